@@ -1,0 +1,49 @@
+"""What lookdown needs from a detector. A class meets these by having the members, without inheriting.
+
+Images are float32 RGB [B, 3, H, W], 0 to 1, at the scene's own size. A detector that resizes or
+letterboxes does so inside, and gives boxes in the pixels of the image that it was handed.
+
+An optional member, `input_px: int | None`, is the side that the detector resizes its input to. Large
+scenes are cut into tiles of that side.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from torch import Tensor
+
+from lookdown.scenes.detections import Detections
+
+SCORE_FLOOR = 0.005
+"""Detectors keep boxes down to this score: a library's usual cut of 0.25 lowers mAP."""
+MAX_DETECTIONS = 300
+"""For each image or tile. Above COCO's 100, so that decoys cannot crowd a vehicle out and look like hiding."""
+
+
+class Candidates(NamedTuple):
+    """Every box that a detector considers, before any cut or non-maximum suppression."""
+
+    boxes: Tensor
+    """[B, N, 4] xyxy. No gradient is needed."""
+    class_scores: Tensor
+    """[B, N, classes], 0 to 1."""
+    objectness: Tensor | None = None
+    """[B, N], 0 to 1, where the final score is objectness times class score. Otherwise None."""
+
+
+@runtime_checkable
+class Detector(Protocol):
+    @property
+    def classes(self) -> Sequence[str]:
+        """Names, in the order of the labels."""
+
+    def predict(self, images: Tensor) -> Sequence[Detections]: ...
+
+
+@runtime_checkable
+class Differentiable(Detector, Protocol):
+    def candidates(self, images: Tensor) -> Candidates:
+        """Scores carry a gradient back to the images."""
+
+    def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
+        """The detector's training losses by name, as scalars. Must not change batch-norm statistics."""

@@ -1,0 +1,82 @@
+"""Progress bars and messages. The library is silent unless a caller is inside `shown()`."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+_LOG_EVERY_S = 30
+_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def shown() -> Iterator[None]:
+    """Show progress on standard error for the length of the block."""
+    # Names come from users' files, so nothing is read as markup.
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    display = Progress(
+        *columns,
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=2,
+        disable=not console.is_terminal,
+    )
+    token = _display.set(display)
+    try:
+        with display:
+            yield
+    finally:
+        _display.reset(token)
+
+
+def say(message: str) -> None:
+    if display := _display.get():
+        display.console.print(message)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def track(items: Iterable[Item], description: str, total: int, done: int = 0) -> Iterator[Item]:
+    """Yield `items` under a bar. `done` of the `total` were finished before, by a run that is resumed."""
+    display = _display.get()
+    if display is None:
+        yield from items
+        return
+    task = display.add_task(description, total=total, completed=done)
+    log = _time_left_log(description, total, done)
+    try:
+        for item in items:
+            yield item
+            display.advance(task)
+            if display.disable:
+                log()
+    finally:
+        display.remove_task(task)
+
+
+def _time_left_log(description: str, total: int, done: int) -> Callable[[], None]:
+    """A log file has no bars, so it gets an occasional line instead."""
+    started, count, due = time.monotonic(), 0, 5.0
+
+    def log() -> None:
+        nonlocal count, due
+        count += 1
+        elapsed = time.monotonic() - started
+        if elapsed >= due:
+            due = elapsed + _LOG_EVERY_S
+            left = duration(elapsed / count * (total - done - count))
+            say(f"{description}: {done + count}/{total}, about {left} left")
+
+    return log
