@@ -1,0 +1,40 @@
+"""Sunlight, and the sRGB curve. Everything else in the site is linear RGB."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+SKY = np.array([0.17, 0.20, 0.27], np.float32)[:, None, None]
+"""The share of the light on level ground that still reaches a shadow."""
+
+
+def to_linear(srgb: np.ndarray) -> np.ndarray:
+    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+
+
+def to_srgb(linear: np.ndarray) -> np.ndarray:
+    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def colour(srgb_8bit: ArrayLike) -> np.ndarray:
+    """Linear RGB [3, 1, 1], ready to multiply a picture."""
+    return to_linear(np.asarray(srgb_8bit, np.float32) / 255)[:, None, None]
+
+
+def lit(sunshine: np.ndarray) -> np.ndarray:
+    """RGB light on a surface that gets this share of the sun that level ground gets."""
+    return SKY + (1 - SKY) * sunshine
+
+
+@dataclass(frozen=True)
+class Sun:
+    shadow_x: float
+    shadow_y: float
+    """Where the shadow of a point one metre up falls, in metres."""
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Sun":
+        azimuth, length = rng.uniform(0, math.tau), 1 / math.tan(math.radians(rng.uniform(42, 68)))
+        return cls(length * math.cos(azimuth), length * math.sin(azimuth))

@@ -1,0 +1,113 @@
+"""A grid of pixels laid on the ground, and exact pixel averages of textures defined in metres."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Region = tuple[slice, slice, slice]
+"""Indexes part of a CHW picture."""
+
+_NOISE_CELLS = 256
+
+
+class View(NamedTuple):
+    """x runs right and y down. `x_m`, `y_m` is the top left corner of the first pixel."""
+
+    x_m: float
+    y_m: float
+    width_px: int
+    height_px: int
+    gsd_m: float
+
+    @property
+    def centre_m(self) -> tuple[float, float]:
+        return self.x_m + self.width_px * self.gsd_m / 2, self.y_m + self.height_px * self.gsd_m / 2
+
+    @property
+    def radius_m(self) -> float:
+        return math.hypot(self.width_px, self.height_px) * self.gsd_m / 2
+
+    def offsets_m(self, x_m: float, y_m: float) -> tuple[np.ndarray, np.ndarray]:
+        """Pixel centres measured from a point: x [1, width] and y [height, 1]."""
+        xs = np.arange(self.width_px, dtype=np.float32) * self.gsd_m + (self.x_m - x_m + self.gsd_m / 2)
+        ys = np.arange(self.height_px, dtype=np.float32) * self.gsd_m + (self.y_m - y_m + self.gsd_m / 2)
+        return xs[None], ys[:, None]
+
+    def finer(self, times: int) -> "View":
+        return View(self.x_m, self.y_m, self.width_px * times, self.height_px * times, self.gsd_m / times)
+
+    def covering(self, x0_m: float, y0_m: float, x1_m: float, y1_m: float) -> "tuple[View, Region] | None":
+        """The pixels on or next to a rectangle of ground, if there are any."""
+        left = max(math.floor((x0_m - self.x_m) / self.gsd_m) - 1, 0)
+        top = max(math.floor((y0_m - self.y_m) / self.gsd_m) - 1, 0)
+        right = min(math.ceil((x1_m - self.x_m) / self.gsd_m) + 1, self.width_px)
+        bottom = min(math.ceil((y1_m - self.y_m) / self.gsd_m) + 1, self.height_px)
+        return self._part(left, top, right, bottom) if left < right and top < bottom else None
+
+    def around(self, x_m: float, y_m: float, reach_m: float) -> "tuple[View, Region] | None":
+        return self.covering(x_m - reach_m, y_m - reach_m, x_m + reach_m, y_m + reach_m)
+
+    def tiles(self, side_px: int) -> "Iterator[tuple[View, Region]]":
+        for top in range(0, self.height_px, side_px):
+            for left in range(0, self.width_px, side_px):
+                right, bottom = min(left + side_px, self.width_px), min(top + side_px, self.height_px)
+                yield self._part(left, top, right, bottom)
+
+    def _part(self, left: int, top: int, right: int, bottom: int) -> "tuple[View, Region]":
+        corner = self.x_m + left * self.gsd_m, self.y_m + top * self.gsd_m
+        region = slice(None), slice(top, bottom), slice(left, right)
+        return View(*corner, right - left, bottom - top, self.gsd_m), region
+
+
+def _spline_integral(t: np.ndarray) -> np.ndarray:
+    """The area to the left of `t` under a quadratic B-spline."""
+    far = np.minimum(np.abs(t), 1.5)
+    outer, inner = 1.5 - far, np.maximum(0.5 - far, 0)
+    return np.copysign(0.5 - outer * outer * outer / 6 + inner * inner * inner / 2, t) + 0.5
+
+
+def _pixel_weights(start: float, step: float, pixels: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cells that a row of pixels touches, and each one's weight in each pixel. Lengths are in cells."""
+    rows = np.arange(pixels)[:, None]
+    edges = start + step * rows
+    taps = np.floor(edges - 0.5).astype(int) + np.arange(math.ceil(step) + 3)
+    areas = _spline_integral(edges - taps + np.array([0, step])[:, None, None])
+    cells = np.arange(taps[0, 0], taps[-1, -1] + 1)
+    weights = np.zeros((pixels, len(cells)), np.float32)
+    weights[rows, taps - cells[0]] = (areas[1] - areas[0]) / step
+    return cells, weights
+
+
+def resample(
+    texture: np.ndarray, view: View, x_m: float, y_m: float, cell_m: float, mode: Literal["wrap", "clip"]
+) -> np.ndarray:
+    """Each pixel's mean of a smooth surface through `texture` [..., H, W], whose first cell is at x, y.
+
+    Being a true mean, it makes a coarse view equal a fine one averaged down.
+    """
+    columns, across = _pixel_weights((view.x_m - x_m) / cell_m, view.gsd_m / cell_m, view.width_px)
+    rows, down = _pixel_weights((view.y_m - y_m) / cell_m, view.gsd_m / cell_m, view.height_px)
+    if mode == "wrap":
+        rows, columns = rows % texture.shape[-2], columns % texture.shape[-1]
+    return (down @ texture.take(rows, -2, mode=mode)).take(columns, -1, mode=mode) @ across.T
+
+
+@cache
+def white_noise() -> np.ndarray:
+    """[3, N, N], the same for every site: each reads it from a different origin."""
+    return np.random.default_rng(0).standard_normal((3, _NOISE_CELLS, _NOISE_CELLS), np.float32)
+
+
+def grain(texture: np.ndarray, view: View, origin_m: tuple[float, float], cell_m: float) -> np.ndarray:
+    """A repeating texture of zero mean. Grain much finer than a pixel averages out, so is not drawn."""
+    if cell_m < 0.45 * view.gsd_m:
+        return np.zeros((*texture.shape[:-2], view.height_px, view.width_px), np.float32)
+    return resample(texture, view, *origin_m, cell_m, "wrap")
+
+
+def ramp(distance_m: np.ndarray, width_m: float) -> np.ndarray:
+    """1 inside an edge (negative distance) and 0 outside, changing over that width."""
+    return np.minimum(np.maximum(0.5 - distance_m / width_m, 0), 1)
