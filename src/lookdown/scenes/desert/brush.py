@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from lookdown.scenes.desert.solids import Solid, composite
 from lookdown.scenes.desert.view import View, resample
 
 _PLOT_M = 40
-_SHAPES = 8
+_SHAPES = 6
 _SPRITE_CELLS = 128
 _BUSH_CELLS = 72
 """The rest of the sprite is room for the shadow."""
@@ -50,6 +50,7 @@ def _shape(index: int) -> np.ndarray:
     return np.stack([values > 0, values**2]).reshape(2, _SPRITE_CELLS, 2, _SPRITE_CELLS, 2).mean(axis=(2, 4))
 
 
+@lru_cache(maxsize=8 * _SHAPES)
 def _sprite(index: int, sun: Sun) -> np.ndarray:
     """[3, N, N]: light from the leaves, cover, and shadow on the ground left uncovered."""
     cover, brightness = _shape(index)
@@ -58,28 +59,24 @@ def _sprite(index: int, sun: Sun) -> np.ndarray:
         for height in (6, 14, 22)
     )
     shadow = 1 - (1 - 0.6 * near) * (1 - 0.6 * middle) * (1 - 0.55 * far)
-    sprite = np.stack([brightness * (1.15 - 0.55 * middle), cover, shadow * (1 - cover)])
-    # An empty border, since resampling repeats the last cell.
-    sprite[:, [0, -1]] = sprite[:, :, [0, -1]] = 0
-    return sprite
+    return np.stack([brightness * (1.15 - 0.55 * middle), cover, shadow * (1 - cover)])
 
 
 class Brush:
     def __init__(self, ground: Ground, solids: Sequence[Solid], rng: np.random.Generator) -> None:
         self._ground, self._solids = ground, solids
         self._seed = int(rng.integers(2**32))
-        self._bushes_per_plot = rng.uniform(50, 110)
+        self._bushes_per_plot = rng.uniform(50, 100)
         self._plots: dict[tuple[int, int], list[Bush]] = {}
 
     def draw(self, picture: np.ndarray, view: View, sun: Sun) -> None:
         """Paint over linear RGB [3, H, W]."""
-        sprites = cache(lambda index: _sprite(index, sun))
         for bush in self._near(view):
             cell_m = bush.diameter_m / _BUSH_CELLS
             reach_m = cell_m * (_SPRITE_CELLS - 1) / 2
             if found := view.around(bush.x_m, bush.y_m, reach_m):
                 corner_m = bush.x_m - reach_m, bush.y_m - reach_m
-                light, cover, shadow = resample(sprites(bush.shape), found[0], *corner_m, cell_m, "clip")
+                light, cover, shadow = resample(_sprite(bush.shape, sun), found[0], *corner_m, cell_m)
                 composite(picture[found[1]], bush.leaf * light, cover, shadow)
 
     def _near(self, view: View) -> list[Bush]:

@@ -12,10 +12,10 @@ from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.desert.site import Site
 from lookdown.scenes.desert.vehicles import CLASSES
 from lookdown.scenes.desert.view import View
-from lookdown.scenes.detections import intersections
+from lookdown.scenes.detections import intersections, shares_inside
 from lookdown.scenes.scene import Scene, Window
 
-_VERSION = 1
+_VERSION = 2
 """Raise this whenever a seed's pixels change, so that results cached on the old ones are dropped."""
 
 _SCENES_PER_SITE = 4
@@ -82,10 +82,9 @@ def _views(site: Site, side_px: int, gsd_m: float, rng: np.random.Generator) -> 
     anchors = rng.choice(fitting, 40)
     corners = rng.uniform(lowest[anchors], highest[anchors])
     frames = np.hstack([corners, corners + side_m])
-    lonely = (intersections(frames, np.tile((boxes[:, :2] + boxes[:, 2:]) / 2, 2) + [0, 0, 1, 1]) > 0.5).sum(
-        1
-    ) < 2
-    cost, views = 0.01 * lonely, []
+    held = (shares_inside(boxes, frames) > 0.5).sum(axis=0)
+    # Shared ground in square metres, with a tie-break against lone vehicles and crowds.
+    cost, views = 0.01 * ((held < 2) | (held > 5)), []
     for _ in range(_SCENES_PER_SITE):
         best = cost.argmin()
         views.append(View(float(corners[best, 0]), float(corners[best, 1]), side_px, side_px, gsd_m))

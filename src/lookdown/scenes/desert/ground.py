@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +11,20 @@ from lookdown.scenes.desert.light import Sun, colour
 from lookdown.scenes.desert.solids import Pose
 from lookdown.scenes.desert.view import View, grain, ramp, white_noise
 
-_TONES = [(186, 164, 134), (192, 176, 150), (180, 152, 122), (172, 158, 138), (198, 172, 138)]
+_TONES = [(186, 164, 134), (194, 176, 152), (182, 156, 128), (178, 160, 140), (198, 172, 138)]
 _GRAVEL = np.array([0.70, 0.72, 0.78], np.float32)[:, None, None]
 _SILT = np.array([1.20, 1.22, 1.23], np.float32)[:, None, None]
 _HALF_AXLE_M = 0.8
+_FRINGE_M = 4.5
+"""The furthest that a ragged edge strays from its line."""
 
 # Cell size in metres, then its weight in: brightness, gravel beds, raggedness of edges.
 _BROAD = [(23, 0.07, 0.7, 0.7), (8.3, 0.06, 0.7, 0.8), (3.1, 0.05, 0.5, 0.6), (1.2, 0.05, 0.35, 0.45)]
 # Cell size in metres, and the contrast of the sunlit bumps of that size.
 _BUMPS = [(5.3, 0.05), (1.7, 0.04), (0.53, 0.06), (0.21, 0.085), (0.083, 0.11), (0.031, 0.13), (0.011, 0.16)]
-# Dry tufts, stones and pebbles: cell size in metres, and contrast.
-_SPECKS = [(0.27, 0.75), (0.12, 0.8), (0.047, 0.8), (0.019, 0.8)]
+# The same for scattered specks. Traffic clears the tufts and leaves most of the pebbles.
+_TUFTS = [(0.27, 0.75), (0.12, 0.8)]
+_PEBBLES = [(0.047, 0.65), (0.021, 0.8), (0.009, 0.7)]
 
 
 class Trail(NamedTuple):
@@ -40,8 +43,8 @@ class Trail(NamedTuple):
 
     def _course(self, u_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sideways swing and its slope."""
-        swing = np.add.reduce([size * np.sin(u_m * rate + phase) for size, rate, phase in self.bends])
-        slope = np.add.reduce([size * rate * np.cos(u_m * rate + phase) for size, rate, phase in self.bends])
+        swing = reduce(np.add, (size * np.sin(u_m * rate + phase) for size, rate, phase in self.bends))
+        slope = reduce(np.add, (size * rate * np.cos(u_m * rate + phase) for size, rate, phase in self.bends))
         return swing, slope
 
     def at(self, u_m: float) -> Pose:
@@ -55,10 +58,9 @@ class Trail(NamedTuple):
         return (v - swing) / np.sqrt(1 + slope * slope)
 
     def crosses(self, view: View) -> bool:
-        # Generous, since edges are ragged and the offset is only exact near the line.
-        return (
-            abs(float(self.offset_m(*np.array(view.centre_m)))) < 1.3 * view.radius_m + self.half_width_m + 8
-        )
+        spacing_m = max(view.width_px, view.height_px) * view.gsd_m / 16
+        probes = View(view.x_m, view.y_m, 16, 16, spacing_m).offsets_m(0, 0)
+        return bool(np.abs(self.offset_m(*probes)).min() < spacing_m + self.half_width_m + _FRINGE_M)
 
 
 class Yard(NamedTuple):
@@ -91,7 +93,7 @@ class Ground:
             for track in tracks[:2]
             for end in (-1, 1)
         ]
-        tone = colour(rng.choice(_TONES) + rng.uniform(-3, 3, 3)) * rng.uniform(0.82, 1.05)
+        tone = colour(rng.choice(_TONES) + rng.uniform(-1.5, 1.5, 3)) * rng.uniform(0.85, 1.05)
         return cls(tone, (rng.uniform(0, 5000), rng.uniform(0, 5000)), washes, tracks, yards)
 
     def is_cleared(self, x_m: np.ndarray, y_m: np.ndarray, margin_m: np.ndarray | float) -> np.ndarray:
@@ -105,28 +107,26 @@ class Ground:
 
     def render(self, view: View, sun: Sun) -> np.ndarray:
         """Linear RGB [3, H, W]."""
-        brightness, beds, ragged = sum(
-            np.float32(weights)[:, None, None] * grain(white_noise(), view, self.origin_m, cell_m)
-            for cell_m, *weights in _BROAD
-        )
+        fields = np.zeros((3, view.height_px, view.width_px), np.float32)
+        for cell_m, *weights in _BROAD:
+            fields += np.array(weights, np.float32)[:, None, None] * grain(
+                white_noise(), view, self.origin_m, cell_m
+            )
+        brightness, beds, ragged = fields
         bare, marks = self._wear(view, ragged)
         gravel = ramp(0.25 - beds, 1.8)
         tint = 1 + (_GRAVEL - 1) * gravel
         tint += bare * (_SILT - tint)
-        relief, specks = self._grit(view, sun)
-        texture = (1 - 0.5 * bare) * relief + (1 - 0.85 * bare) * (0.6 + 0.6 * gravel) * specks
+        bumps, specks = _sunlit_textures(sun)
+        texture = (1 - 0.45 * bare) * self._octaves(bumps, _BUMPS, view)
+        texture += (1 - 0.85 * bare) * (0.6 + 0.6 * gravel) * self._octaves(specks, _TUFTS, view)
+        texture += (1 - 0.4 * bare) * self._octaves(specks, _PEBBLES, view)
         return self.tone * tint * ((1 + brightness + marks) * np.maximum(1 + texture, 0.15))
 
-    def _grit(self, view: View, sun: Sun) -> tuple[np.ndarray, np.ndarray]:
-        """Changes in brightness from bumps, and from specks with their shadows."""
-        bumps, specks = _sunlit_textures(sun)
-        relief, scatter = (
-            np.add.reduce(
-                [contrast * grain(texture, view, self.origin_m, cell_m) for cell_m, contrast in sizes]
-            )
-            for texture, sizes in ((bumps, _BUMPS), (specks, _SPECKS))
+    def _octaves(self, texture: np.ndarray, sizes: list[tuple[float, float]], view: View) -> np.ndarray:
+        return reduce(
+            np.add, (contrast * grain(texture, view, self.origin_m, cell_m) for cell_m, contrast in sizes)
         )
-        return relief, scatter
 
     def _wear(self, view: View, ragged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How bare each pixel is, 0 to 1, and the change in brightness from ruts and banks."""
@@ -137,7 +137,7 @@ class Ground:
             bare = np.maximum(bare, 0.75 * ramp(outside, 1.2))
             marks += 0.05 * _line(offset, 0.3, view) - 0.12 * _line(outside - 0.3, 0.25, view)
         for yard in self.yards:
-            if found := view.around(*yard.pose[:2], yard.radius_m + 9):
+            if found := view.around(*yard.pose[:2], yard.radius_m + 2 * _FRINGE_M):
                 region = found[1][1:]
                 graded, tyres = _yard(yard, found[0], ragged[region])
                 bare[region] = np.maximum(bare[region], 0.85 * graded)
@@ -162,7 +162,7 @@ def _ruts(offset_m: np.ndarray, view: View) -> np.ndarray:
     """Two polished wheel paths, each with a darker lip, and a rough crown between them."""
     wheel = np.abs(offset_m) - _HALF_AXLE_M
     lips = _line(np.abs(wheel) - 0.24, 0.05, view)
-    return 0.15 * _line(wheel, 0.17, view) - 0.1 * lips - 0.15 * _line(offset_m, 0.25, view)
+    return 0.17 * _line(wheel, 0.17, view) - 0.14 * lips - 0.2 * _line(offset_m, 0.25, view)
 
 
 def _yard(yard: Yard, view: View, ragged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -180,11 +180,7 @@ def _yard(yard: Yard, view: View, ragged: np.ndarray) -> tuple[np.ndarray, np.nd
     return graded, tyres * (0.06 + 0.08 * ragged).clip(0, 0.14)
 
 
-@cache
-def _specks() -> np.ndarray:
-    return np.maximum(white_noise()[1] - 1.6, 0).clip(max=1.2)
-
-
+@lru_cache(maxsize=8)
 def _sunlit_textures(sun: Sun) -> tuple[np.ndarray, np.ndarray]:
     """Bumps and specks, each bright towards the sun and dark away from it."""
 
@@ -193,6 +189,7 @@ def _sunlit_textures(sun: Sun) -> tuple[np.ndarray, np.ndarray]:
         down = abs(sun.shadow_y) * np.roll(texture, 1 if sun.shadow_y > 0 else -1, axis=0)
         return across + down
 
-    heights = white_noise()[2]
-    specks = 0.9 * _specks() * white_noise()[0].clip(-1, 1) - 0.4 * _specks() - 1.3 * behind(_specks())
+    tones, sizes, heights = white_noise()
+    stones = (sizes - 1.6).clip(0, 1.2)
+    specks = stones * (0.9 * tones.clip(-1, 1) - 0.4) - 1.3 * behind(stones)
     return heights - behind(heights), specks - specks.mean()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -111,7 +112,7 @@ class Solid:
             if found := view.covering(*_bounds_m(part, self.pose)):
                 region = found[1][1:]
                 _paint(layers[found[1]], part, u[region], v[region], shadow, view.gsd_m)
-        dust = 0.035 + 0.025 * grain(white_noise()[0], view, self.pose[:2], 0.45).clip(-1.4, 2)
+        dust = 0.04 + 0.02 * grain(white_noise()[0], view, self.pose[:2], 0.45).clip(-1.4, 2)
         layers[:3] += dust * (_DUST * layers[3] - 1.6 * layers[:3])
         layers[4] *= 1 - layers[3]
         return layers
@@ -124,8 +125,8 @@ def composite(picture: np.ndarray, light: np.ndarray, cover: np.ndarray, shadow:
 
 
 def _averaged(layers: np.ndarray, times: int) -> np.ndarray:
-    rows = np.add.reduce([layers[:, start::times] for start in range(times)])
-    return np.add.reduce([rows[:, :, start::times] for start in range(times)]) / times**2
+    rows = reduce(np.add, (layers[:, start::times] for start in range(times)))
+    return reduce(np.add, (rows[:, :, start::times] for start in range(times))) / times**2
 
 
 def _bounds_m(part: Part, pose: Pose) -> tuple[float, float, float, float]:
@@ -188,7 +189,7 @@ def _paint(
 
 def _slope(part: Part, axis: int, offset_m: np.ndarray, gsd_m: float) -> np.ndarray:
     """How steeply the surface falls along u (axis 0) or v (axis 1)."""
-    slope = np.float32([[part.slope[axis]]])
+    slope = np.full((1, 1), part.slope[axis], np.float32)
     if part.dome[axis]:
         out = (offset_m * (2 / part.size_m[axis])).clip(-1, 1)
         slope = slope + part.dome[axis] * out * (0.25 + 0.75 * np.square(np.square(out)))

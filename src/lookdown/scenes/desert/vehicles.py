@@ -34,7 +34,7 @@ _BODIES = {
     "lorry": Body("truck", 0.08, (6.8, 8.4), (2.3, 2.5), 3.2, 0.08, (0.0, 0.70), (0.78, 0.92), 0.0),
     "bus": Body("bus", 0.10, (9.5, 12.2), (2.45, 2.58), 3.1, 0.3, (0.015, 0.955), (0.5, 0.99), 0.1),
 }
-_WHITE, _YELLOW = (236, 236, 232), (226, 168, 44)
+_WHITE, _YELLOW = (226, 226, 223), (218, 164, 52)
 _PAINTS = [
     *[_WHITE] * 3,
     *[(182, 186, 190), (164, 168, 174), (104, 108, 114), (66, 70, 76), (30, 31, 35), (36, 38, 44)],
@@ -96,7 +96,7 @@ class Vehicle(Solid):
 
 def _paint(vehicle: Vehicle, rng: np.random.Generator) -> np.ndarray:
     fleet = {"bus": [_YELLOW] * 12 + [_WHITE] * 8, "van": [_WHITE] * 8}.get(vehicle.body, [])
-    return colour(rng.choice(_PAINTS + fleet) + rng.uniform(-5, 5, 3))
+    return colour(rng.choice(_PAINTS + fleet) + rng.uniform(-2, 2, 3)) * rng.uniform(0.85, 1.05)
 
 
 def _u_m(vehicle: Vehicle, share: float) -> float:
@@ -118,9 +118,12 @@ def _shell(vehicle: Vehicle, paint: np.ndarray) -> list[Part]:
         Part((end * u, side * v), (0.12, 0.36), lamp, corner_m=0.06)
         for end, lamp in ((1, _HEADLAMP), (-1, _TAIL_LAMP))
         for side in (-1, 1)
-        if vehicle.body != "bus"
     ]
-    return [shell._replace(corner_m=body.corner_m, top_m=waist_m, dome=(0.6, 0.9), gloss=0.14), *lamps]
+    shell = shell._replace(corner_m=body.corner_m, top_m=waist_m, dome=(0.6, 0.9), gloss=0.14)
+    if vehicle.body == "bus":
+        return [shell]
+    bonnet = _panel(vehicle, (body.cabin[1] - 0.05, 0.955), 0.3, paint * 0.94)
+    return [shell, bonnet._replace(corner_m=0.25, dome=(0.25, 0.5), gloss=0.16), *lamps]
 
 
 def _cabin(vehicle: Vehicle, paint: np.ndarray) -> list[Part]:
@@ -132,8 +135,8 @@ def _cabin(vehicle: Vehicle, paint: np.ndarray) -> list[Part]:
     pillars = [
         Part(
             (_u_m(vehicle, body.roof[end]) + trail_m / 3, side * (roof.size_m[1] / 2 - 0.04)),
-            (0.08, 0.08),
-            paint * 0.8,
+            (0.07, 0.07),
+            paint * 0.7,
             corner_m=0.04,
             foot_m=(_u_m(vehicle, body.cabin[end]) + trail_m, side * (vehicle.width_m / 2 - 0.16), 0),
         )

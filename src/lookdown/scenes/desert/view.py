@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +21,6 @@ class View(NamedTuple):
     width_px: int
     height_px: int
     gsd_m: float
-
-    @property
-    def centre_m(self) -> tuple[float, float]:
-        return self.x_m + self.width_px * self.gsd_m / 2, self.y_m + self.height_px * self.gsd_m / 2
-
-    @property
-    def radius_m(self) -> float:
-        return math.hypot(self.width_px, self.height_px) * self.gsd_m / 2
 
     def offsets_m(self, x_m: float, y_m: float) -> tuple[np.ndarray, np.ndarray]:
         """Pixel centres measured from a point: x [1, width] and y [height, 1]."""
@@ -71,28 +63,30 @@ def _spline_integral(t: np.ndarray) -> np.ndarray:
 
 def _pixel_weights(start: float, step: float, pixels: int) -> tuple[np.ndarray, np.ndarray]:
     """The cells that a row of pixels touches, and each one's weight in each pixel. Lengths are in cells."""
-    rows = np.arange(pixels)[:, None]
-    edges = start + step * rows
-    taps = np.floor(edges - 0.5).astype(int) + np.arange(math.ceil(step) + 3)
-    areas = _spline_integral(edges - taps + np.array([0, step])[:, None, None])
+    edges = start + step * np.arange(pixels)
+    taps = np.floor(edges - 0.5).astype(int) + np.arange(math.ceil(step) + 3)[:, None]
+    areas = _spline_integral(np.array([edges - taps, edges + step - taps]))
     cells = np.arange(taps[0, 0], taps[-1, -1] + 1)
     weights = np.zeros((pixels, len(cells)), np.float32)
-    weights[rows, taps - cells[0]] = (areas[1] - areas[0]) / step
+    weights[np.arange(pixels), taps - cells[0]] = (areas[1] - areas[0]) / step
     return cells, weights
 
 
-def resample(
-    texture: np.ndarray, view: View, x_m: float, y_m: float, cell_m: float, mode: Literal["wrap", "clip"]
-) -> np.ndarray:
-    """Each pixel's mean of a smooth surface through `texture` [..., H, W], whose first cell is at x, y.
+def resample(sprite: np.ndarray, view: View, x_m: float, y_m: float, cell_m: float) -> np.ndarray:
+    """Each pixel's mean of a smooth surface through `sprite` [..., N, N], whose first cell is at x, y.
 
     Being a true mean, it makes a coarse view equal a fine one averaged down.
     """
-    columns, across = _pixel_weights((view.x_m - x_m) / cell_m, view.gsd_m / cell_m, view.width_px)
-    rows, down = _pixel_weights((view.y_m - y_m) / cell_m, view.gsd_m / cell_m, view.height_px)
-    if mode == "wrap":
-        rows, columns = rows % texture.shape[-2], columns % texture.shape[-1]
-    return (down @ texture.take(rows, -2, mode=mode)).take(columns, -1, mode=mode) @ across.T
+
+    def axis(start_m: float, pixels: int) -> tuple[slice, np.ndarray]:
+        cells, weights = _pixel_weights(start_m / cell_m, view.gsd_m / cell_m, pixels)
+        first = int(cells[0])
+        begin, end = max(first, 0), max(min(first + len(cells), sprite.shape[-1]), first, 0)
+        return slice(begin, end), weights[:, begin - first : end - first]
+
+    columns, across = axis(view.x_m - x_m, view.width_px)
+    rows, down = axis(view.y_m - y_m, view.height_px)
+    return down @ sprite[..., rows, columns] @ across.T
 
 
 @cache
@@ -102,10 +96,12 @@ def white_noise() -> np.ndarray:
 
 
 def grain(texture: np.ndarray, view: View, origin_m: tuple[float, float], cell_m: float) -> np.ndarray:
-    """A repeating texture of zero mean. Grain much finer than a pixel averages out, so is not drawn."""
+    """As `resample`, for a repeating texture of zero mean. Grain much finer than a pixel averages out."""
     if cell_m < 0.45 * view.gsd_m:
-        return np.zeros((*texture.shape[:-2], view.height_px, view.width_px), np.float32)
-    return resample(texture, view, *origin_m, cell_m, "wrap")
+        return np.zeros((*texture.shape[:-2], 1, 1), np.float32)
+    columns, across = _pixel_weights((view.x_m - origin_m[0]) / cell_m, view.gsd_m / cell_m, view.width_px)
+    rows, down = _pixel_weights((view.y_m - origin_m[1]) / cell_m, view.gsd_m / cell_m, view.height_px)
+    return (down @ texture.take(rows % _NOISE_CELLS, -2)).take(columns % _NOISE_CELLS, -1) @ across.T
 
 
 def ramp(distance_m: np.ndarray, width_m: float) -> np.ndarray:
