@@ -31,5 +31,7 @@ class Dataset:
     synthetic: bool = False
     merged: bool = False
     """True when all classes were made one."""
+    original_classes: list[str] = field(default_factory=list)
+    """The names that were kept, as they stood before any merging."""
     single_file: bool = False
     """True when DATA named one annotation file, all of which `evaluate` scores."""

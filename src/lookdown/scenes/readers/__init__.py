@@ -1,0 +1,1 @@
+"""One reader a file. Each has `recognises(folder)` and `read(folder)`."""

@@ -1,0 +1,48 @@
+"""Decoded images, kept so that many crops of one file cost one decode."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+
+class DecodedImages:
+    """Drops the least recently used first. The latest image is held whatever its size."""
+
+    def __init__(self, limit_bytes: int) -> None:
+        self.limit_bytes = limit_bytes
+        self.held_bytes = 0
+        self._images: OrderedDict[Hashable, np.ndarray] = OrderedDict()
+        self._passing: Hashable | None = None
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, decode: Callable[[], np.ndarray], keep: bool) -> np.ndarray:
+        """Without `keep`, a new image stays only until the next one is decoded."""
+        with self._lock:
+            if key in self._images:
+                self._images.move_to_end(key)
+                if keep and key == self._passing:
+                    self._passing = None
+                return self._images[key]
+            self._shrink(spare=0)  # A huge image goes before the next is decoded, not after.
+        pixels = decode()
+        with self._lock:
+            self._drop(self._passing)
+            self._drop(key)
+            self._images[key] = pixels
+            self.held_bytes += pixels.nbytes
+            self._passing = None if keep else key
+            self._shrink(spare=1)
+        return pixels
+
+    def _shrink(self, spare: int) -> None:
+        while self.held_bytes > self.limit_bytes and len(self._images) > spare:
+            self._drop(next(iter(self._images)))
+
+    def _drop(self, key: Hashable) -> None:
+        if key in self._images:
+            self.held_bytes -= self._images.pop(key).nbytes
+
+
+DECODED = DecodedImages(200_000_000)

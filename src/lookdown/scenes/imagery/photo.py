@@ -1,0 +1,103 @@
+"""JPEG, PNG, BMP and WebP: formats that are decoded whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+
+from lookdown.scenes.imagery.cache import DECODED
+from lookdown.scenes.imagery.geotiff import read_deep_png
+from lookdown.scenes.imagery.resolution import dji_gsd_m
+from lookdown.scenes.imagery.stored import cut, refuse_bomb, unreadable
+from lookdown.scenes.scene import Window
+
+# Not Image.open: its pixel limit is global and too low for aerial scenes, and Ultralytics replaces it.
+_DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
+    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    b"\x89P": PngImagePlugin.PngImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+    b"RI": WebPImagePlugin.WebPImageFile,
+}
+_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
+_STRIP_PIXELS = 16_000_000
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """The image with only its header read."""
+    try:
+        with path.open("rb") as file:
+            decoder = _DECODERS.get(file.read(2))
+            if decoder is None:
+                raise unreadable(path, "it is not JPEG, PNG, TIFF, BMP or WebP")
+            file.seek(0)
+            image = decoder(file)
+            refuse_bomb(path, *image.size)
+            yield image
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise unreadable(path, error) from error
+
+
+def strips(image: Image.Image, mode: str) -> Iterator[tuple[int, np.ndarray]]:
+    """Each band of rows with its top, so that a large image is never copied whole."""
+    rows = max(_STRIP_PIXELS // image.width, 1)
+    for top in range(0, image.height, rows):
+        box = 0, top, image.width, min(top + rows, image.height)
+        strip = image if rows >= image.height else image.crop(box)
+        if strip.mode == "P":
+            strip = strip.convert("RGBA")  # Pillow warns when a palette's transparency is dropped directly.
+        yield top, np.asarray(strip if strip.mode == mode else strip.convert(mode))
+
+
+class Photo:
+    """A `StoredImage`, turned upright as its EXIF orientation asks."""
+
+    nodata: float | None = None
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._key = object()
+        with opened(path) as image:
+            exif = Image.Exif()
+            exif.load(image.info.get("exif", b""))  # getexif() would decode a whole PNG.
+            orientation = exif.get(ExifTags.Base.Orientation)
+            self.orientation = int(orientation) if orientation in range(1, 9) else 1
+            self.width, self.height = image.size[::-1] if self.orientation > 4 else image.size
+            self.deep = image.format == "PNG" and any(";16" in str(tile.args) for tile in image.tile)
+            self.gsd_m = dji_gsd_m(image.info.get("xmp", b""), exif, image.size)
+
+    def samples(self, window: Window) -> np.ndarray:
+        whole = (window.width, window.height) == (self.width, self.height)
+        return cut(DECODED.get(self._key, self._decode, keep=not whole), window)
+
+    def check(self) -> None:
+        with opened(self.path) as image:
+            assert image.fp is not None
+            image.fp.seek(-8, os.SEEK_END)
+            if not image.fp.read().endswith(_ENDINGS):  # Some cameras append data; decoding settles it.
+                image.load()
+
+    def _decode(self) -> np.ndarray:
+        # Pillow keeps only the top byte of 16-bit colour.
+        pixels = _upright(read_deep_png(self.path) if self.deep else self._decode_8_bit(), self.orientation)
+        if pixels.shape[:2] != (self.height, self.width):
+            raise unreadable(self.path, "its size changed while it was in use")
+        return pixels
+
+    def _decode_8_bit(self) -> np.ndarray:
+        with opened(self.path) as image:
+            pixels = np.empty((image.height, image.width, 3), np.uint8)
+            for top, strip in strips(image, "RGB"):
+                pixels[top : top + len(strip)] = strip
+        return pixels
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation > 4:
+        pixels = pixels.swapaxes(0, 1)
+    down = -1 if orientation in (3, 4, 7, 8) else 1
+    across = -1 if orientation in (2, 3, 6, 7) else 1
+    return pixels[::down, ::across]

@@ -1,0 +1,176 @@
+"""COCO JSON: one file, a file for each split, `annotations/instances_*.json`, or a Roboflow export."""
+
+import math
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lookdown.errors import LookdownError
+from lookdown.scenes.dataset import Skipped
+from lookdown.scenes.readers.folder import Folder, head, split_in
+from lookdown.scenes.readers.labels import ImageEntry, Labels, read_json, stated_gsd_m
+from lookdown.scenes.readers.pairing import ImageIndex
+
+Parsed = TypeVar("Parsed")
+_SECTION = re.compile(r'\s*\{.*?"(images|annotations|categories)"\s*:\s*\[', re.S)
+_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
+_NEEDS = {
+    "categories": "a whole-number id and a name",
+    "images": "an id of its own and a file_name",
+    "annotations": "a listed image_id, a listed category_id and a bbox of [x, y, width, height]",
+}
+
+
+def recognises(folder: Folder) -> bool:
+    return any(_SECTION.match(head(path)) for path in folder.annotations(".json"))
+
+
+def read(folder: Folder) -> Labels:
+    candidates = folder.annotations(".json")
+    files = [path for path in candidates if folder.only or _holds_boxes(path)]
+    if not files:
+        raise LookdownError(f"{folder.root} has no COCO annotation file. Name the file, or drop --format.")
+    index = ImageIndex(folder)
+    labels = _join([_read_file(path, folder, index) for path in files])
+    labels.skipped += [Skipped(str(path), "not a COCO box file") for path in candidates if path not in files]
+    return labels
+
+
+def _holds_boxes(path: Path) -> bool:
+    """A file named for a split counts whatever it holds: if it is broken, that must be heard of."""
+    named = path.stem.isalpha() and split_in(path.stem)
+    return not path.name.startswith(_OTHER_TASKS) and bool(named or _SECTION.match(head(path)))
+
+
+def _read_file(path: Path, folder: Folder, index: ImageIndex) -> Labels:
+    document = read_json(path)
+    split = split_in(path.stem) or folder.split(path)
+    categories = _parse(path, document, "categories", _category)
+    images = _parse(path, document, "images", lambda record: _image(record, path, split, index))
+    image_numbers = _numbered([image.id for image in images], path, "images")
+    class_numbers = _numbered([id for id, _ in categories], path, "categories")
+
+    def annotation(record: dict[str, Any]) -> tuple[float, ...]:
+        x, y, width, height = map(float, record["bbox"])
+        if not math.isfinite(x + y + width + height):
+            raise ValueError("bbox is not finite")
+        image, label = image_numbers[str(record["image_id"])], class_numbers[str(record["category_id"])]
+        return image, label, int(record.get("iscrowd") or 0), x, y, x + width, y + height
+
+    table = np.array(_parse(path, document, "annotations", annotation), float).reshape(-1, 7)
+    labels = Labels(
+        classes=[name for _, name in categories],
+        category_ids=[id for id, _ in categories],
+        images=images,
+        image_of=table[:, 0].astype(np.int64),
+        boxes=table[:, 3:],
+        class_of=table[:, 1].astype(np.int64),
+        ignored=table[:, 2] != 0,
+        where=lambda row: f"{path}, annotations[{row}]",
+    )
+    _drop_roboflow_heading(labels, document["categories"])
+    return labels
+
+
+def _parse(path: Path, document: Any, section: str, parse: Callable[[Any], Parsed]) -> list[Parsed]:
+    records = document.get(section) if isinstance(document, dict) else None
+    if not isinstance(records, list):
+        raise LookdownError(
+            f'{path} has no "{section}" list. A COCO file needs images, annotations and categories.'
+        )
+    parsed: list[Parsed] = []
+    try:
+        for record in records:
+            parsed.append(parse(record))
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        cause = f"{error} is not there" if isinstance(error, KeyError) else error
+        raise LookdownError(
+            f"{path}, {section}[{len(parsed)}]: {cause}. Give it {_NEEDS[section]}."
+        ) from error
+    return parsed
+
+
+def _category(record: dict[str, Any]) -> tuple[int, str]:
+    return int(record["id"]), str(record["name"]).strip()
+
+
+def _image(record: dict[str, Any], path: Path, split: str | None, index: ImageIndex) -> ImageEntry:
+    where = f"{path}, image {record['id']}"
+    size = float(record.get("width") or 0), float(record.get("height") or 0)
+    return ImageEntry(
+        path=_locate(record["file_name"].replace("\\", "/"), path, index),
+        split=split,
+        source=None
+        if record.get("video_id") is None
+        else f"{split or ''} video {record['video_id']}".strip(),
+        gsd_m=stated_gsd_m(record.get("gsd"), where),
+        id=record["id"],
+        stated_size=size if all(size) else None,
+        stated_in=str(path),
+    )
+
+
+def _locate(name: str, path: Path, index: ImageIndex) -> Path:
+    part = path.stem.rpartition("_")[2]  # instances_val2017 has its images in val2017.
+    for base in (path.parent, index.folder.root):
+        for below in (part, f"images/{part}", f"{part}/images", "", "images"):
+            if (image := Path(os.path.normpath(base / below / name))).is_file():
+                return image
+    return index.require(name, path)
+
+
+def _numbered(ids: list[Any], path: Path, section: str) -> dict[str, int]:
+    numbers: dict[str, int] = {}
+    for number, id in enumerate(ids):
+        if numbers.setdefault(str(id), number) != number:
+            raise LookdownError(f"{path}, {section}[{number}]: id {id} is used twice. Give each its own.")
+    return numbers
+
+
+def _drop_roboflow_heading(labels: Labels, categories: list[dict[str, Any]]) -> None:
+    """Roboflow lists the project's name first, as the parent of the real classes."""
+    parents = [category.get("supercategory") for category in categories]
+    if parents[:2] == ["none", *labels.classes[:1]] and not (labels.class_of == 0).any():
+        del labels.classes[0], labels.category_ids[0]
+        labels.class_of -= 1
+
+
+def _join(parts: list[Labels]) -> Labels:
+    """Files are matched by class name, since each may number its classes differently."""
+    _refuse_repeats([image for part in parts for image in part.images])
+    # Results are written for the test file, so its ids prevail.
+    by_rank = sorted(parts, key=lambda part: any(image.split == "test" for image in part.images[:1]))
+    ids = {name: id for part in by_rank for name, id in zip(part.classes, part.category_ids, strict=True)}
+    classes = sorted(ids, key=lambda name: (ids[name], name))
+    first_images = np.cumsum([0, *(len(part.images) for part in parts)])
+    first_rows = np.cumsum([0, *(len(part.boxes) for part in parts)])
+
+    def where(row: int) -> str:
+        file = int(np.searchsorted(first_rows, row, side="right")) - 1
+        return parts[file].where(row - first_rows[file])
+
+    return Labels(
+        classes=classes,
+        category_ids=[ids[name] for name in classes],
+        images=[image for part in parts for image in part.images],
+        image_of=np.concatenate([part.image_of + first_images[n] for n, part in enumerate(parts)]),
+        boxes=np.concatenate([part.boxes for part in parts]),
+        class_of=np.concatenate([np.array([*map(classes.index, p.classes)], int)[p.class_of] for p in parts]),
+        ignored=np.concatenate([np.asarray(part.ignored) for part in parts]),
+        where=where,
+    )
+
+
+def _refuse_repeats(images: list[ImageEntry]) -> None:
+    seen: dict[Path, ImageEntry] = {}
+    for image in images:
+        first = seen.setdefault(image.path, image)
+        if first is not image:
+            raise LookdownError(
+                f"{image.path} is listed in {first.stated_in} and again in {image.stated_in}. "
+                "List each image once, or give one annotation file as DATA."
+            )

@@ -1,0 +1,146 @@
+"""Training, validation and test scenes, with no source scene on both sides of a split that we make."""
+
+import hashlib
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lookdown.errors import LookdownError
+from lookdown.scenes.chipping import crop
+from lookdown.scenes.dataset import Dataset
+from lookdown.scenes.opening import CLASS_LEFT_OUT
+from lookdown.scenes.scene import Scene, Window
+
+_TEST_SHARE = 0.2
+_VALIDATION_SHARE = 0.12
+_MIN_BLOCK_PX = 256
+_BLOCKS_ACROSS = 8
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: list[Scene]
+    validation: list[Scene]
+    test: list[Scene]
+    made_by_us: bool
+    """True when the data has no test split of its own."""
+    notes: list[str]
+    """Plain sentences for the report."""
+
+
+def split(dataset: Dataset) -> Splits:
+    """The data's own splits, with any that it lacks made from whole sources. No seed plays a part."""
+    train, validation, test, notes = _own_parts(dataset.scenes)
+    made_by_us = not test
+    if made_by_us or not validation:
+        needed = 3 if made_by_us else 2
+        if len({scene.source for scene in train}) < needed:
+            train = _blocks(dataset, train, needed)
+            notes.append("There are too few source scenes, so blocks of each image stand in for them.")
+            occupied = set()
+        else:
+            occupied = _occupied_sources(dataset)
+        if made_by_us:
+            train, test = _hold_out(train, _TEST_SHARE, occupied, leave=2)
+            notes.append(
+                "The data has no test split, so about 20% of it was set aside by source scene. "
+                "A detector trained elsewhere may have seen those images."
+            )
+        train, validation = _hold_out(train, _VALIDATION_SHARE, occupied, leave=1)
+    notes += _warnings(train, validation, test, dataset.labelled)
+    return Splits(train, validation, test, made_by_us, notes)
+
+
+def scored_scenes(dataset: Dataset) -> list[Scene]:
+    """What `evaluate` scores: the test split, or everything where nothing is there to train on."""
+    held_out = {scene.split for scene in dataset.scenes} in ({"test"}, {"validation"})
+    if dataset.single_file or held_out or not dataset.labelled:
+        return dataset.scenes
+    return _own_parts(dataset.scenes)[2] or split(dataset).test
+
+
+def _own_parts(scenes: list[Scene]) -> tuple[list[Scene], list[Scene], list[Scene], list[str]]:
+    train = [scene for scene in scenes if scene.split in ("train", None)]
+    validation = [scene for scene in scenes if scene.split == "validation"]
+    test = [scene for scene in scenes if scene.split == "test"]
+    if sum(map(bool, (train, validation, test))) < 2:
+        return scenes, [], [], []
+    notes = []
+    if loose := sum(scene.split is None for scene in scenes):
+        notes.append(f"Images that belong to no split ({loose}) are used for training.")
+    if not test:
+        return train, [], validation, [*notes, "The data's validation split serves as the test split."]
+    if not train:
+        return validation, [], test, ["The data's validation split serves as the training split."]
+    return train, validation, test, notes
+
+
+def _occupied_sources(dataset: Dataset) -> set[str]:
+    """Boxes of classes that were left out count too, or choosing classes would move the split."""
+    emptied = {note.where for note in dataset.skipped if note.reason == CLASS_LEFT_OUT}
+    return {scene.source for scene in dataset.scenes if len(scene.truth) or scene.name in emptied}
+
+
+def _hold_out(
+    scenes: list[Scene], share: float, occupied: set[str], leave: int
+) -> tuple[list[Scene], list[Scene]]:
+    """The scenes that stay, from at least `leave` sources, and about `share` of them that go."""
+    sizes, target = Counter(scene.source for scene in scenes), share * len(scenes)
+
+    def rank(source: str) -> tuple[int, bytes]:
+        # Intervals resample sources, so several small ones are worth more than one big one.
+        return sizes[source] if sizes[source] > target / 3 else 0, hashlib.sha256(source.encode()).digest()
+
+    order = sorted(sizes, key=rank)
+    reserved = sorted(order, key=lambda source: source in occupied)[-leave:]
+    free = [source for source in order if source not in reserved]
+    first = next((source for source in free if source in occupied), free[0])
+    chosen, count = {first}, sizes[first]
+    for source in free:
+        if source != first and count + sizes[source] / 2 <= target:
+            chosen.add(source)
+            count += sizes[source]
+    return [s for s in scenes if s.source not in chosen], [s for s in scenes if s.source in chosen]
+
+
+def _blocks(dataset: Dataset, scenes: list[Scene], needed: int) -> list[Scene]:
+    """Only for sources of one image: the same block of two frames need not show the same ground."""
+    sources = sorted({scene.source for scene in scenes})
+    blocks = [
+        replace(crop(scene, window), source=f"{scene.source} at {window.x},{window.y}")
+        for scene in (scenes if len(scenes) == len(sources) else [])
+        for window in _grid(scene)
+    ]
+    if len(blocks) < needed:
+        raise LookdownError(
+            f"{dataset.name} has too few source scenes to split ({', '.join(sources)}); {needed} are needed. "
+            "Add imagery of other places, or name the sources with --group-by REGEX "
+            "('.+' makes each image its own)."
+        )
+    return blocks
+
+
+def _grid(scene: Scene) -> list[Window]:
+    side_px = max(_MIN_BLOCK_PX, math.sqrt(scene.width * scene.height) / _BLOCKS_ACROSS)
+
+    def spans(length: int) -> list[tuple[int, int]]:
+        edges = np.linspace(0, length, max(int(length / side_px), 1) + 1).astype(int)
+        return list(zip(edges[:-1].tolist(), np.diff(edges).tolist(), strict=True))
+
+    return [Window(x, y, w, h) for y, h in spans(scene.height) for x, w in spans(scene.width)]
+
+
+def _warnings(train: list[Scene], validation: list[Scene], test: list[Scene], labelled: bool) -> list[str]:
+    notes = []
+    seen = {scene.source for scene in train + validation}
+    if shared := sorted(seen & {scene.source for scene in test}):
+        notes.append(
+            f"The data's own test split shares source scenes with the rest ({len(shared)}, such as "
+            f"{shared[0]}), so its scores may be too high."
+        )
+    for name, part in (("training", train), ("validation", validation), ("test", test)):
+        if labelled and not any(len(scene.truth) for scene in part):
+            notes.append(f"The {name} split holds no vehicles.")
+    return notes
