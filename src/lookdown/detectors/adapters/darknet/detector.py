@@ -1,0 +1,106 @@
+"""A Darknet network as a detector, and the three files that it is kept in."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from lookdown.detectors.adapters.darknet import cfg, loss
+from lookdown.detectors.adapters.darknet.network import Network
+from lookdown.detectors.adapters.darknet.weights import read_weights, weights_bytes
+from lookdown.detectors.adapters.naming import label_numbers
+from lookdown.detectors.adapters.resizing import Fit, darknet_letterbox, size_of, stretch
+from lookdown.detectors.adapters.selection import every_class, select
+from lookdown.detectors.protocols import Candidates
+from lookdown.errors import LookdownError
+from lookdown.scenes.detections import Detections
+
+REGION_NMS_IOU = 0.4
+"""OpenCV builds this into its [region] layer."""
+YOLO_NMS_IOU = 0.45
+
+
+class DarknetDetector(nn.Module):
+    """Fresh weights, in train mode, for the text of a `.cfg`. `source` names that text in errors."""
+
+    def __init__(self, cfg_text: str, classes: Sequence[str] | None = None, source: str = "cfg") -> None:
+        super().__init__()
+        self.cfg_text = cfg_text
+        self.network = Network(cfg.parse(cfg_text, source))
+        head = self.network.heads[0]
+        self.unnamed = classes is None
+        self.classes = label_numbers(head.class_count) if classes is None else list(classes)
+        if len(self.classes) != head.class_count:
+            raise head.section.error(
+                f"has {head.class_count} classes, but {len(self.classes)} are named. "
+                "The .names file needs one line for each.",
+                "classes",
+            )
+        self.nms_iou = REGION_NMS_IOU if head.region else YOLO_NMS_IOU
+        self.input_px = max(self.network.size)
+
+    def predict(self, images: Tensor) -> list[Detections]:
+        fit = self._fit(images)
+        boxes, class_scores, objectness = self._decode(fit.deployed(images), fit)
+        scored = zip(boxes, class_scores * objectness[..., None], strict=True)
+        return [select(*every_class(*image), self.nms_iou).clipped(*fit.source[::-1]) for image in scored]
+
+    def candidates(self, images: Tensor) -> Candidates:
+        fit = self._fit(images)
+        return Candidates(*self._decode(fit.differentiable(images), fit))
+
+    def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
+        fit, joined = self._fit(images), Detections.join(targets)
+        truth = loss.Truth(
+            torch.repeat_interleave(torch.tensor([len(target) for target in targets])).to(images.device),
+            torch.tensor(joined.labels, device=images.device),
+            fit.to_fractions(torch.tensor(joined.boxes, device=images.device)),
+        )
+        return loss.losses(self.network.heads, self.network(fit.differentiable(images)), truth)
+
+    def _fit(self, images: Tensor) -> Fit:
+        return (darknet_letterbox if self.network.letterboxed else stretch)(
+            size_of(images), self.network.size
+        )
+
+    def _decode(self, pixels: Tensor, fit: Fit) -> tuple[Tensor, Tensor, Tensor]:
+        """Boxes in the image's pixels, class scores and objectness, over all heads."""
+        parts = [
+            (grid.boxes.detach(), head.class_scores(grid), grid.logits[..., 4].sigmoid())
+            for head, grid in zip(self.network.heads, self.network(pixels), strict=True)
+        ]
+        boxes, class_scores, objectness = (
+            torch.cat([values.flatten(1, 3) for values in column], dim=1)
+            for column in zip(*parts, strict=True)
+        )
+        return fit.from_fractions(boxes), class_scores, objectness
+
+
+def load(cfg_path: str | Path) -> DarknetDetector:
+    """Open NAME.cfg, NAME.weights and, if it is there, NAME.names."""
+    path = Path(cfg_path)
+    names = path.with_suffix(".names")
+    try:
+        lines = _text(names).splitlines() if names.exists() else None
+        classes = None if lines is None else [line.strip() for line in lines if line.strip()]
+        detector = DarknetDetector(_text(path), classes, str(path))
+        read_weights(detector.network, path.with_suffix(".weights"))
+    except OSError as error:
+        raise LookdownError(
+            f"Cannot read {error.filename}: {error.strerror}. "
+            "A Darknet model is NAME.cfg with NAME.weights beside it."
+        ) from error
+    return detector.eval()
+
+
+def save(detector: DarknetDetector, cfg_path: Path) -> None:
+    """Write the files that `load` and Darknet itself read."""
+    cfg_path.write_text(detector.cfg_text, encoding="utf-8")
+    cfg_path.with_suffix(".weights").write_bytes(weights_bytes(detector.network))
+    if not detector.unnamed:
+        cfg_path.with_suffix(".names").write_text("\n".join(detector.classes) + "\n", encoding="utf-8")
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")

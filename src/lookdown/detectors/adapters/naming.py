@@ -1,0 +1,5 @@
+"""Class names for a model that has none."""
+
+
+def label_numbers(count: int) -> list[str]:
+    return [str(label) for label in range(count)]

@@ -1,0 +1,111 @@
+"""How a detector fits an image to its input, and how its boxes map back."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Size = tuple[int, int]
+"""Height and width in pixels."""
+
+
+def size_of(images: Tensor) -> Size:
+    return images.shape[-2], images.shape[-1]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """An image of size `source`, resized to `content` and laid at (`top`, `left`) on a `canvas`."""
+
+    source: Size
+    content: Size
+    canvas: Size
+    top: int = 0
+    left: int = 0
+    fill: float = 0.0
+
+    @classmethod
+    def centred(cls, source: Size, content: Size, canvas: Size, fill: float) -> "Fit":
+        return cls(
+            source, content, canvas, (canvas[0] - content[0]) // 2, (canvas[1] - content[1]) // 2, fill
+        )
+
+    def differentiable(self, images: Tensor) -> Tensor:
+        """Bilinear, without anti-aliasing: the aliasing is part of the deployed detector."""
+        if self.content != self.source:
+            images = functional.interpolate(images, self.content, mode="bilinear")
+        return self.padded(images)
+
+    def deployed(self, images: Tensor) -> Tensor:
+        """As `differentiable`, with the rounding of OpenCV's 8-bit resize."""
+        if self.content != self.source:
+            images = _resize_in_fixed_point(to_bytes(images), self.content) / 255
+        return self.padded(images)
+
+    def padded(self, content: Tensor) -> Tensor:
+        if self.content == self.canvas:
+            return content
+        bottom = self.canvas[0] - self.content[0] - self.top
+        right = self.canvas[1] - self.content[1] - self.left
+        return functional.pad(content, (self.left, right, self.top, bottom), value=self.fill)
+
+    def to_canvas(self, boxes: Tensor) -> Tensor:
+        gain, offset = self._gain_and_offset(boxes)
+        return boxes * gain + offset
+
+    def to_source(self, boxes: Tensor) -> Tensor:
+        gain, offset = self._gain_and_offset(boxes)
+        return (boxes - offset) / gain
+
+    def to_fractions(self, boxes: Tensor) -> Tensor:
+        """Source pixels to fractions of the canvas."""
+        return self.to_canvas(boxes) / boxes.new_tensor(self.canvas[::-1] * 2)
+
+    def from_fractions(self, boxes: Tensor) -> Tensor:
+        return self.to_source(boxes * boxes.new_tensor(self.canvas[::-1] * 2))
+
+    def _gain_and_offset(self, like: Tensor) -> tuple[Tensor, Tensor]:
+        gain = [self.content[1] / self.source[1], self.content[0] / self.source[0]]
+        return like.new_tensor(gain * 2), like.new_tensor([self.left, self.top] * 2)
+
+
+def stretch(source: Size, canvas: Size) -> Fit:
+    return Fit(source, canvas, canvas)
+
+
+def letterbox(source: Size, limit: Size, stride: int | None = None) -> Fit:
+    """Ultralytics' letterbox. With a stride, the grey border only reaches the next multiple of it."""
+    gain = min(limit[0] / source[0], limit[1] / source[1])
+    height, width = (max(round(side * gain), 1) for side in source)
+    if stride:
+        limit = height + (limit[0] - height) % stride, width + (limit[1] - width) % stride
+    return Fit.centred(source, (height, width), limit, fill=114 / 255)
+
+
+def darknet_letterbox(source: Size, canvas: Size) -> Fit:
+    """Darknet rounds the shorter side down and fills with mid grey."""
+    height = min(canvas[0], max(source[0] * canvas[1] // source[1], 1))
+    width = min(canvas[1], max(source[1] * canvas[0] // source[0], 1))
+    return Fit.centred(source, (height, width), canvas, fill=0.5)
+
+
+def to_bytes(images: Tensor) -> Tensor:
+    return (images * 255).round().clamp(0, 255).to(torch.uint8)
+
+
+def _resize_in_fixed_point(images: Tensor, size: Size) -> Tensor:
+    """OpenCV's INTER_LINEAR on bytes. One grey level's difference is enough to flip a suppression."""
+    left, right, across = _taps(images.shape[-1], size[1], images.device)
+    upper, lower, down = _taps(images.shape[-2], size[0], images.device)
+    rows = (images[..., left] * (2048 - across) + images[..., right] * across) >> 4
+    down = down[:, None]
+    return (((rows[..., upper, :] * (2048 - down)) >> 16) + ((rows[..., lower, :] * down) >> 16) + 2) >> 2
+
+
+def _taps(before: int, after: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """The two pixels that each new one lies between, and the second one's weight out of 2048."""
+    position = ((torch.arange(after, dtype=torch.float64) + 0.5) * (before / after) - 0.5).float().to(device)
+    first = position.floor().long()
+    weight = ((position - first) * 2048).round().int()
+    return first.clamp(0, before - 1), (first + 1).clamp(0, before - 1), weight
