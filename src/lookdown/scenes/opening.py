@@ -5,25 +5,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from lookdown.errors import LookdownError
 from lookdown.progress import track
 from lookdown.scenes.chipping import CroppedRaster
-from lookdown.scenes.dataset import MERGED_CLASS, Dataset, Skipped
-from lookdown.scenes.detections import Detections
+from lookdown.scenes.classes import select_classes
+from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.rasters import IMAGE_SUFFIXES, FileRaster, open_rasters
-from lookdown.scenes.readers import coco, unlabelled
+from lookdown.scenes.readers import coco, cowc, cowc_m, dota, unlabelled, visdrone, voc, xview, yolo
 from lookdown.scenes.readers.assembly import assemble
-from lookdown.scenes.readers.folder import Folder, comparable
-from lookdown.scenes.scene import ANY_CLASS, Scene
+from lookdown.scenes.readers.folder import Folder
+from lookdown.scenes.scene import Scene
 from lookdown.scenes.sources import sources_by_pattern
 
 FORMATS = {
     "coco": coco,
+    "yolo": yolo,
+    "voc": voc,
+    "xview": xview,
+    "cowc": cowc,
+    "cowc-m": cowc_m,
+    "visdrone": visdrone,
+    "dota": dota,
     "images": unlabelled,
 }
-CLASS_LEFT_OUT = "box's class was not chosen"
 
 
 def open_data(
@@ -71,26 +75,6 @@ def check_images(scenes: Iterable[Scene]) -> None:
     images = dict.fromkeys(raster.image for raster in rasters if isinstance(raster, FileRaster))
     for image in track(images, "Checking images", len(images)):
         image.check()
-
-
-def select_classes(dataset: Dataset, names: Sequence[str] | None, merge: bool) -> Dataset:
-    """Keep the named classes, in the data's order; then, with `merge`, make them one."""
-    kept = _class_numbers(dataset, names) if names and dataset.labelled else range(len(dataset.classes))
-    classes, ids = [dataset.classes[n] for n in kept], [dataset.category_ids[n] for n in kept]
-    dataset = replace(dataset, classes=classes, category_ids=ids, original_classes=classes)
-    if merge:
-        dataset = replace(dataset, classes=[MERGED_CLASS], category_ids=ids[:1] or [1], merged=True)
-    if not (names or merge):
-        return dataset
-    numbers = {old: 0 if merge else new for new, old in enumerate(kept)} | {ANY_CLASS: ANY_CLASS}
-    scenes = [
-        replace(scene, truth=_renumber(scene.truth, numbers), ignored=_renumber(scene.ignored, numbers))
-        for scene in dataset.scenes
-    ]
-    skipped = list(dataset.skipped)
-    for before, after in zip(dataset.scenes, scenes, strict=True):
-        skipped += [Skipped(before.name, CLASS_LEFT_OUT)] * (len(before.truth) - len(after.truth))
-    return replace(dataset, scenes=scenes, skipped=skipped)
 
 
 def _read(name: str, format: str | None) -> Dataset:
@@ -142,19 +126,3 @@ def _image_names(path: str | Path) -> list[str]:
 def _check_gsd(gsd_m: float | None) -> None:
     if gsd_m is not None and not 0 < gsd_m < math.inf:
         raise LookdownError(f"--gsd is {gsd_m}. Give metres a pixel, above 0, such as 0.15.")
-
-
-def _class_numbers(dataset: Dataset, names: Sequence[str]) -> Sequence[int]:
-    known = [comparable(name) for name in dataset.classes]
-    wanted = {comparable(name.strip()): name for name in names}
-    if unknown := [name for key, name in wanted.items() if key not in known]:
-        raise LookdownError(
-            f"{dataset.name} has no class {unknown[0]!r}. Choose from: {', '.join(dataset.classes)}."
-        )
-    return [number for number, name in enumerate(known) if name in wanted]
-
-
-def _renumber(boxes: Detections, numbers: dict[int, int]) -> Detections:
-    labels = boxes.labels.tolist()
-    kept = boxes[np.array([label in numbers for label in labels], bool)]
-    return replace(kept, labels=np.array([numbers[n] for n in labels if n in numbers], np.int64))

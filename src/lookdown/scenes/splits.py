@@ -9,14 +9,15 @@ import numpy as np
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.chipping import crop
+from lookdown.scenes.classes import labelled_centres
 from lookdown.scenes.dataset import Dataset
-from lookdown.scenes.opening import CLASS_LEFT_OUT
 from lookdown.scenes.scene import Scene, Window
 
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.12
 _MIN_BLOCK_PX = 256
 _BLOCKS_ACROSS = 8
+_FORMATS_WITHOUT_SOURCES = ("coco", "yolo", "voc", "images")
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,7 @@ def split(dataset: Dataset) -> Splits:
     train, validation, test, notes = _own_parts(dataset.scenes)
     made_by_us = not test
     if made_by_us or not validation:
-        needed = 3 if made_by_us else 2
-        if len({scene.source for scene in train}) < needed:
-            train = _blocks(dataset, train, needed)
-            notes.append("There are too few source scenes, so blocks of each image stand in for them.")
-            occupied = set()
-        else:
-            occupied = _occupied_sources(dataset)
+        train, occupied = _sources(dataset, train, 3 if made_by_us else 2, notes)
         if made_by_us:
             train, test = _hold_out(train, _TEST_SHARE, occupied, leave=2)
             notes.append(
@@ -77,10 +72,30 @@ def _own_parts(scenes: list[Scene]) -> tuple[list[Scene], list[Scene], list[Scen
     return train, validation, test, notes
 
 
-def _occupied_sources(dataset: Dataset) -> set[str]:
-    """Boxes of classes that were left out count too, or choosing classes would move the split."""
-    emptied = {note.where for note in dataset.skipped if note.reason == CLASS_LEFT_OUT}
-    return {scene.source for scene in dataset.scenes if len(scene.truth) or scene.name in emptied}
+def _sources(
+    dataset: Dataset, scenes: list[Scene], needed: int, notes: list[str]
+) -> tuple[list[Scene], set[str]]:
+    """The scenes to share out, in at least `needed` sources, and the sources that hold vehicles."""
+    # Classes that were left out count too, or choosing classes would move the split.
+    centres, sources = labelled_centres(dataset), sorted({scene.source for scene in scenes})
+    one_image_each = len(sources) == len(scenes)
+    if len(sources) >= needed:
+        if one_image_each and dataset.format in _FORMATS_WITHOUT_SOURCES:
+            notes.append(
+                "Each image counts as its own source scene. If some are frames of one clip or chips of "
+                "one scene, scores and intervals are too hopeful: group them with --group-by."
+            )
+        return scenes, {scene.source for scene in scenes if centres[scene.name]}
+    # The same block of two frames need not show the same ground, so clips are not cut into blocks.
+    blocks, occupied = _blocks(scenes if one_image_each else [], centres)
+    if len(blocks) < needed:
+        raise LookdownError(
+            f"{dataset.name} has too few source scenes to split ({', '.join(sources)}); {needed} are needed. "
+            "Add imagery of other places, or name the sources with --group-by REGEX "
+            "('.+' makes each image its own)."
+        )
+    notes.append("There are too few source scenes, so blocks of each image stand in for them.")
+    return blocks, occupied
 
 
 def _hold_out(
@@ -105,21 +120,16 @@ def _hold_out(
     return [s for s in scenes if s.source not in chosen], [s for s in scenes if s.source in chosen]
 
 
-def _blocks(dataset: Dataset, scenes: list[Scene], needed: int) -> list[Scene]:
-    """Only for sources of one image: the same block of two frames need not show the same ground."""
-    sources = sorted({scene.source for scene in scenes})
-    blocks = [
-        replace(crop(scene, window), source=f"{scene.source} at {window.x},{window.y}")
-        for scene in (scenes if len(scenes) == len(sources) else [])
-        for window in _grid(scene)
-    ]
-    if len(blocks) < needed:
-        raise LookdownError(
-            f"{dataset.name} has too few source scenes to split ({', '.join(sources)}); {needed} are needed. "
-            "Add imagery of other places, or name the sources with --group-by REGEX "
-            "('.+' makes each image its own)."
-        )
-    return blocks
+def _blocks(scenes: list[Scene], centres: dict[str, list[list[float]]]) -> tuple[list[Scene], set[str]]:
+    blocks, occupied = [], set()
+    for scene in scenes:
+        points = np.reshape(centres[scene.name], (-1, 2))
+        for window in _grid(scene):
+            source = f"{scene.source} at {window.x},{window.y}"
+            blocks.append(replace(crop(scene, window), source=source))
+            if ((points >= window[:2]) & (points - window[:2] < window[2:])).all(axis=1).any():
+                occupied.add(source)
+    return blocks, occupied
 
 
 def _grid(scene: Scene) -> list[Window]:

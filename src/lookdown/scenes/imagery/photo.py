@@ -1,8 +1,9 @@
 """JPEG, PNG, BMP and WebP: formats that are decoded whole."""
 
 import os
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +63,9 @@ class Photo:
         self._key = object()
         with opened(path) as image:
             exif = Image.Exif()
-            exif.load(image.info.get("exif", b""))  # getexif() would decode a whole PNG.
-            orientation = exif.get(ExifTags.Base.Orientation)
+            with suppress(SyntaxError, struct.error):  # Viewers show a photo whose EXIF is broken.
+                exif.load(image.info.get("exif", b""))  # getexif() would decode a whole PNG.
+            orientation = exif.get(ExifTags.Base.Orientation, 1)
             self.orientation = int(orientation) if orientation in range(1, 9) else 1
             self.width, self.height = image.size[::-1] if self.orientation > 4 else image.size
             self.deep = image.format == "PNG" and any(";16" in str(tile.args) for tile in image.tile)

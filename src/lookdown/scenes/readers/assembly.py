@@ -1,7 +1,5 @@
 """From a reader's table to scenes: images opened, boxes clipped, and a record of all that changed."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lookdown.errors import LookdownError
@@ -17,21 +15,28 @@ _ROUNDING_PX = 0.01
 
 
 def assemble(name: str, format: str, folder: Folder, labels: Labels) -> Dataset:
+    if len(labels.boxes) > 1 and not labels.normalised and 0 < labels.boxes.max() < 2:
+        raise LookdownError(
+            f"{labels.where(0)}: all boxes seem to be shares of the image's size. Give pixels."
+        )
     rasters = open_rasters([image.path for image in labels.images])
     for image, raster in zip(labels.images, rasters, strict=True):
         _check_size(image, raster)
     boxes, kept, skipped, clipped = _clip(labels, rasters)
-    ignored = np.zeros(len(boxes), bool) if labels.ignored is None else labels.ignored
+    ignored = labels.ignored_mask
     truths, regions = (_by_image(labels, boxes, kept & mask) for mask in (~ignored, ignored))
-    scenes = [
-        replace(scene, truth=truth, ignored=region)
-        for scene, truth, region in zip(_scenes(folder, labels.images, rasters), truths, regions, strict=True)
-    ]
+    scenes = _scenes(folder, labels.images, rasters, truths, regions)
     skipped = labels.skipped + skipped + _unused_images(folder, labels)
     return Dataset(name, format, labels.classes, labels.category_ids, scenes, skipped, clipped)
 
 
-def _scenes(folder: Folder, images: list[ImageEntry], rasters: list[FileRaster]) -> list[Scene]:
+def _scenes(
+    folder: Folder,
+    images: list[ImageEntry],
+    rasters: list[FileRaster],
+    truths: list[Detections],
+    regions: list[Detections],
+) -> list[Scene]:
     names = [folder.name(image.path) for image in images]
     sources = [image.source or "" for image in images]
     if not all(sources):
@@ -43,10 +48,14 @@ def _scenes(folder: Folder, images: list[ImageEntry], rasters: list[FileRaster])
             name=name,
             source=source,
             raster=raster,
+            truth=truth,
+            ignored=region,
             gsd_m=image.gsd_m or raster.image.gsd_m,
             split=image.split,
         )
-        for image, name, source, raster in zip(images, names, sources, rasters, strict=True)
+        for image, name, source, raster, truth, region in zip(
+            images, names, sources, rasters, truths, regions, strict=True
+        )
     ]
 
 

@@ -1,7 +1,6 @@
 """COCO JSON: one file, a file for each split, `annotations/instances_*.json`, or a Roboflow export."""
 
 import math
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from lookdown.errors import LookdownError
 from lookdown.scenes.dataset import Skipped
 from lookdown.scenes.readers.folder import Folder, head, split_in
-from lookdown.scenes.readers.labels import ImageEntry, Labels, read_json, stated_gsd_m
+from lookdown.scenes.readers.labels import ImageEntry, Labels, join, read_json, stated_gsd_m
 from lookdown.scenes.readers.pairing import ImageIndex
 
 Parsed = TypeVar("Parsed")
@@ -35,7 +34,7 @@ def read(folder: Folder) -> Labels:
     if not files:
         raise LookdownError(f"{folder.root} has no COCO annotation file. Name the file, or drop --format.")
     index = ImageIndex(folder)
-    labels = _join([_read_file(path, folder, index) for path in files])
+    labels = join([_read_file(path, folder, index) for path in files])
     labels.skipped += [Skipped(str(path), "not a COCO box file") for path in candidates if path not in files]
     return labels
 
@@ -116,11 +115,9 @@ def _image(record: dict[str, Any], path: Path, split: str | None, index: ImageIn
 
 def _locate(name: str, path: Path, index: ImageIndex) -> Path:
     part = path.stem.rpartition("_")[2]  # instances_val2017 has its images in val2017.
-    for base in (path.parent, index.folder.root):
-        for below in (part, f"images/{part}", f"{part}/images", "", "images"):
-            if (image := Path(os.path.normpath(base / below / name))).is_file():
-                return image
-    return index.require(name, path)
+    folders = part, f"images/{part}", f"{part}/images", "", "images"
+    candidates = (Path(base, below, name) for below in folders for base in (path.parent, index.folder.root))
+    return index.folder.first_existing(candidates) or index.require(name, path)
 
 
 def _numbered(ids: list[Any], path: Path, section: str) -> dict[str, int]:
@@ -137,40 +134,3 @@ def _drop_roboflow_heading(labels: Labels, categories: list[dict[str, Any]]) -> 
     if parents[:2] == ["none", *labels.classes[:1]] and not (labels.class_of == 0).any():
         del labels.classes[0], labels.category_ids[0]
         labels.class_of -= 1
-
-
-def _join(parts: list[Labels]) -> Labels:
-    """Files are matched by class name, since each may number its classes differently."""
-    _refuse_repeats([image for part in parts for image in part.images])
-    # Results are written for the test file, so its ids prevail.
-    by_rank = sorted(parts, key=lambda part: any(image.split == "test" for image in part.images[:1]))
-    ids = {name: id for part in by_rank for name, id in zip(part.classes, part.category_ids, strict=True)}
-    classes = sorted(ids, key=lambda name: (ids[name], name))
-    first_images = np.cumsum([0, *(len(part.images) for part in parts)])
-    first_rows = np.cumsum([0, *(len(part.boxes) for part in parts)])
-
-    def where(row: int) -> str:
-        file = int(np.searchsorted(first_rows, row, side="right")) - 1
-        return parts[file].where(row - first_rows[file])
-
-    return Labels(
-        classes=classes,
-        category_ids=[ids[name] for name in classes],
-        images=[image for part in parts for image in part.images],
-        image_of=np.concatenate([part.image_of + first_images[n] for n, part in enumerate(parts)]),
-        boxes=np.concatenate([part.boxes for part in parts]),
-        class_of=np.concatenate([np.array([*map(classes.index, p.classes)], int)[p.class_of] for p in parts]),
-        ignored=np.concatenate([np.asarray(part.ignored) for part in parts]),
-        where=where,
-    )
-
-
-def _refuse_repeats(images: list[ImageEntry]) -> None:
-    seen: dict[Path, ImageEntry] = {}
-    for image in images:
-        first = seen.setdefault(image.path, image)
-        if first is not image:
-            raise LookdownError(
-                f"{image.path} is listed in {first.stated_in} and again in {image.stated_in}. "
-                "List each image once, or give one annotation file as DATA."
-            )

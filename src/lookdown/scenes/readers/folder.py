@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -48,8 +48,21 @@ class Folder:
         return [path for path in files if not _PROSE.match(path.name) and not path.name.endswith(".aux.xml")]
 
     def name(self, path: Path) -> str:
-        """The path from the root, or all of it for a file that lies elsewhere."""
-        return path.as_posix().removeprefix(self.root.as_posix() + "/")
+        """The path from the root."""
+        text, prefix = path.as_posix(), self.root.as_posix() + "/"
+        return (
+            text[len(prefix) :]
+            if text.startswith(prefix)
+            else Path(os.path.relpath(path, self.root)).as_posix()
+        )
+
+    def first_existing(self, candidates: Iterable[Path]) -> Path | None:
+        """Spelled as `files` would spell it, so that paths can be compared."""
+        found = next((path for path in candidates if path.exists()), None)
+        if found is None:
+            return None
+        respelled = Path(os.path.normpath(self.root / os.path.relpath(found, self.root)))
+        return respelled if respelled.exists() else found
 
     def split(self, path: Path) -> str | None:
         """The split that the folders above a file name."""

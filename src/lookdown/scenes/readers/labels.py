@@ -47,6 +47,10 @@ class Labels:
     skipped_images: set[Path] = field(default_factory=set)
     """Image files that need no further mention: masks, or those already in `skipped`."""
 
+    @property
+    def ignored_mask(self) -> np.ndarray:
+        return np.zeros(len(self.boxes), bool) if self.ignored is None else self.ignored
+
 
 def classes_by_name(names: Sequence[str]) -> tuple[list[str], list[int], np.ndarray]:
     """Classes, category ids and each box's class, for formats that only name them."""
@@ -80,3 +84,41 @@ def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = 
             f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
             "Correct it there, or export the file again if it is cut off."
         ) from error
+
+
+def join(parts: list[Labels]) -> Labels:
+    """Files are matched by class name, since each may number its classes differently."""
+    _refuse_repeats([image for part in parts for image in part.images])
+    # Results are written for the test file, so its ids prevail.
+    by_rank = sorted(parts, key=lambda part: any(image.split == "test" for image in part.images[:1]))
+    ids = {name: id for part in by_rank for name, id in zip(part.classes, part.category_ids, strict=True)}
+    classes = sorted(ids, key=lambda name: (ids[name], name))
+    first_images = np.cumsum([0, *(len(part.images) for part in parts)])
+    first_rows = np.cumsum([0, *(len(part.boxes) for part in parts)])
+
+    def where(row: int) -> str:
+        file = int(np.searchsorted(first_rows, row, side="right")) - 1
+        return parts[file].where(row - first_rows[file])
+
+    return Labels(
+        classes=classes,
+        category_ids=[ids[name] for name in classes],
+        images=[image for part in parts for image in part.images],
+        image_of=np.concatenate([part.image_of + first_images[n] for n, part in enumerate(parts)]),
+        boxes=np.concatenate([part.boxes for part in parts]),
+        class_of=np.concatenate([np.array([*map(classes.index, p.classes)], int)[p.class_of] for p in parts]),
+        ignored=np.concatenate([part.ignored_mask for part in parts]),
+        where=where,
+        skipped=[note for part in parts for note in part.skipped],
+    )
+
+
+def _refuse_repeats(images: list[ImageEntry]) -> None:
+    seen: dict[Path, ImageEntry] = {}
+    for image in images:
+        first = seen.setdefault(image.path, image)
+        if first is not image:
+            raise LookdownError(
+                f"{image.path} is listed in {first.stated_in} and again in {image.stated_in}. "
+                "List each image once, or give one annotation file as DATA."
+            )

@@ -45,19 +45,21 @@ def _differ(split: str | None, other: str | None) -> bool:
     return None not in (split, other) and split != other
 
 
-def _key(folder: Folder, path: Path) -> tuple[str, str]:
+def _key(folder: Folder, path: Path, ending: str = "") -> tuple[str, str]:
     above, _, name = folder.name(path).rpartition("/")
-    return place(above), comparable(name.rpartition(".")[0])
+    return place(above), comparable(name.rpartition(".")[0]).removesuffix(ending)
 
 
-def pair(folder: Folder, files: list[Path], images: list[Path]) -> tuple[dict[Path, Path], list[Path]]:
-    """Each labelled image's label file, and the label files that have no image."""
+def pair(
+    folder: Folder, files: list[Path], images: list[Path], ending: str = ""
+) -> tuple[dict[Path, Path], list[Path]]:
+    """Each image's label file, whose name may add `ending`, and the label files that have no image."""
     by_place, by_stem = defaultdict(list), defaultdict(list)
     for image in images:
         key = _key(folder, image)
         by_place[key].append(image)
         by_stem[key[1]].append(image)
-    keys = {file: _key(folder, file) for file in files}
+    keys = {file: _key(folder, file, ending) for file in files}
     taken, labelled_places = set(keys.values()), {key[0] for key in keys.values() if key in by_place}
     pairs: dict[Path, Path] = {}
     orphans = []
@@ -75,9 +77,9 @@ def pair(folder: Folder, files: list[Path], images: list[Path]) -> tuple[dict[Pa
     return pairs, orphans
 
 
-def pair_all(folder: Folder, files: list[Path]) -> dict[Path, Path]:
+def pair_all(folder: Folder, files: list[Path], images: list[Path], ending: str = "") -> dict[Path, Path]:
     """For formats in which every label file has its image."""
-    pairs, orphans = pair(folder, files, folder.images)
+    pairs, orphans = pair(folder, files, images, ending)
     if orphans:
         others = f" (nor have {len(orphans) - 1} more label files)" if orphans[1:] else ""
         raise LookdownError(

@@ -1,0 +1,88 @@
+"""A page of sample images with their boxes drawn, to see at a glance that labels and pixels agree."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from lookdown.scenes.chipping import window_around
+from lookdown.scenes.dataset import Dataset
+from lookdown.scenes.detections import Detections
+from lookdown.scenes.scene import Scene, Window
+
+_COLUMNS, _MAX_TILES = 4, 16
+_TILE_PX, _GAP_PX, _LINE_PX = 320, 8, 20
+_VIEW_IN_OBJECTS = 14
+_MAX_VIEW_PX = 2048
+_COLOURS = ("#ffe119", "#00e5ff", "#ff4fd8", "#7dff4f", "#ff8c1a", "#9aa8ff", "#ff5252", "#1de9b6")
+_PAPER, _INK, _IGNORED = "#1c1e22", "#e8e8e8", "#ffffff"
+
+
+def contact_sheet(dataset: Dataset) -> Image.Image:
+    scenes = _sample(dataset.scenes)
+    views = [_view(scene) for scene in scenes]
+    shown = sorted({label for scene in scenes for label in scene.truth.labels.tolist()})
+    colours = {label: _COLOURS[number % len(_COLOURS)] for number, label in enumerate(shown)}
+    legend = [(dataset.classes[label], colour) for label, colour in colours.items()]
+    legend += [("ignored", _IGNORED)] * any(len(scene.ignored) for scene in scenes)
+    legend += [("synthetic imagery", _INK)] * dataset.synthetic
+    columns = min(len(scenes), _COLUMNS)
+    step_x, step_y = _TILE_PX + _GAP_PX, _TILE_PX + _LINE_PX + _GAP_PX
+    top = _GAP_PX + math.ceil(len(legend) / (2 * columns)) * _LINE_PX
+    size = _GAP_PX + columns * step_x, top + math.ceil(len(scenes) / columns) * step_y
+    sheet = Image.new("RGB", size, _PAPER)
+    for number, (text, colour) in enumerate(legend):
+        row, column = divmod(number, 2 * columns)
+        _write(sheet, text, _GAP_PX + column * step_x // 2, _GAP_PX + row * _LINE_PX, step_x // 2, colour)
+    for number, (scene, view) in enumerate(zip(scenes, views, strict=True)):
+        x, y = _GAP_PX + number % columns * step_x, top + number // columns * step_y
+        tile = _tile(scene, view, colours)
+        sheet.paste(tile, (x, y))
+        _write(sheet, scene.name + " (part)" * (view != scene.window), x, y + tile.height + 3, _TILE_PX, _INK)
+    return sheet
+
+
+def _sample(scenes: Sequence[Scene]) -> list[Scene]:
+    """Spread evenly through the data. Images with boxes come first."""
+    chosen: list[Scene] = []
+    for part in ([s for s in scenes if len(s.truth)], [s for s in scenes if not len(s.truth)]):
+        count = min(len(part), _MAX_TILES - len(chosen))
+        chosen += [part[index] for index in np.linspace(0, len(part) - 1, count).astype(int)]
+    return chosen
+
+
+def _view(scene: Scene) -> Window:
+    """Around a central object, and close enough that its box can be judged."""
+    if not len(scene.truth):
+        return window_around(scene, scene.width / 2, scene.height / 2, _MAX_VIEW_PX)
+    centres = scene.truth.centres
+    x, y = centres[np.hypot(*(centres - np.median(centres, axis=0)).T).argmin()].tolist()
+    side_px = _VIEW_IN_OBJECTS * np.median(scene.truth.sizes.max(axis=1))
+    return window_around(scene, x, y, int(np.clip(side_px, _TILE_PX, _MAX_VIEW_PX)))
+
+
+def _tile(scene: Scene, view: Window, colours: dict[int, str]) -> Image.Image:
+    scale = _TILE_PX / max(view.width, view.height)
+    pixels = (scene.read(view) * 255).round().astype(np.uint8).transpose(1, 2, 0)
+    size = max(round(view.width * scale), 1), max(round(view.height * scale), 1)
+    tile = Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS)
+    draw = ImageDraw.Draw(tile)
+
+    def placed(boxes: Detections) -> list[list[float]]:
+        return boxes.shifted(-view.x, -view.y).scaled(scale, scale).boxes.tolist()
+
+    for box in placed(scene.ignored):
+        draw.rectangle(box, outline=_IGNORED)
+        draw.line(box, fill=_IGNORED)
+    for box, label in zip(placed(scene.truth), scene.truth.labels.tolist(), strict=True):
+        draw.rectangle(box, outline=colours[label])
+    return tile
+
+
+def _write(sheet: Image.Image, text: str, x: int, y: int, width_px: int, colour: str) -> None:
+    """Text that is too long loses its start, since paths differ at their ends."""
+    font = ImageFont.load_default(13)
+    while font.getlength(text) > width_px:
+        text = "..." + text[4:]
+    ImageDraw.Draw(sheet).text((x, y), text, colour, font)

@@ -1,0 +1,61 @@
+"""COWC (Mundhenk et al. 2016): each car is one coloured pixel in `NAME_Annotated_Cars.png`."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from lookdown.errors import LookdownError
+from lookdown.progress import track
+from lookdown.scenes.imagery.photo import opened, strips
+from lookdown.scenes.readers.folder import Folder
+from lookdown.scenes.readers.labels import ImageEntry, Labels
+from lookdown.scenes.readers.pairing import pair_all
+
+GSD_M = 0.15
+_CAR_SIDE_M = 3.0
+_MASK = re.compile(r"_Annotated_(Cars|Negatives)$", re.I)
+_MAX_MARKED_SHARE = 0.05
+
+
+def recognises(folder: Folder) -> bool:
+    return bool(_car_masks(folder))
+
+
+def read(folder: Folder) -> Labels:
+    masks = {path for path in folder.images if _MASK.search(path.stem)}
+    scenes = [path for path in folder.images if path not in masks]
+    pairs = pair_all(folder, _car_masks(folder), scenes, ending="_annotated_cars")
+    images, points = [], [np.zeros((0, 3), np.int64)]
+    for number, (path, mask) in enumerate(track(pairs.items(), "Reading car masks", len(pairs))):
+        size, centres = car_pixels(mask)
+        points.append(np.insert(centres, 0, number, axis=1))
+        split = folder.split(path)
+        images.append(ImageEntry(path, split, path.stem, GSD_M, stated_size=size, stated_in=str(mask)))
+    table, files, half_px = np.concatenate(points), list(pairs.values()), _CAR_SIDE_M / GSD_M / 2
+    return Labels(
+        classes=["car"],
+        category_ids=[1],
+        images=images,
+        image_of=table[:, 0],
+        boxes=np.hstack([table[:, 1:] - half_px, table[:, 1:] + half_px]),
+        class_of=np.zeros(len(table), np.int64),
+        where=lambda row: f"{files[table[row, 0]]}, pixel {table[row, 1]},{table[row, 2]}",
+        skipped_images=masks,
+    )
+
+
+def _car_masks(folder: Folder) -> list[Path]:
+    return [path for path in folder.annotations(".png") if path.stem.lower().endswith("_annotated_cars")]
+
+
+def car_pixels(mask: Path) -> tuple[tuple[int, int], np.ndarray]:
+    """The mask's size, and [N, 2] x and y of its coloured pixels. Alpha has stray values, so it is unused."""
+    found = []
+    with opened(mask) as image:
+        for top, strip in strips(image, "RGB"):
+            if np.count_nonzero(strip) > max(_MAX_MARKED_SHARE * strip.size, image.width):
+                raise LookdownError(f"{mask} is not one coloured pixel a car on black. Give COWC's own mask.")
+            ys, xs = np.divmod(np.unique(np.flatnonzero(strip.ravel() != 0) // 3), image.width)
+            found.append(np.stack([xs, ys + top], axis=1))
+        return image.size, np.concatenate(found)
