@@ -1,0 +1,178 @@
+"""Hugging Face detectors of the DETR, RT-DETR and YOLOS families."""
+
+import contextlib
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torchvision.ops import box_convert
+
+from lookdown.detectors.adapters.naming import label_numbers
+from lookdown.detectors.adapters.resizing import Fit, size_of, to_bytes
+from lookdown.detectors.adapters.selection import select
+from lookdown.detectors.protocols import Candidates
+from lookdown.errors import LookdownError, import_extra
+from lookdown.scenes.detections import Detections
+
+DETR_FAMILIES = ("detr", "yolos")
+RT_DETR_FAMILIES = ("rt_detr", "rt_detr_v2")
+
+
+class HuggingFaceDetector(nn.Module):
+    def __init__(self, model: Any, processor: Any) -> None:
+        super().__init__()
+        self.model, self.processor = model, processor
+        self.real_time = model.config.model_type in RT_DETR_FAMILIES
+        self.classes = _class_names(model.config)
+        self.unnamed = self.classes == label_numbers(len(self.classes))
+        size = processor.size
+        self.input_px = (
+            (size.shortest_edge or size.max_height or size.height) if processor.do_resize else None
+        )
+        # Only the last decoder layer is deployed. A copy, since DETR's forward pass reads the flag too.
+        self.loss_config = copy.deepcopy(model.config)
+        self.loss_config.auxiliary_loss = False
+
+    def predict(self, images: Tensor) -> list[Detections]:
+        outputs, fit = self(to_bytes(images))
+        results = self.processor.post_process_object_detection(outputs, threshold=0.0)
+        return [
+            select(fit.from_fractions(found["boxes"]), found["labels"], found["scores"]) for found in results
+        ]
+
+    def candidates(self, images: Tensor) -> Candidates:
+        outputs, fit = self(images)
+        boxes = fit.from_fractions(box_convert(outputs.pred_boxes.detach(), "cxcywh", "xyxy"))
+        # DETR's last logit means "no object".
+        scores = outputs.logits.sigmoid() if self.real_time else outputs.logits.softmax(dim=-1)[..., :-1]
+        return Candidates(boxes, scores)
+
+    def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
+        outputs, fit = self(images)
+        labels = [_label(target, fit, images.device) for target in targets]
+        config = self.loss_config
+        with torch.autocast(images.device.type, enabled=False):
+            _, terms, _ = self.model.loss_function(
+                outputs.logits, labels, images.device, outputs.pred_boxes, config
+            )
+        if self.real_time:  # Its terms come weighted.
+            return {"class": terms["loss_vfl"], "l1": terms["loss_bbox"], "giou": terms["loss_giou"]}
+        return {
+            "class": terms["loss_ce"],
+            "l1": terms["loss_bbox"] * config.bbox_loss_coefficient,
+            "giou": terms["loss_giou"] * config.giou_loss_coefficient,
+        }
+
+    def forward(self, images: Tensor) -> tuple[SimpleNamespace, Fit]:
+        """Logits and boxes in float32, from images of bytes or of floats."""
+        inputs, fit = self.prepare(images)
+        needs_gradient = images.requires_grad and torch.is_grad_enabled()
+        with _TrueGradient() if self.real_time and needs_gradient else contextlib.nullcontext():
+            outputs = self.model(**inputs)
+        return SimpleNamespace(logits=outputs.logits.float(), pred_boxes=outputs.pred_boxes.float()), fit
+
+    def prepare(self, images: Tensor) -> tuple[dict[str, Tensor], Fit]:
+        """The image processor's steps. Bytes are rounded as it rounds them; floats keep their gradient."""
+        processor = self.processor
+        pixels = (
+            processor.resize(images, processor.size, processor.resample) if processor.do_resize else images
+        )
+        byte_scale = 1 if images.dtype == torch.uint8 else 255
+        pixels = pixels.float() * (byte_scale * (processor.rescale_factor if processor.do_rescale else 1))
+        if processor.do_normalize:
+            mean, std = (
+                pixels.new_tensor(v).view(-1, 1, 1) for v in (processor.image_mean, processor.image_std)
+            )
+            pixels = (pixels - mean) / std
+        padding = processor.pad_size if processor.do_pad else None
+        fit = Fit(
+            size_of(images), size_of(pixels), (padding.height, padding.width) if padding else size_of(pixels)
+        )
+        inputs = {"pixel_values": fit.padded(pixels)}
+        if padding and self.model.config.model_type != "yolos":
+            inputs["pixel_mask"] = fit.padded(torch.ones_like(pixels[:, 0], dtype=torch.long))
+        return inputs, fit
+
+
+class _TrueGradient(TorchFunctionMode):
+    """RT-DETR detaches its queries and reference boxes, which leaves a gradient that is not the slope."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.detach:
+            return args[0]
+        output = func(*args, **(kwargs or {}))
+        if func is nn.functional.batch_norm and len(output) == 1:
+            # For a single image, torch 2.14 on a CPU misreads the transposed gradient that arrives here.
+            output.register_hook(lambda gradient: gradient.clone(memory_format=torch.contiguous_format))
+        return output
+
+
+def _label(target: Detections, fit: Fit, device: torch.device) -> dict[str, Tensor]:
+    boxes = box_convert(fit.to_fractions(torch.tensor(target.boxes, device=device)), "xyxy", "cxcywh")
+    return {"class_labels": torch.tensor(target.labels, device=device), "boxes": boxes}
+
+
+def _class_names(config: Any) -> list[str]:
+    """Placeholders become label numbers: COCO's many "N/A" would otherwise be one class."""
+    names = (config.id2label.get(label, "N/A") for label in range(config.num_labels))
+    return [str(label) if name in ("N/A", f"LABEL_{label}") else name for label, name in enumerate(names)]
+
+
+def load(model_id_or_folder: str | Path) -> HuggingFaceDetector:
+    """Open a folder written by `save_pretrained`, or a model on the Hub. Its own code is never run."""
+    name = str(model_id_or_folder)
+    transformers = import_extra("transformers", "hf")
+    import_extra("scipy", "hf")  # The losses match boxes with it.
+    folder = Path(name) if Path(name).is_dir() else _download(name)
+    try:
+        model = _read_model(transformers, folder, name)
+        processor = transformers.AutoImageProcessor.from_pretrained(
+            folder, backend="torchvision", trust_remote_code=False
+        )
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise LookdownError(
+            f"Cannot load hf:{name}: {error}\nIt needs config.json, preprocessor_config.json and "
+            "model.safetensors: call save_pretrained on both the model and its image processor."
+        ) from error
+    return HuggingFaceDetector(model, processor).eval()
+
+
+def _download(model_id: str) -> Path:
+    """Fetched apart from loading: given an id with no safetensors, transformers asks the Hub to make some."""
+    hub = import_extra("huggingface_hub", "hf")
+    try:
+        return Path(hub.snapshot_download(model_id, allow_patterns=["*.json", "*.safetensors"]))
+    except (OSError, ValueError) as error:
+        raise LookdownError(
+            f"hf:{model_id} is not a folder, and cannot be fetched from the Hub: {error}\n"
+            "Check the name, or give a folder written by save_pretrained."
+        ) from error
+
+
+def _read_model(transformers: Any, folder: Path, name: str) -> Any:
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    if config.model_type not in DETR_FAMILIES + RT_DETR_FAMILIES:
+        raise LookdownError(
+            f"hf:{name} is a {config.model_type} model, and lookdown reads DETR, RT-DETR and YOLOS. "
+            "Wrap it in a function and give file.py:function."
+        )
+    model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+        folder,
+        dtype=torch.float32,
+        use_safetensors=True,
+        trust_remote_code=False,
+        attn_implementation=None,  # The default: a config may name a kernel to fetch and run.
+        output_loading_info=True,
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise LookdownError(
+            f"hf:{name} has no weights for {missing[0]} and {len(missing) - 1} more, which would be random. "
+            "Save the whole ...ForObjectDetection model."
+        )
+    return model
