@@ -32,6 +32,11 @@ def test_the_official_layout(tmp_path):
     assert alone.single_file and [(s.name, s.id) for s in alone.scenes] == [("val2017/a.png", 0)]
 
 
+def test_stated_areas_are_kept(tmp_path):
+    data = open_data(write(tmp_path / "a.json", tmp_path / "a.png", {"area": 9.5}), merge_classes=True)
+    assert data.scenes[0].truth.outline_areas.tolist() == [9.5]
+
+
 def test_roboflow(tmp_path):
     categories = [
         {"id": 0, "name": "cars", "supercategory": "none"},

@@ -23,6 +23,8 @@ HABITS = {
     "byte-order mark": lambda text: "\ufeff" + text,
     "blank rows": lambda text: "\n" + text.replace("\n", "\n  \n"),
     "tabs": lambda text: re.sub(r"(?<=\d) (?=\d)", "\t", text),
+    "tabs for commas": lambda text: re.sub(r"(?m)^[\d,]+$", lambda row: row[0].replace(",", "\t"), text),
+    "ids with a point": lambda text: re.sub(r'(_id": \d+)', r"\1.0", text),
     "no last newline": str.rstrip,
 }
 

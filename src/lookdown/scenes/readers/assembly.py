@@ -1,5 +1,7 @@
 """From a reader's table to scenes: images opened, boxes clipped, and a record of all that changed."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lookdown.errors import LookdownError
@@ -97,6 +99,8 @@ def _by_image(labels: Labels, boxes: np.ndarray, mask: np.ndarray) -> list[Detec
     rows = np.flatnonzero(mask)
     rows = rows[np.argsort(labels.image_of[rows], kind="stable")]
     everything = Detections.of(boxes[rows], labels.class_of[rows])
+    if labels.outline_areas is not None:
+        everything = replace(everything, outline_areas=labels.outline_areas[rows])
     edges = np.searchsorted(labels.image_of[rows], np.arange(len(labels.images) + 1)).tolist()
     return [everything[edges[index] : edges[index + 1]] for index in range(len(labels.images))]
 

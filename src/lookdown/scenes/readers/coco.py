@@ -57,16 +57,18 @@ def _read_file(path: Path, folder: Folder, index: ImageIndex) -> Labels:
         x, y, width, height = map(float, record["bbox"])
         if not math.isfinite(x + y + width + height):
             raise ValueError("bbox is not finite")
-        image, label = image_numbers[str(record["image_id"])], class_numbers[str(record["category_id"])]
-        return image, label, int(record.get("iscrowd") or 0), x, y, x + width, y + height
+        image, label = image_numbers[_key(record["image_id"])], class_numbers[_key(record["category_id"])]
+        area = float(record.get("area") or width * height)
+        return image, label, int(record.get("iscrowd") or 0), area, x, y, x + width, y + height
 
-    table = np.array(_parse(path, document, "annotations", annotation), float).reshape(-1, 7)
+    table = np.array(_parse(path, document, "annotations", annotation), float).reshape(-1, 8)
     labels = Labels(
         classes=[name for _, name in categories],
         category_ids=[id for id, _ in categories],
         images=images,
         image_of=table[:, 0].astype(np.int64),
-        boxes=table[:, 3:],
+        boxes=table[:, 4:],
+        outline_areas=table[:, 3],
         class_of=table[:, 1].astype(np.int64),
         ignored=table[:, 2] != 0,
         where=lambda row: f"{path}, annotations[{row}]",
@@ -120,10 +122,15 @@ def _locate(name: str, path: Path, index: ImageIndex) -> Path:
     return index.folder.first_existing(candidates) or index.require(name, path)
 
 
+def _key(id: Any) -> str:
+    """Ids that went through a spreadsheet come back as "1" or 1.0."""
+    return str(id).removesuffix(".0")
+
+
 def _numbered(ids: list[Any], path: Path, section: str) -> dict[str, int]:
     numbers: dict[str, int] = {}
     for number, id in enumerate(ids):
-        if numbers.setdefault(str(id), number) != number:
+        if numbers.setdefault(_key(id), number) != number:
             raise LookdownError(f"{path}, {section}[{number}]: id {id} is used twice. Give each its own.")
     return numbers
 

@@ -41,6 +41,7 @@ class Labels:
     where: Callable[[int], str]
     """The file, and the line or record, of a box."""
     ignored: np.ndarray | None = None
+    outline_areas: np.ndarray | None = None
     normalised: bool = False
     """True when boxes are in shares of their image's size."""
     skipped: list[Skipped] = field(default_factory=list)
@@ -95,6 +96,7 @@ def join(parts: list[Labels]) -> Labels:
     classes = sorted(ids, key=lambda name: (ids[name], name))
     first_images = np.cumsum([0, *(len(part.images) for part in parts)])
     first_rows = np.cumsum([0, *(len(part.boxes) for part in parts)])
+    areas = [part.outline_areas for part in parts if part.outline_areas is not None]
 
     def where(row: int) -> str:
         file = int(np.searchsorted(first_rows, row, side="right")) - 1
@@ -108,6 +110,7 @@ def join(parts: list[Labels]) -> Labels:
         boxes=np.concatenate([part.boxes for part in parts]),
         class_of=np.concatenate([np.array([*map(classes.index, p.classes)], int)[p.class_of] for p in parts]),
         ignored=np.concatenate([part.ignored_mask for part in parts]),
+        outline_areas=np.concatenate(areas) if areas else None,
         where=where,
         skipped=[note for part in parts for note in part.skipped],
     )

@@ -14,10 +14,10 @@ from lookdown.scenes.readers.folder import Folder, comparable, head, read_text
 from lookdown.scenes.readers.pairing import is_split_list
 
 NAME_LISTS = re.compile(r"(classes|labels|names|.*class_labels|.*\.darknet|_darknet)\.(txt|labels)", re.I)
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
+_NUMBER = r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?"
 _FIRST_LINES = {
+    "visdrone": re.compile(rf"{_NUMBER}(\s*,\s*{_NUMBER}){{7,}}[\s,]*|-?\d+(\s+-?\d+){{7}}", re.I),
     "yolo": re.compile(rf"{_NUMBER}(\s+{_NUMBER}){{4,}}", re.I),
-    "visdrone": re.compile(rf"{_NUMBER}(\s*,\s*{_NUMBER}){{7,}}[\s,]*", re.I),
     "dota": re.compile(rf"(imagesource|gsd)\s*:.*|({_NUMBER}\s+){{8}}[^\W\d].*", re.I),
 }
 _FILES_SNIFFED = 5

@@ -70,7 +70,11 @@ def _columns(path: Path) -> tuple[list[str], list[Any], list[str]]:
     if not isinstance(features, list):
         raise LookdownError(f'{path} has no "features" list. Give xView\'s own GeoJSON file.')
     for row, feature in enumerate(features):
-        if type(feature) is not tuple or type(feature[0]) is not str or not isinstance(feature[1], int | str):
+        if (
+            type(feature) is not tuple
+            or type(feature[0]) is not str
+            or type(feature[1]) not in (int, float, str)
+        ):
             raise LookdownError(
                 f"{path}, features[{row}] lacks an image_id or a type_id. Correct or remove the feature."
             )
