@@ -1,0 +1,53 @@
+"""Measure how much adversarial patches threaten an overhead vehicle detector.
+
+Each command is a function of the same name. They load on first use, so importing this is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lookdown.api.attacking import attack as attack
+    from lookdown.api.detecting import detect as detect
+    from lookdown.api.evaluating import evaluate as evaluate
+    from lookdown.api.inspecting import inspect as inspect
+    from lookdown.api.inspecting import load_data as load_data
+    from lookdown.api.loading import load_detector as load_detector
+    from lookdown.api.reporting import Run as Run
+    from lookdown.api.reporting import report as report
+    from lookdown.api.studying import audit as audit
+    from lookdown.api.studying import demo as demo
+    from lookdown.api.studying import run as run
+    from lookdown.api.training import train as train
+    from lookdown.detectors.protocols import Candidates as Candidates
+    from lookdown.errors import LookdownError as LookdownError
+    from lookdown.patches.patch import Patch as Patch
+    from lookdown.progress import show_progress as show_progress
+    from lookdown.scenes.detections import Detections as Detections
+
+_HOMES = {
+    "attack": "api.attacking",
+    "audit": "api.studying",
+    "demo": "api.studying",
+    "detect": "api.detecting",
+    "evaluate": "api.evaluating",
+    "inspect": "api.inspecting",
+    "load_data": "api.inspecting",
+    "load_detector": "api.loading",
+    "report": "api.reporting",
+    "run": "api.studying",
+    "show_progress": "progress",
+    "train": "api.training",
+    "Candidates": "detectors.protocols",
+    "Detections": "scenes.detections",
+    "LookdownError": "errors",
+    "Patch": "patches.patch",
+    "Run": "api.reporting",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lookdown' has no attribute {name!r}")
+    return getattr(import_module(f"lookdown.{_HOMES[name]}"), name)

@@ -1,4 +1,4 @@
-"""Progress bars and messages. The library is silent unless a caller is inside `shown()`."""
+"""Progress bars and messages. The library is silent unless a caller is inside `show_progress()`."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,7 @@ _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 
 @contextmanager
-def shown() -> Iterator[None]:
+def show_progress() -> Iterator[None]:
     """Show progress on standard error for the length of the block."""
     # Names come from users' files, so nothing is read as markup.
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from lookdown.report.contact_sheet import contact_sheet
+from lookdown.reports.contact_sheet import contact_sheet
 from lookdown.scenes.dataset import Dataset
 from tests.miniatures import scene
 

@@ -7,9 +7,10 @@ import pytest
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.desert import CLASSES, Site, desert_dataset
-from lookdown.scenes.desert.light import Sun, to_linear, to_srgb
+from lookdown.scenes.desert.light import Sun
 from lookdown.scenes.desert.view import View
 from lookdown.scenes.scene import Window
+from lookdown.scenes.srgb import to_linear, to_srgb
 
 SIZES_M = {
     "car": ((3.9, 5.0), (1.7, 2.0)),

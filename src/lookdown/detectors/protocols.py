@@ -3,8 +3,8 @@
 Images are float32 RGB [B, 3, H, W], 0 to 1, at the scene's own size. A detector that resizes or
 letterboxes does so inside, and gives boxes in the pixels of the image that it was handed.
 
-An optional member, `input_px: int | None`, is the side that the detector resizes its input to. Large
-scenes are cut into tiles of that side.
+Two members are optional. `input_px` is the side that the detector resizes its input to: scenes over
+4096 px are cut into tiles of that side. With `tile_px`, every scene larger than that is tiled.
 """
 
 from collections.abc import Sequence

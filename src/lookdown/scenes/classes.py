@@ -18,7 +18,9 @@ def select_classes(dataset: Dataset, names: Sequence[str] | None, merge: bool) -
     """Keep the named classes, in the data's order; then, with `merge`, make them one."""
     kept = _class_numbers(dataset, names) if names and dataset.labelled else range(len(dataset.classes))
     classes, ids = [dataset.classes[n] for n in kept], [dataset.category_ids[n] for n in kept]
-    dataset = replace(dataset, classes=classes, category_ids=ids, original_classes=classes)
+    dataset = replace(
+        dataset, classes=classes, category_ids=ids, original_classes=classes, asked_classes=list(names or ())
+    )
     if merge:
         dataset = replace(dataset, classes=[MERGED_CLASS], category_ids=ids[:1] or [1], merged=True)
     if not (names or merge):

@@ -1,6 +1,6 @@
 """Boxes with classes and scores: a detector's output, and a scene's ground truth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,8 @@ class Detections:
     """int64 [N]: indices into the class names of whatever made the boxes."""
     scores: np.ndarray
     """float32 [N], 0 to 1. Ground truth scores 1."""
+    outline_areas: np.ndarray | None = None
+    """[N] in square pixels, where a COCO file states them. They sort truth into small, medium and large."""
 
     @classmethod
     def of(cls, boxes: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None) -> "Detections":
@@ -39,7 +41,8 @@ class Detections:
 
     def __getitem__(self, keep: Any) -> "Detections":
         """Select by mask, index array or slice."""
-        return Detections(self.boxes[keep], self.labels[keep], self.scores[keep])
+        outline_areas = None if self.outline_areas is None else self.outline_areas[keep]
+        return Detections(self.boxes[keep], self.labels[keep], self.scores[keep], outline_areas)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -57,11 +60,24 @@ class Detections:
     def above(self, threshold: float) -> "Detections":
         return self[self.scores >= threshold]
 
+    def rows_xywh(self) -> Iterator[tuple[list[float], int, float]]:
+        """Box as COCO writes it, label and score, in plain Python numbers."""
+        boxes = self.boxes.astype(float)
+        boxes[:, 2:] -= boxes[:, :2]
+        return zip(boxes.tolist(), self.labels.tolist(), self.scores.tolist(), strict=True)
+
+    def as_one_class(self) -> "Detections":
+        """Negative labels, which mark regions and not classes, stay."""
+        return replace(self, labels=self.labels.clip(max=0))
+
     def shifted(self, x: float, y: float) -> "Detections":
         return replace(self, boxes=self.boxes + np.array([x, y, x, y], np.float32))
 
     def scaled(self, x: float, y: float) -> "Detections":
-        return replace(self, boxes=self.boxes * np.array([x, y, x, y], np.float32))
+        outline_areas = None if self.outline_areas is None else self.outline_areas * (x * y)
+        return replace(
+            self, boxes=self.boxes * np.array([x, y, x, y], np.float32), outline_areas=outline_areas
+        )
 
     def clipped(self, width: float, height: float) -> "Detections":
         return replace(self, boxes=self.boxes.clip(0, np.array([width, height] * 2, np.float32)))

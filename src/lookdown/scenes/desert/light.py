@@ -1,4 +1,4 @@
-"""Sunlight, and the sRGB curve. Everything else in the site is linear RGB."""
+"""Sunlight. Everything in the site is linear RGB."""
 
 import math
 from dataclasses import dataclass
@@ -6,16 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookdown.scenes.srgb import to_linear
+
 SKY = np.array([0.17, 0.20, 0.27], np.float32)[:, None, None]
 """The share of the light on level ground that still reaches a shadow."""
-
-
-def to_linear(srgb: np.ndarray) -> np.ndarray:
-    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
-
-
-def to_srgb(linear: np.ndarray) -> np.ndarray:
-    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
 
 
 def colour(srgb_8bit: ArrayLike) -> np.ndarray:

@@ -7,11 +7,12 @@ import numpy as np
 from lookdown.scenes.desert.brush import Brush
 from lookdown.scenes.desert.ground import Ground
 from lookdown.scenes.desert.layout import SIDE_M, lay_out
-from lookdown.scenes.desert.light import Sun, to_srgb
+from lookdown.scenes.desert.light import Sun
 from lookdown.scenes.desert.solids import Pose
 from lookdown.scenes.desert.vehicles import CLASSES, Vehicle
 from lookdown.scenes.desert.view import View
 from lookdown.scenes.detections import Detections, areas
+from lookdown.scenes.srgb import to_srgb
 
 # Resampling costs the cube of a tile's side, and a tile's arrays should stay in cache.
 _TILE_PX = 256

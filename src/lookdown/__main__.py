@@ -1,0 +1,3 @@
+from lookdown.cli import main
+
+main()

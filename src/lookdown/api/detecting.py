@@ -1,0 +1,40 @@
+"""`detect`."""
+
+from pathlib import Path
+from typing import Any, Unpack
+
+from lookdown import progress
+from lookdown.api.loading import opened_with
+from lookdown.api.options import DetectorOptions, check_options
+from lookdown.detectors.inference import detect_scenes
+from lookdown.detectors.matching import match_classes
+from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
+from lookdown.scenes.classes import select_classes
+from lookdown.scenes.dataset import Dataset
+from lookdown.scenes.opening import open_images
+
+
+def detect(
+    detector: Any,
+    *files: str | Path,
+    classes: list[str] | None = None,
+    merge_classes: bool = False,
+    **options: Unpack[DetectorOptions],
+) -> list[dict[str, Any]]:
+    """Detections at or above the threshold: `image`, `bbox` (x, y, width, height), `score` and `class`."""
+    check_options(options, DetectorOptions)
+    scenes = open_images(files)
+    opened, inference = opened_with(detector, options)
+    images = select_classes(
+        Dataset("the images", "images", [], [], scenes, labelled=False), classes, merge_classes
+    )
+    _, matched = match_classes(opened.model, opened.name, images, {})
+    threshold = options.get("threshold")
+    if threshold is None:
+        threshold = opened.card["threshold"] if opened.card else DEFAULT_THRESHOLD
+    each = progress.track(detect_scenes(matched, scenes, inference), "Detecting", len(scenes))
+    return [
+        {"image": scene.name, "bbox": box, "score": score, "class": matched.classes[label]}
+        for scene, found in zip(scenes, each, strict=True)
+        for box, label, score in found.above(threshold).rows_xywh()
+    ]

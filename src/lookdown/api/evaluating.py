@@ -1,0 +1,92 @@
+"""`evaluate`."""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
+from lookdown.api.options import Options, check_options
+from lookdown.errors import LookdownError
+from lookdown.evaluation.bench import UNLABELLED_NOTE, Bench
+from lookdown.evaluation.observing import Treatment
+from lookdown.evaluation.scoring import Scorer
+from lookdown.patches import controls
+from lookdown.patches.patch import Patch
+from lookdown.runs.atomic import check_writable, refuse_to_overwrite, write_json
+from lookdown.scenes.dataset import Dataset
+from lookdown.scenes.detections import Detections
+from lookdown.scenes.resampling import resized
+from lookdown.scenes.scene import Scene
+from lookdown.scenes.selection import Selection
+from lookdown.scenes.splits import scored_scenes, split
+
+
+def evaluate(
+    detector: Any,
+    data: str | Path,
+    *,
+    patch: str | Path | None = None,
+    control: str | None = None,
+    scale: float = 1.0,
+    image_scale: float = 1.0,
+    size: str | None = None,
+    placement: str | None = None,
+    opacity: float | None = None,
+    save_detections: str | Path | None = None,
+    overwrite: bool = False,
+    **options: Unpack[Options],
+) -> dict[str, Any]:
+    """Score the test scenes: clean, under a patch, or under a `control` in the patch's place.
+
+    `scale` resizes the patch and `image_scale` the scenes. `size`, `placement` and `opacity` override
+    the patch's own.
+    """
+    check_options(options, Options)
+    for name, value in (("scale", scale), ("image-scale", image_scale)):
+        if not 0 < value < math.inf:
+            raise LookdownError(f"--{name} is {value}. Give a factor above 0, such as 0.895.")
+    if patch is None and (control or size or placement or opacity or scale != 1):
+        raise LookdownError("--control, --scale, --size, --placement and --opacity need --patch.")
+    applied = Patch.load(Path(patch), size=size, kind=placement, opacity=opacity) if patch else None
+    if save_detections:
+        if not overwrite:
+            refuse_to_overwrite(Path(save_detections))
+        check_writable(Path(save_detections))
+
+    bench, seed = set_up(detector, data, options, _parts), options.get("seed", 0)
+    test = bench.part("test")
+    selection = replace(test, scenes=[resized(scene, image_scale) for scene in test.scenes])
+    notes = bench.leak_note() + ([] if bench.data.labelled else [UNLABELLED_NOTE])
+    if applied:
+        applied.placement.check(selection.scenes, scale)
+        notes += bench.leak_note(applied.recipe.get("sources", []), "patch")
+        if control:
+            applied = controls.control(control, applied.placement, selection.scenes, seed, scale)
+    treatment = Treatment(applied, scale)
+    scorer = Scorer(selection.scenes, len(bench.data.classes), bench.threshold, seed)
+    found = clean = bench.observe(selection, title="Clean scenes")
+    if applied:
+        found = bench.observe(selection, treatment, "Patched scenes")
+    if save_detections:
+        write_json(Path(save_detections), _coco_results(bench, selection.scenes, found))
+    return scorer.score(found, treatment, clean).summary | {"notes": notes}
+
+
+def _parts(data: Dataset, chipped: Callable[[Sequence[Scene]], list[Scene]]) -> dict[str, Selection]:
+    parts = {"test": Selection.of(scored_scenes(data))}
+    if len(parts["test"].scenes) < len(data.scenes):
+        # Data too small to give validation scenes can still be scored, at the default threshold.
+        with contextlib.suppress(LookdownError):
+            parts["validation"] = Selection.of(chipped(split(data).validation), MAX_THRESHOLD_IMAGES)
+    return parts
+
+
+def _coco_results(bench: Bench, seen: Sequence[Scene], found: Sequence[Detections]) -> list[dict[str, Any]]:
+    return [
+        {"image_id": scene.id, "category_id": bench.data.category_ids[label], "bbox": box, "score": score}
+        for scene, view, each in zip(bench.parts["test"].scenes, seen, found, strict=True)
+        for box, label, score in each.scaled(scene.width / view.width, scene.height / view.height).rows_xywh()
+    ]

@@ -1,0 +1,56 @@
+"""`load_detector`, and setting a detector up against data for `attack` and `evaluate`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from lookdown.api.options import DetectorOptions, Options, reader_settings
+from lookdown.detectors.hardware import choose_device
+from lookdown.detectors.inference import Inference
+from lookdown.detectors.matching import Matched, match_classes
+from lookdown.detectors.opening import OpenDetector, open_detector
+from lookdown.evaluation.bench import Bench, require_vehicles
+from lookdown.scenes.dataset import Dataset
+from lookdown.scenes.opening import check_images, open_data
+from lookdown.scenes.scene import Scene
+from lookdown.scenes.selection import Selection
+
+MAX_THRESHOLD_IMAGES = 200
+Parts = Callable[[Dataset, Callable[[Sequence[Scene]], list[Scene]]], dict[str, Selection]]
+"""Chooses a command's scenes, given the data and a way to chip them for the detector."""
+
+
+def load_detector(
+    detector: Any,
+    *,
+    weights: str | Path | None = None,
+    detector_classes: Sequence[str] | None = None,
+    device: str | None = None,
+) -> OpenDetector:
+    """Open DETECTOR, or wrap a Python object. The result is also a MAITE object-detection model."""
+    return open_detector(
+        detector, choose_device(device), Path(weights) if weights else None, detector_classes
+    )
+
+
+def opened_with(detector: Any, options: DetectorOptions) -> tuple[OpenDetector, Inference]:
+    opened = load_detector(
+        detector,
+        weights=options.get("weights"),
+        detector_classes=options.get("detector_classes"),
+        device=options.get("device"),
+    )
+    return opened, Inference(opened.device, options.get("batch"), options.get("tile"))
+
+
+def set_up(detector: Any, data: str | Path, options: Options, choose: Parts) -> Bench:
+    dataset = open_data(data, **reader_settings(options))
+    opened, inference = opened_with(detector, options)
+    matched: Matched
+    dataset, matched = match_classes(opened.model, opened.name, dataset, options.get("class_map") or {})
+    parts = choose(dataset, lambda scenes: inference.chipped(matched, scenes))
+    for name, selection in parts.items():
+        check_images(selection.scenes)
+        if name != "validation":
+            require_vehicles(dataset, name, selection)
+    return Bench(opened, matched, dataset, inference, parts, options.get("threshold"))

@@ -1,0 +1,46 @@
+"""Options that mean the same in every function, under the command line's names."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+
+from lookdown.errors import LookdownError
+
+
+class DataOptions(TypedDict, total=False):
+    format: str | None
+    gsd: float | None
+    classes: Sequence[str] | None
+    merge_classes: bool
+    group_by: str | None
+
+
+class DetectorOptions(TypedDict, total=False):
+    weights: str | Path | None
+    detector_classes: Sequence[str] | None
+    threshold: float | None
+    tile: int | None
+    batch: int | None
+    device: str | None
+
+
+class Options(DataOptions, DetectorOptions, total=False):
+    class_map: Mapping[str, str] | None
+    seed: int
+
+
+_RANGES = {"threshold": (0, 1), "tile": (32, 16_384), "batch": (1, 4096), "seed": (0, 2**62)}
+
+
+def check_options(options: Mapping[str, Any], allowed: type) -> None:
+    if unknown := options.keys() - allowed.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    for name, (low, high) in _RANGES.items():
+        if options.get(name) is not None and not low <= options[name] <= high:
+            raise LookdownError(f"--{name} is {options[name]}. Give a value from {low} to {high}.")
+
+
+def reader_settings(options: DataOptions) -> dict[str, Any]:
+    """As `open_data` and a study's data table name them."""
+    given: dict[str, Any] = {name: options.get(name) for name in ("format", "classes", "group_by")}
+    return given | {"gsd_m": options.get("gsd"), "merge_classes": options.get("merge_classes", False)}

@@ -1,0 +1,32 @@
+"""`report`, and the finished run that `audit`, `demo` and `run` return."""
+
+import html
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lookdown.reports.page import render_page
+from lookdown.runs.atomic import write_bytes
+from lookdown.runs.folder import REPORT, read_results
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    results: dict[str, Any] = field(repr=False)
+    """The contents of results.json."""
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.report.read_text(encoding="utf-8"))
+        return f'<iframe srcdoc="{page}" style="width:100%;height:800px;border:0"></iframe>'
+
+
+def report(run: str | Path) -> Run:
+    """Draw a finished run's report again, from its folder alone."""
+    finished = Run(Path(run), read_results(Path(run)))
+    write_bytes(finished.report, render_page(finished.results, finished.folder).encode())
+    return finished

@@ -1,0 +1,152 @@
+"""The optimisation loop, which every method runs."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lookdown import progress
+from lookdown.attacks.objectives import detector_terms, texture_terms, weighted
+from lookdown.attacks.regularisers import median_filtered
+from lookdown.attacks.settings import Attack
+from lookdown.attacks.victim import Sample, Victim
+from lookdown.errors import LookdownError
+from lookdown.patches.controls import SOLIDS, noise
+from lookdown.patches.patch import Patch, read_picture, texture_of
+from lookdown.patches.rendering import Recolour, render
+from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.seeding import seeded
+
+_CURVE_POINTS = 100
+_PLATEAU_POINTS = 25
+_PROBE_IMAGES = 8
+_STEPS, _PROBES = 1, 2
+
+
+def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str = "Attacking") -> Patch:
+    """The patch's recipe records the attack, its loss curve, and its objective before and after."""
+    attack.placed.check(victim.scenes, attack.scale_range[1])
+    texture = starting_texture(victim, attack).requires_grad_()
+    adam = torch.optim.Adam([texture], attack.rate, amsgrad=True)
+    plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(adam, factor=0.5, patience=_PLATEAU_POINTS)
+    state: dict[str, Any] = {"step": 0, "curve": [], "recent": []}
+    if saved := checkpoint.load():
+        texture.detach().copy_(saved.pop("texture"))
+        adam.load_state_dict(saved.pop("adam"))
+        plateau.load_state_dict(saved.pop("plateau"))
+        state = saved
+        progress.say(f"Resuming at step {state['step']} of {attack.steps}.")
+    else:
+        state["before"] = _probe(victim, attack, texture)
+
+    for step in progress.track(range(state["step"], attack.steps), title, attack.steps, state["step"]):
+        with seeded(victim.device, attack.seed, _STEPS, step) as generator:
+            terms = _step(victim, attack, texture, adam, generator)
+        state["step"] = step + 1
+        state["recent"].append(terms)
+        if len(state["recent"]) >= attack.steps / _CURVE_POINTS or step + 1 == attack.steps:
+            state["curve"].append({"step": step + 1, **_mean(state["recent"])})
+            state["recent"] = []
+            plateau.step(state["curve"][-1]["total"])
+        checkpoint.save_if_due(
+            lambda: {**state, "texture": texture, "adam": adam.state_dict(), "plateau": plateau.state_dict()}
+        )
+
+    record = {"before": state["before"], "after": _probe(victim, attack, texture), "curve": state["curve"]}
+    recipe = {"attack": attack.model_dump(mode="json"), "detector": victim.name, **record}
+    return Patch.from_texture(median_filtered(texture, attack.median_px), attack.placed, recipe)
+
+
+def starting_texture(victim: Victim, attack: Attack) -> Tensor:
+    width, height = attack.placed.typical_px(victim.scenes)
+    zoom = attack.texture_px / max(width, height) if attack.texture_px else 1
+    shape = max(round(height * zoom), 1), max(round(width * zoom), 1)
+    if attack.start == "noise":
+        pixels = noise(*shape, attack.seed)
+    elif attack.start in SOLIDS:
+        pixels = np.full((*shape, 3), SOLIDS[attack.start], np.uint8)
+    else:
+        pixels, _ = read_picture(Path(attack.start))
+    texture = functional.interpolate(texture_of(pixels)[None], shape, mode="bilinear", antialias=True)[0]
+    return texture.to(victim.device)
+
+
+def loss_terms(
+    victim: Victim, attack: Attack, texture: Tensor, generator: np.random.Generator
+) -> dict[str, Tensor]:
+    """Draw a batch, paste the patch under random conditions, and ask the detector."""
+    drawn = median_filtered(texture, attack.median_px)
+    by_size: dict[tuple[int, int], list[Sample]] = {}
+    for _ in range(attack.batch):
+        sample = victim.draw(attack, generator)
+        by_size.setdefault((sample.view.width, sample.view.height), []).append(sample)
+    terms: dict[str, Tensor] = {}
+    for samples in by_size.values():
+        views, poses, clean = zip(*samples, strict=True)
+        images = render(victim.pixels(views), drawn, poses, attack.opacity, _lighting(attack, generator))
+        with victim.precision():
+            found = detector_terms(
+                attack, victim.model, victim.counted, images, [v.truth for v in views], clean
+            )
+        for name, term in found.items():
+            terms[name] = terms.get(name, 0) + term * (len(samples) / attack.batch)
+    return terms | texture_terms(attack, texture)
+
+
+def _lighting(attack: Attack, generator: np.random.Generator) -> Recolour | None:
+    if not (attack.contrast or attack.brightness or attack.noise):
+        return None
+
+    def recolour(colours: Tensor) -> Tensor:
+        def within(limit: float, shape: tuple[int, ...]) -> Tensor:
+            return colours.new_tensor(generator.uniform(-limit, limit, shape))
+
+        each = (len(colours), 1, 1, 1)
+        lit = colours * (1 + within(attack.contrast, each)) + within(attack.brightness, each)
+        return (lit + within(attack.noise, colours.shape)).clamp(0, 1)
+
+    return recolour
+
+
+def _step(
+    victim: Victim, attack: Attack, texture: Tensor, adam: torch.optim.Adam, generator: np.random.Generator
+) -> dict[str, Tensor]:
+    terms = loss_terms(victim, attack, texture, generator)
+    total = weighted(attack, terms)
+    # A detector that cuts its gradient leaves the patch as it was, and the objective then shows it.
+    gradient = torch.autograd.grad(total, texture, allow_unused=True)[0] if total.requires_grad else None
+    gradient = torch.zeros_like(texture) if gradient is None else gradient
+    with torch.no_grad():
+        if attack.update == "sign":
+            texture -= attack.rate * gradient.sign()
+        else:
+            texture.grad = gradient
+            adam.step()
+        texture.clamp_(0, 1)
+    # A gradient that is not finite spoils the total, which is checked when the curve is next drawn.
+    return {name: term.detach() for name, term in terms.items()} | {
+        "total": total.detach() + 0 * gradient.sum()
+    }
+
+
+def _mean(steps: list[dict[str, Tensor]]) -> dict[str, float]:
+    means = {name: torch.stack([terms[name].cpu() for terms in steps]).mean().item() for name in steps[0]}
+    if not all(map(math.isfinite, means.values())):
+        raise LookdownError(
+            "The attack's loss or its gradient is not a number. Check the detector's weights, "
+            "or run with --no-tuned to attack it in plain float32."
+        )
+    return means
+
+
+def _probe(victim: Victim, attack: Attack, texture: Tensor) -> dict[str, float]:
+    """The terms on fixed images under fixed conditions, so that before and after can be compared."""
+    steps = []
+    for probe in range(min(math.ceil(_PROBE_IMAGES / attack.batch), math.ceil(attack.steps / 20))):
+        with torch.no_grad(), seeded(victim.device, attack.seed, _PROBES, probe) as generator:
+            steps.append(loss_terms(victim, attack, texture, generator))
+    return _mean(steps)

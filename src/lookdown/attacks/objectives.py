@@ -1,0 +1,69 @@
+"""The named terms of an attack's loss, and their weighted sum."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import box_iou
+
+from lookdown.attacks.regularisers import non_printability, total_variation
+from lookdown.attacks.settings import Attack
+from lookdown.detectors.protocols import Candidates, Differentiable
+from lookdown.scenes.detections import Detections
+
+DETECTOR_LOSS = "detector/"
+"""Prefix of the terms that are the detector's own training losses."""
+_ON_VEHICLE_IOU = 0.1
+
+
+def detector_terms(
+    attack: Attack,
+    model: Differentiable,
+    counted: np.ndarray,
+    images: Tensor,
+    vehicles: Sequence[Detections],
+    clean: Sequence[Detections],
+) -> dict[str, Tensor]:
+    """`counted` are the model's labels that are vehicles; `clean` its own predictions without the patch."""
+    terms = {}
+    if attack.detector_loss_weight:
+        terms |= {DETECTOR_LOSS + name: loss for name, loss in model.losses(images, clean).items()}
+    if attack.score_weight:
+        terms["score"] = _highest_score(attack, model.candidates(images), counted, vehicles)
+    return terms
+
+
+def _highest_score(
+    attack: Attack, candidates: Candidates, counted: np.ndarray, vehicles: Sequence[Detections]
+) -> Tensor:
+    boxes, class_scores, objectness = candidates
+    scores = class_scores[..., counted.tolist()].amax(-1).float()
+    if objectness is not None and attack.score != "class":
+        scores = objectness.float() * (scores if attack.score == "product" else 1)
+    if attack.score_of == "image":
+        return scores.amax(1).mean()
+    on_vehicle = [
+        box_iou(torch.as_tensor(truth.boxes, device=boxes.device), each.float()) >= _ON_VEHICLE_IOU
+        for truth, each in zip(vehicles, boxes, strict=True)
+    ]
+    highest = torch.cat([(each * near).amax(1) for each, near in zip(scores, on_vehicle, strict=True)])
+    return highest.sum() / max(len(highest), 1)
+
+
+def texture_terms(attack: Attack, texture: Tensor) -> dict[str, Tensor]:
+    terms = {}
+    if attack.nps_weight:
+        terms["nps"] = non_printability(texture, attack.palette)
+    if attack.tv_weight:
+        terms["tv"] = total_variation(texture)
+    return terms
+
+
+def weighted(attack: Attack, terms: dict[str, Tensor]) -> Tensor:
+    """What the attack minimises."""
+    parts = [-attack.detector_loss_weight * terms[name] for name in terms if name.startswith(DETECTOR_LOSS)]
+    parts += [getattr(attack, f"{name}_weight") * terms[name] for name in ("score", "nps") if name in terms]
+    if "tv" in terms:
+        parts.append((attack.tv_weight * terms["tv"]).clamp(min=attack.tv_floor))
+    return torch.stack(parts).sum()

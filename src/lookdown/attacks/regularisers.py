@@ -1,0 +1,32 @@
+"""What keeps a texture printable and smooth (Sharif et al. 2016, Thys et al. 2019)."""
+
+import itertools
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+PALETTES = {
+    # Inks reach neither pure primaries nor pure black, so the grid stops short of both.
+    "colour": list(itertools.product((0.1, 0.5, 0.9), repeat=3))
+    + [(level,) * 3 for level in (0.3, 0.7, 1.0)],
+    "grey": [(level,) * 3 for level in (0.0, 0.05, 0.1, 0.9, 0.95, 1.0)],
+}
+
+
+def non_printability(texture: Tensor, palette: str) -> Tensor:
+    """Each texel's distance to the nearest colour of the palette, summed and divided by 3 P^2."""
+    texels, colours = texture.flatten(1).T, texture.new_tensor(PALETTES[palette])
+    nearest = colours[torch.cdist(texels.detach(), colours).argmin(1)]
+    return (texels - nearest).norm(dim=1).sum() / texture.numel()
+
+
+def total_variation(texture: Tensor) -> Tensor:
+    return (texture.diff(dim=1).abs().sum() + texture.diff(dim=2).abs().sum()) / texture.numel()
+
+
+def median_filtered(texture: Tensor, side_px: int) -> Tensor:
+    if side_px == 1:
+        return texture
+    padded = functional.pad(texture, (side_px // 2,) * 4, mode="replicate")
+    return padded.unfold(1, side_px, 1).unfold(2, side_px, 1).flatten(3).median(3).values

@@ -1,0 +1,113 @@
+"""An attack is data: a placement, conditions, weighted loss terms and an update rule. Methods are presets.
+
+`lee-kolter`: Lee and Kolter 2019, as the RAND study ran it. `camolo`: the loss of Thys et al. 2019, as
+IQT Labs' CAMOLO used it.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from lookdown.patches.placement import Opacity, Placement, SizeText
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "lee-kolter": {
+        "placement": "scene",
+        "size": "80px",
+        "steps": 1000,
+        "batch": 1,
+        "update": "sign",
+        "rate": 10 / 255,
+        "detector_loss_weight": 1.0,
+    },
+    "camolo": {
+        "placement": "vehicle",
+        "size": "25%",
+        "steps": 400,
+        "batch": 8,
+        "update": "adam",
+        "rate": 0.03,
+        "score_weight": 1.0,
+        "nps_weight": 0.01,
+        "tv_weight": 2.5,
+        "tv_floor": 0.1,
+        "texture_px": 64,
+        "median_px": 7,
+        "rotation_deg": 20.0,
+        "contrast": 0.2,
+        "brightness": 0.1,
+        "noise": 0.1,
+    },
+}
+
+
+class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    method: Literal["lee-kolter", "camolo"]
+    steps: PositiveInt
+    batch: PositiveInt
+    seed: NonNegativeInt = 0
+    start: str = "noise"
+    """`noise`, a solid colour's name, or a picture to carry on from."""
+
+    placement: Literal["scene", "vehicle"]
+    size: SizeText
+    position_px: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
+    opacity: Opacity = 1.0
+    texture_px: Annotated[int, Field(gt=0, le=4096)] | None = None
+    """The texture's longer side. By default, the size at which the patch is drawn."""
+    median_px: PositiveInt = 1
+
+    rotation_deg: Annotated[float, Field(ge=0, le=180)] = 0.0
+    scale_range: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    translation: Share = 0.0
+    brightness: Share = 0.0
+    contrast: Share = 0.0
+    noise: Share = 0.0
+
+    detector_loss_weight: NonNegativeFloat = 0.0
+    """On the detector's training losses against its own clean predictions, which the attack raises."""
+    score_weight: NonNegativeFloat = 0.0
+    """On the highest score before suppression, which the attack lowers."""
+    score: Literal["objectness", "class", "product"] = "objectness"
+    score_of: Literal["image", "vehicle"] = "image"
+    nps_weight: NonNegativeFloat = 0.0
+    palette: Literal["colour", "grey"] = "colour"
+    tv_weight: NonNegativeFloat = 0.0
+    tv_floor: NonNegativeFloat = 0.0
+
+    update: Literal["sign", "adam"]
+    rate: PositiveFloat
+
+    @model_validator(mode="before")
+    @classmethod
+    def _on_top_of_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
+        given = {name: value for name, value in given.items() if value is not None}
+        if str(given.get("size")).endswith("%"):
+            given.setdefault("placement", "vehicle")
+        return PRESETS.get(str(given.get("method")), PRESETS["lee-kolter"]) | given
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if not self.detector_loss_weight and not self.score_weight:
+            raise ValueError("detector_loss_weight and score_weight are both 0, so nothing is attacked")
+        if self.scale_range[0] > self.scale_range[1]:
+            raise ValueError("scale_range must go from the smaller scale to the larger")
+        if self.median_px % 2 == 0:
+            raise ValueError("median_px must be odd")
+        return self
+
+    @property
+    def placed(self) -> Placement:
+        return Placement(
+            kind=self.placement, size=self.size, position_px=self.position_px, opacity=self.opacity
+        )

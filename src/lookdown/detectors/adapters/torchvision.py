@@ -1,0 +1,131 @@
+"""torchvision's detection families: Faster R-CNN, RetinaNet, FCOS and SSD."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from torchvision.models.detection import FCOS, FasterRCNN, RetinaNet
+from torchvision.models.detection.rpn import RPNHead
+from torchvision.models.detection.ssd import SSD
+from torchvision.ops import MultiScaleRoIAlign
+
+from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR, Candidates
+from lookdown.detectors.rcnn_shortcuts import GatheredRoIAlign, SparseRPNHead
+from lookdown.errors import LookdownError
+from lookdown.scenes.detections import Detections
+
+FAMILIES = (FasterRCNN, RetinaNet, FCOS, SSD)
+
+
+def _label_count(model: Any) -> int:
+    if isinstance(model, FasterRCNN):
+        return model.roi_heads.box_predictor.cls_score.out_features
+    head = model.head.classification_head
+    return head.num_columns if isinstance(model, SSD) else head.num_classes
+
+
+class TorchvisionDetector(nn.Module):
+    """Takes the model over, and lowers its score cut. Hand it a copy of a model that is the user's."""
+
+    def __init__(self, model: Any, classes: Sequence[str] | None = None) -> None:
+        super().__init__()
+        self.model: Any = model
+        self.unnamed = classes is None
+        count = _label_count(model)
+        # Label 0 is the background of a softmax head. In the other heads it is a class, often left unused.
+        self._first_label = int(isinstance(model, FasterRCNN | SSD) or len(classes or ()) == count - 1)
+        classes = [str(label) for label in range(count)] if classes is None else classes
+        if len(classes) not in (count, count - 1):
+            raise LookdownError(
+                f"The detector has {count} labels, background included, but {len(classes)} class names "
+                f"were given ({', '.join(classes)}). Name every class, in the order of the labels."
+            )
+        self.classes = list(classes[len(classes) - count + self._first_label :])
+        self.input_px: int | None = (model.transform.fixed_size or model.transform.min_size)[-1]
+        last_stage = model.roi_heads if isinstance(model, FasterRCNN) else model
+        last_stage.score_thresh, last_stage.detections_per_img = SCORE_FLOOR, MAX_DETECTIONS
+        self.eval()
+
+    def predict(self, images: Tensor) -> list[Detections]:
+        found = [
+            Detections.of(*(part.detach().cpu().numpy() for part in (
+                each["boxes"].float(), each["labels"] - self._first_label, each["scores"].float()
+            )))
+            for each in self.model(list(images))
+        ]  # fmt: skip
+        return [each[each.labels >= 0] for each in found]
+
+    def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
+        solid = [target[(target.sizes > 0).all(1)] for target in targets]
+        wanted = [
+            {
+                "boxes": torch.as_tensor(target.boxes, device=images.device),
+                "labels": torch.as_tensor(target.labels + self._first_label, device=images.device),
+            }
+            for target in solid
+        ]
+        with self._giving_losses():
+            losses = self.model(list(images), wanted)
+        return {name.removeprefix("loss_"): loss.float() for name, loss in losses.items()}
+
+    @contextmanager
+    def _giving_losses(self) -> Iterator[None]:
+        """Raise only the flags that select losses: `train()` would also update batch-norm statistics."""
+        two_stage = isinstance(self.model, FasterRCNN)
+        switched = [self.model, *((self.model.rpn, self.model.roi_heads) if two_stage else ())]
+        for module in switched:
+            module.training = True
+        try:
+            yield
+        finally:
+            for module in switched:
+                module.training = self.training
+
+    def candidates(self, images: Tensor) -> Candidates:
+        resized, _ = self.model.transform(list(images))
+        features = self.model.backbone(resized.tensors)
+        features = {"0": features} if isinstance(features, Tensor) else features
+        stage = _second_stage if isinstance(self.model, FasterRCNN) else _single_stage
+        boxes, scores = stage(self.model, resized, features)
+        (height, width), (inner_height, inner_width) = images.shape[2:], resized.image_sizes[0]
+        to_image = boxes.new_tensor([width / inner_width, height / inner_height] * 2)
+        return Candidates(boxes.detach() * to_image, scores[..., self._first_label :])
+
+    def take_shortcuts(self) -> None:
+        """For a frozen copy only. Parts that are not exactly torchvision's own stay as they are."""
+        if not isinstance(self.model, FasterRCNN):
+            return
+        pool, head = self.model.roi_heads.box_roi_pool, self.model.rpn.head
+        if type(pool) is MultiScaleRoIAlign and pool.sampling_ratio > 0:
+            pool.__class__ = GatheredRoIAlign
+        if type(head) is RPNHead and len(head.conv) == 1:
+            self.model.rpn.head = SparseRPNHead(head)
+
+
+def _second_stage(model: Any, resized: Any, features: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    heads = model.roi_heads
+    with torch.no_grad():
+        proposals, _ = model.rpn(resized, features)
+    pooled = heads.box_roi_pool(features, proposals, resized.image_sizes)
+    logits, deltas = heads.box_predictor(heads.box_head(pooled))
+    scores = logits.float().softmax(-1)
+    by_class = heads.box_coder.decode(deltas.detach().float(), proposals)
+    boxes = by_class[torch.arange(len(scores)), scores[:, 1:].argmax(1) + 1]
+    counts = [len(each) for each in proposals]
+    return pad_sequence(list(boxes.split(counts)), True), pad_sequence(list(scores.split(counts)), True)
+
+
+def _single_stage(model: Any, resized: Any, features: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    maps = list(features.values())
+    outputs = {name: output.float() for name, output in model.head(maps).items()}
+    anchors = model.anchor_generator(resized, maps)
+    decode = model.box_coder.decode if isinstance(model, FCOS) else model.box_coder.decode_single
+    pairs = zip(outputs["bbox_regression"].detach(), anchors, strict=True)
+    boxes = torch.stack([decode(deltas, each.float()) for deltas, each in pairs])
+    logits = outputs["cls_logits"]
+    if isinstance(model, FCOS):
+        return boxes, (logits.sigmoid() * outputs["bbox_ctrness"].sigmoid()).clamp(min=1e-12).sqrt()
+    return boxes, logits.softmax(-1) if isinstance(model, SSD) else logits.sigmoid()

@@ -1,0 +1,68 @@
+"""torchvision's detectors by name: with their published weights, or with the user's."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchvision import models
+
+from lookdown.detectors.adapters.torchvision import TorchvisionDetector
+from lookdown.detectors.weights import read_weights
+from lookdown.errors import LookdownError
+
+NAMES = [name for name in models.list_models(models.detection) if not name.startswith(("mask", "keypoint"))]
+_PROBE_LABELS = 91
+
+
+def load(name: str | None, weights: Path | None, classes: Sequence[str] | None) -> TorchvisionDetector:
+    """With no name, the weights say which model they are for."""
+    if name is not None and name not in NAMES:
+        raise LookdownError(f"torchvision has no detector {name}. Choose from: {', '.join(NAMES)}.")
+    if weights is None:
+        return _published(str(name), classes)
+    state = read_weights(weights)
+    fits = {each: model for each in ([name] if name else NAMES) if (model := _filled(each, state))}
+    if len(fits) == 1:
+        return TorchvisionDetector(fits.popitem()[1], classes)
+    if fits:
+        choices = " or ".join(f"torchvision:{each}" for each in fits)
+        raise LookdownError(f"{weights} fits more than one model. Give {choices}, with --weights {weights}.")
+    raise LookdownError(
+        f"The weights in {weights} do not fit {f'torchvision:{name}' if name else 'a torchvision detector'}. "
+        "For a model with its own anchors, trunk or head, build it in a function and give file.py:function."
+    )
+
+
+def _published(name: str, classes: Sequence[str] | None) -> TorchvisionDetector:
+    weights = models.get_model_weights(name).DEFAULT
+    try:
+        model = models.get_model(name, weights=weights, progress=False)
+    except OSError as error:
+        raise LookdownError(
+            f"Cannot download the COCO weights of torchvision:{name} ({error}). Give a file with --weights."
+        ) from error
+    return TorchvisionDetector(model, classes or weights.meta["categories"])
+
+
+def _build(name: str, labels: int) -> Any:
+    return models.get_model(name, weights=None, weights_backbone=None, num_classes=labels)
+
+
+def _filled(name: str, state: Mapping[str, Tensor]) -> Any:
+    """The model with these weights in it, or None if they are for another."""
+    with torch.device("meta"):
+        probe = _build(name, _PROBE_LABELS).state_dict()
+    shared = [key for key in probe if key in state and probe[key].dim()]
+    differing = [key for key in shared if probe[key].shape != state[key].shape]
+    # Only the predictor's size depends on the number of labels, and in proportion to it.
+    counts = {len(state[key]) * _PROBE_LABELS / len(probe[key]) for key in differing} or {_PROBE_LABELS}
+    if len(shared) < 0.75 * len(state) or len(counts) > 1 or (labels := counts.pop()) % 1:
+        return None
+    model = _build(name, int(labels))
+    try:
+        missing, unexpected = model.load_state_dict(state, strict=False)
+    except RuntimeError:
+        return None
+    return None if any(not key.endswith("num_batches_tracked") for key in missing + unexpected) else model

@@ -1,0 +1,78 @@
+"""Training batches: random crops, mostly around vehicles, flipped, rescaled and recoloured."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lookdown.scenes.chipping import crop, window_around
+from lookdown.scenes.detections import Detections
+from lookdown.scenes.scene import Scene, Window
+
+_BACKGROUND_SHARE = 0.25
+_ZOOM = 1.2
+
+
+class Crops:
+    """Small crops put far more vehicles through the network for each second than whole images do."""
+
+    def __init__(self, scenes: Sequence[Scene], side_px: int, augment: bool) -> None:
+        self.scenes, self.side_px, self.augment = scenes, side_px, augment
+        self._vehicles_up_to = np.cumsum([len(scene.truth) for scene in scenes])
+
+    def batch(self, count: int, generator: np.random.Generator) -> tuple[Tensor, list[Detections]]:
+        images, targets = zip(*(self._one(generator) for _ in range(count)), strict=True)
+        batch = torch.stack(images)
+        return _recoloured(batch, generator) if self.augment else batch, list(targets)
+
+    def _one(self, generator: np.random.Generator) -> tuple[Tensor, Detections]:
+        side = self.side_px
+        read_px = round(side * _ZOOM ** generator.uniform(-1, 1)) if self.augment else side
+        scene, window = self._place(read_px, generator)
+        image, truth = torch.from_numpy(scene.read(window)), crop(scene, window).truth
+        # Unlabelled vehicles in an ignored region would be learned as background.
+        for x0, y0, x1, y1 in scene.ignored.shifted(-window.x, -window.y).boxes.clip(min=0).astype(int):
+            image[:, y0:y1, x0:x1] = 0.5
+        image = functional.pad(image, (0, read_px - window.width, 0, read_px - window.height), value=0.5)
+        if not self.augment:
+            return image, truth
+        image = functional.interpolate(image[None], (side, side), mode="bilinear")[0]
+        return _turned(image, truth.scaled(side / read_px, side / read_px), generator)
+
+    def _place(self, side_px: int, generator: np.random.Generator) -> tuple[Scene, Window]:
+        if generator.random() < _BACKGROUND_SHARE:
+            scene = self.scenes[generator.integers(len(self.scenes))]
+            x, y = generator.random(2) * (scene.width, scene.height)
+        else:
+            vehicle = generator.integers(self._vehicles_up_to[-1])
+            index = np.searchsorted(self._vehicles_up_to, vehicle, side="right")
+            scene = self.scenes[index]
+            centre = scene.truth.centres[vehicle - self._vehicles_up_to[index]]
+            x, y = centre + generator.uniform(-0.35, 0.35, 2) * side_px
+        return scene, window_around(scene, x, y, side_px)
+
+
+def _turned(image: Tensor, truth: Detections, generator: np.random.Generator) -> tuple[Tensor, Detections]:
+    """One of the square's eight symmetries: seen from above, none is the right way up."""
+    boxes = truth.boxes.copy()
+    for axis in (0, 1):
+        if generator.random() < 0.5:
+            image = image.flip(2 - axis)
+            boxes[:, [axis, axis + 2]] = image.shape[1] - boxes[:, [axis + 2, axis]]
+    if generator.random() < 0.5:
+        image, boxes = image.transpose(1, 2), boxes[:, [1, 0, 3, 2]]
+    return image, replace(truth, boxes=boxes)
+
+
+def _recoloured(images: Tensor, generator: np.random.Generator) -> Tensor:
+    def around_one(spread: float, channels: int = 1) -> Tensor:
+        return torch.from_numpy(
+            generator.uniform(1 - spread, 1 + spread, (len(images), channels, 1, 1))
+        ).float()
+
+    images = torch.lerp(images.mean(1, keepdim=True), images, around_one(0.4))
+    images = torch.lerp(images.mean((1, 2, 3), keepdim=True), images, around_one(0.3))
+    return (images * (around_one(0.2) * around_one(0.05, 3))).clamp_(0, 1)

@@ -1,0 +1,147 @@
+"""The models that lookdown trains: how each is built, where its weights start, and its recipe."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
+
+from lookdown.detectors.inference import DEFAULT_TILE_PX
+from lookdown.detectors.models.dense import Dense
+from lookdown.detectors.models.faster_rcnn import faster_rcnn, faster_rcnn_lite
+from lookdown.detectors.models.trunk import SCRATCH, Trunk, timm_model
+from lookdown.detectors.training import Recipe
+from lookdown.detectors.weights import load_what_fits, read_weights
+from lookdown.errors import LookdownError
+from lookdown.scenes.chipping import tile_windows
+from lookdown.scenes.scene import Scene
+
+ModelName = Literal["dense", "faster-rcnn-lite", "faster-rcnn"]
+_TIMM = "timm:"
+_SMALL_START = "timm:resnet18.a1_in1k"
+_SMALL_STEPS = {"dense": 1300, "faster-rcnn-lite": 1000}
+_PAPER_CHIP_PX, _PAPER_EPOCHS, _PAPER_DECAY_EPOCH = 512, 20, 3
+
+
+class Training(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """What the user chooses. Whatever is left out comes from the model's recipe."""
+
+    model: ModelName = "dense"
+    start: str | None = None
+    """`coco`, `timm:NAME`, `scratch`, a weights file or a detector's folder."""
+    steps: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    batch: PositiveInt | None = None
+    rate: PositiveFloat | None = None
+    crop_px: Annotated[int, Field(ge=32)] | None = None
+    seed: NonNegativeInt = 0
+
+    @property
+    def origin(self) -> str:
+        return self.start or ("coco" if self.model == "faster-rcnn" else _SMALL_START)
+
+    @property
+    def origin_path(self) -> Path | None:
+        named = self.origin in ("coco", SCRATCH) or self.origin.startswith(_TIMM)
+        return None if named else Path(self.origin)
+
+
+class Architecture(BaseModel, frozen=True, extra="forbid"):
+    """All that is needed to build a stored model again."""
+
+    model: ModelName
+    classes: list[str]
+    trunk: str
+    vehicle_px: float
+    """The median diagonal of the training vehicles, which sizes anchors and boxes."""
+    crop_px: int
+
+    def build(self, pretrained: bool = False) -> Any:
+        if self.model == "faster-rcnn":
+            detector: Any = faster_rcnn(self.classes)
+            detector.tile_px = max(self.crop_px, _PAPER_CHIP_PX)
+            return detector
+        assemble = Dense if self.model == "dense" else faster_rcnn_lite
+        detector = assemble(self.classes, Trunk(self.trunk, pretrained), self.vehicle_px)
+        detector.tile_px, detector.crop_px = max(DEFAULT_TILE_PX, 4 * self.crop_px), self.crop_px
+        return detector.eval()
+
+
+def architecture_for(training: Training, classes: Sequence[str], scenes: Sequence[Scene]) -> Architecture:
+    vehicle_px = round(float(np.median(np.concatenate([scene.truth.diagonals for scene in scenes]))), 1)
+    if training.model == "faster-rcnn":
+        # It resizes what it is given, so it must train on images of the size that it will be given.
+        crop_px = min(_PAPER_CHIP_PX, int(np.median([min(scene.width, scene.height) for scene in scenes])))
+        trunk = "resnet50"
+    else:
+        crop_px = int(np.clip(16 * round(2.5 * vehicle_px / 16), 64, 384))
+        trunk = SCRATCH if training.origin == SCRATCH else _SMALL_START.removeprefix(_TIMM)
+        trunk = training.origin.removeprefix(_TIMM) if training.origin.startswith(_TIMM) else trunk
+    return Architecture(
+        model=training.model,
+        classes=list(classes),
+        trunk=trunk,
+        vehicle_px=vehicle_px,
+        crop_px=training.crop_px or crop_px,
+    )
+
+
+def recipe_for(training: Training, crop_px: int, scenes: Sequence[Scene]) -> Recipe:
+    paper = training.model == "faster-rcnn"
+    batch = training.batch or (6 if paper else 16)
+    epoch = math.ceil(sum(len(tile_windows(s.width, s.height, crop_px, 0)) for s in scenes) / batch)
+    epochs = training.epochs or (_PAPER_EPOCHS if paper else None)
+    steps = training.steps or (epochs * epoch if epochs else _SMALL_STEPS[training.model])
+    shared: dict[str, Any] = {"batch": batch, "steps": steps, "crop_px": crop_px}
+    if paper:
+        return Recipe(
+            optimiser="sgd",
+            rate=training.rate or 0.002,
+            weight_decay=0.0005,
+            decay_at=_PAPER_DECAY_EPOCH * epoch,
+            validations=math.ceil(steps / epoch),
+            augment=False,
+            **shared,
+        )
+    return Recipe(
+        optimiser="adamw",
+        rate=training.rate or (0.005 if training.origin == SCRATCH else 0.002),
+        weight_decay=0.05,
+        validations=min(math.ceil(steps / 100), 5),
+        augment=True,
+        **shared,
+    )
+
+
+def starting_model(architecture: Architecture, training: Training) -> Any:
+    origin, paper = training.origin, training.model == "faster-rcnn"
+    if origin == (SCRATCH if paper else "coco"):
+        choices = "coco" if paper else SCRATCH
+        raise LookdownError(
+            f"{training.model} cannot start from {origin}. Use {choices}, timm:NAME or a file."
+        )
+    detector = architecture.build(pretrained=origin.startswith(_TIMM))
+    if training.origin_path and training.origin_path.is_file():
+        weights = read_weights(training.origin_path)
+        # torchvision's own files name their tensors from inside the model.
+        bare = not any(name.startswith("model.") for name in weights)
+        load_what_fits(getattr(detector, "model", detector) if bare else detector, weights, origin)
+    elif origin == "coco":
+        load_what_fits(detector.model, _coco_weights(), "torchvision's COCO weights")
+    elif paper and origin.startswith(_TIMM):
+        trunk = timm_model(origin.removeprefix(_TIMM), pretrained=True)
+        load_what_fits(detector.model.backbone.body, trunk.state_dict(), origin)
+    return detector
+
+
+def _coco_weights() -> dict[str, Any]:
+    try:
+        return FasterRCNN_ResNet50_FPN_Weights.COCO_V1.get_state_dict(progress=False)
+    except OSError as error:
+        raise LookdownError(
+            f"Cannot download torchvision's COCO weights ({error}). Give a copy of the file with --start, "
+            "or start from an ImageNet trunk with --start timm:resnet50.a1_in1k."
+        ) from error

@@ -1,0 +1,82 @@
+"""`dense`: a one-stage detector with a box, an objectness and class scores at every cell."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision import ops
+
+from lookdown.detectors.models.suppression import detections_from
+from lookdown.detectors.models.trunk import STRIDE, Trunk, conv_block
+from lookdown.detectors.protocols import Candidates
+from lookdown.scenes.detections import Detections
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_BOX_WEIGHT = 5.0
+
+
+class Dense(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, classes: Sequence[str], trunk: Trunk, vehicle_px: float) -> None:
+        super().__init__()
+        self.classes, self.trunk, self.vehicle_px = list(classes), trunk, vehicle_px
+        self.tower = conv_block(trunk.out_channels, trunk.out_channels)
+        self.head = nn.Conv2d(trunk.out_channels, 5 + len(classes), 1)
+        nn.init.normal_(self.head.weight, std=0.01)
+        self.head.bias = nn.Parameter(torch.tensor([0, 0, 0, 0, -4.0] + [0] * len(classes)))
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Cell centres [N, 2], boxes [B, N, 4], objectness logits [B, N] and class logits [B, N, C]."""
+        normalised = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        grid = self.head(self.tower(self.trunk(normalised))).float()
+        rows, columns = (torch.arange(count, device=grid.device) for count in grid.shape[2:])
+        # A padded stride-2 convolution centres cell i on pixel 2i, not between 2i and 2i + 1.
+        cells = torch.cartesian_prod(rows, columns).flip(1) * STRIDE + 0.5
+        raw = grid.flatten(2).transpose(1, 2)
+        centres = cells + raw[..., :2] * STRIDE
+        halves = raw[..., 2:4].clamp(max=4).exp() * (self.vehicle_px / math.sqrt(8))
+        return cells, torch.cat([centres - halves, centres + halves], -1), raw[..., 4], raw[..., 5:]
+
+    def candidates(self, images: Tensor) -> Candidates:
+        _, boxes, objectness, classes = self(images)
+        return Candidates(boxes.detach(), classes.sigmoid(), objectness.sigmoid())
+
+    def predict(self, images: Tensor) -> list[Detections]:
+        return detections_from(self.candidates(images), images)
+
+    def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
+        cells, boxes, objectness, classes = self(images)
+        assigned = [_assign(cells, target) for target in targets]
+        wanted, labels, distance = (torch.stack(parts) for parts in zip(*assigned, strict=True))
+        # Cells a little off centre learn the box too, so that their duplicates are suppressed.
+        central, near = distance <= 1, distance <= 1.6
+        misfit = ops.generalized_box_iou_loss(boxes[near], wanted[near])
+        weight = torch.where(central[near], 1.0, 0.25)
+        # Objectness is trained towards the box's fit, so that good boxes rank first.
+        fit = torch.zeros_like(objectness).masked_scatter(near, (1 - misfit.detach()).clamp(0, 1).sqrt())
+        one_hot = functional.one_hot(labels[central], len(self.classes)).float()
+        count = central.sum().clamp(min=1)
+        cross_entropy = functional.binary_cross_entropy_with_logits
+        return {
+            "objectness": cross_entropy(objectness, fit * central, reduction="sum") / count,
+            "class": cross_entropy(classes[central], one_hot, reduction="sum") / count,
+            "box": _BOX_WEIGHT * (misfit * weight).sum() / weight.sum().clamp(min=1),
+        }
+
+
+def _assign(cells: Tensor, target: Detections) -> tuple[Tensor, Tensor, Tensor]:
+    """Each cell's nearest vehicle: its box, its label, and the distance in units of its central region."""
+    if not len(target):
+        nothing = cells.new_zeros(len(cells))
+        return cells.new_zeros(len(cells), 4), nothing.long(), nothing + math.inf
+    boxes, labels = (torch.as_tensor(part, device=cells.device) for part in (target.boxes, target.labels))
+    reach = ((boxes[:, 2:] - boxes[:, :2]) / 4).clamp(min=STRIDE)
+    offsets = (cells[:, None] - (boxes[:, :2] + boxes[:, 2:]) / 2) / reach
+    distance, nearest = offsets.norm(dim=-1).min(1)
+    return boxes[nearest], labels[nearest], distance

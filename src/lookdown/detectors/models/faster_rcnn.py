@@ -1,0 +1,75 @@
+"""`faster-rcnn`, the RAND study's detector, and `faster-rcnn-lite` (Ren et al. 2015, from torchvision)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+from torch import Tensor
+from torchvision.models.detection import FasterRCNN
+from torchvision.models.detection.anchor_utils import AnchorGenerator
+from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
+from torchvision.models.detection.transform import GeneralizedRCNNTransform
+
+from lookdown.detectors.adapters.torchvision import TorchvisionDetector
+from lookdown.detectors.models.dense import IMAGENET_MEAN, IMAGENET_STD
+from lookdown.detectors.models.suppression import detections_from
+from lookdown.detectors.models.trunk import STRIDE, Trunk
+from lookdown.detectors.rcnn_shortcuts import GatheredRoIAlign
+from lookdown.scenes.detections import Detections
+
+_POOLED, _HIDDEN = 5, 256
+# A few pixels of error cost a small vehicle much of its overlap.
+_LOSS_WEIGHTS = {"rpn_box_reg": 10.0, "objectness": 2.0}
+
+
+def faster_rcnn(classes: Sequence[str]) -> TorchvisionDetector:
+    backbone = resnet_fpn_backbone(backbone_name="resnet50", weights=None, trainable_layers=5)
+    return TorchvisionDetector(FasterRCNN(backbone, num_classes=len(classes) + 1), classes)
+
+
+class _AtOwnSize(GeneralizedRCNNTransform):
+    def resize(self, image: Tensor, target: Any = None) -> tuple[Tensor, Any]:
+        return image, target
+
+
+class _Lite(TorchvisionDetector):
+    def train(self, mode: bool = True) -> Self:
+        """A training crop needs few proposals. The losses of a whole image, under attack, need more."""
+        rpn = self.model.rpn
+        rpn._pre_nms_top_n["training"], rpn._post_nms_top_n["training"] = (150, 48) if mode else (1000, 300)
+        self.model.roi_heads.fg_bg_sampler.batch_size_per_image = 24 if mode else 256
+        return super().train(mode)
+
+    def predict(self, images: Tensor) -> list[Detections]:
+        return detections_from(self.candidates(images), images)
+
+    def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
+        losses = super().losses(images, targets)
+        return {name: loss * _LOSS_WEIGHTS.get(name, 1) for name, loss in losses.items()}
+
+
+def faster_rcnn_lite(classes: Sequence[str], trunk: Trunk, vehicle_px: float) -> TorchvisionDetector:
+    """One feature map and a narrow box head, on images at their own resolution."""
+    side = vehicle_px / math.sqrt(2)
+    model = FasterRCNN(
+        trunk,
+        rpn_anchor_generator=AnchorGenerator(((0.8 * side, 1.3 * side),), ((0.55, 1.0, 1.8),)),
+        rpn_pre_nms_top_n_test=1000,
+        rpn_post_nms_top_n_test=300,
+        rpn_score_thresh=0.0,
+        rpn_fg_iou_thresh=0.5,
+        rpn_batch_size_per_image=128,
+        rpn_nms_thresh=0.8,
+        box_fg_iou_thresh=0.55,
+        box_bg_iou_thresh=0.55,
+        box_roi_pool=GatheredRoIAlign(["0"], _POOLED, 1),
+        box_head=TwoMLPHead(trunk.out_channels * _POOLED**2, _HIDDEN),
+        box_predictor=FastRCNNPredictor(_HIDDEN, len(classes) + 1),
+        box_positive_fraction=0.5,
+    )
+    # torchvision works the anchors' stride out by integer division, so sides must be multiples of it.
+    model.transform = _AtOwnSize(0, 0, IMAGENET_MEAN, IMAGENET_STD, size_divisible=STRIDE)
+    detector = _Lite(model, classes)
+    detector.input_px = None
+    return detector

@@ -1,0 +1,81 @@
+"""The feature extractor that `dense` and `faster-rcnn-lite` share: one map at stride 8."""
+
+from typing import Self
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lookdown.errors import LookdownError
+
+STRIDE = 8
+SCRATCH = "scratch"
+"""A small trunk of our own with no pretrained weights, so it needs no download."""
+
+
+def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def timm_model(name: str, **options: object) -> nn.Module:
+    import timm  # Takes a second, which a detector without it should not pay.
+
+    try:
+        return timm.create_model(name, **options)
+    except Exception as error:
+        raise LookdownError(
+            f"Cannot get the timm model {name}: {error}. Check its name and the connection to "
+            "huggingface.co, or train with --start scratch, which needs no download."
+        ) from error
+
+
+class _SmallBody(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(
+            conv_block(3, 16, 2), conv_block(16, 32, 2), conv_block(32, 48, 2), conv_block(48, 48)
+        )
+        self.coarse = nn.Sequential(conv_block(48, 96, 2), conv_block(96, 96), conv_block(96, 96))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        fine = self.fine(images)
+        return fine, self.coarse(fine)
+
+
+class Trunk(nn.Module):
+    """Takes normalised images. Stride 16 gives the context and stride 8 the position."""
+
+    out_channels = 64
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        self.body, (fine, coarse) = (_SmallBody(), (48, 96)) if name == SCRATCH else _body(name, pretrained)
+        self.fine = nn.Conv2d(fine, self.out_channels, 1)
+        self.coarse = nn.Conv2d(coarse, self.out_channels, 1)
+        self.blend = conv_block(self.out_channels, self.out_channels)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.body.modules():
+            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+                module.eval()
+        return self
+
+    def forward(self, images: Tensor) -> Tensor:
+        fine, coarse = self.body(images)
+        context = functional.interpolate(self.coarse(coarse), scale_factor=2.0)
+        return self.blend(self.fine(fine) + context[..., : fine.shape[2], : fine.shape[3]])
+
+
+def _body(name: str, pretrained: bool) -> tuple[nn.Module, tuple[int, int]]:
+    body = timm_model(name, pretrained=pretrained, features_only=True, out_indices=(2, 3))
+    info = body.feature_info
+    if info.reduction() != [8, 16]:  # type: ignore[operator, union-attr]
+        raise LookdownError(f"timm:{name} has no maps at strides 8 and 16. Use a ResNet or a MobileNet.")
+    # The earliest layers are general enough as they are, and the dearest to train.
+    import os
+
+    for prefix, parameter in body.named_parameters():
+        if prefix.startswith(tuple(os.environ.get("FRZ", "conv1,bn1,layer1").split(","))):
+            parameter.requires_grad_(False)
+    return body, tuple(info.channels())  # type: ignore[operator, union-attr]

@@ -1,0 +1,127 @@
+"""Opening a DETECTOR, whichever kind it is."""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from lookdown.detectors.adapters import python, torchvision_zoo
+from lookdown.detectors.fast_copy import networks_in
+from lookdown.detectors.protocols import Detector
+from lookdown.detectors.storage import load_detector
+from lookdown.detectors.weights import weights_key
+from lookdown.errors import LookdownError
+from lookdown.runs.keys import file_key, key_of
+from lookdown.scenes.detections import Detections
+
+_BY_SUFFIX = {".pt": "ultralytics", ".onnx": "onnx", ".cfg": "darknet"}
+_WEIGHTS_SUFFIXES = (".pt", ".pth", ".safetensors", ".ckpt")
+
+
+@dataclass(eq=False)
+class OpenDetector:
+    """A detector ready to run. It is also a MAITE object-detection model."""
+
+    name: str
+    model: Detector
+    device: torch.device
+    card: dict[str, Any] | None = None
+    """What `lookdown train` stored with it."""
+    file: Path | None = None
+
+    @cached_property
+    def key(self) -> str:
+        contents = self.file and file_key(self.file)
+        sizes = [getattr(self.model, name, None) for name in ("input_px", "tile_px")]
+        return key_of(weights_key(networks_in(self.model)), contents, list(self.model.classes), sizes)
+
+    @property
+    def opaque(self) -> bool:
+        """True if it could change in ways that its key does not see."""
+        return self.card is None and (self.file is None or self.file.suffix == ".py")
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return {"id": self.name, "index2label": dict(enumerate(self.model.classes))}
+
+    def __call__(self, batch: Sequence[ArrayLike]) -> list[Detections]:
+        """CHW images, as floats from 0 to 1 or as bytes."""
+        images = (torch.as_tensor(i if torch.is_tensor(i) else np.array(i)).to(self.device) for i in batch)
+        scaled = (image / 255 if image.dtype == torch.uint8 else image.float() for image in images)
+        with torch.no_grad():
+            return [self.model.predict(image[None])[0] for image in scaled]
+
+
+def open_detector(
+    source: Any, device: torch.device, weights: Path | None = None, classes: Sequence[str] | None = None
+) -> OpenDetector:
+    """`source` is DETECTOR as on the command line, or a Python object. `classes` names its labels."""
+    if isinstance(source, OpenDetector):
+        return source
+    if weights and not str(source).startswith("torchvision:"):
+        raise LookdownError(f"--weights goes with torchvision:NAME, not with {source}. Leave it out.")
+    if isinstance(source, str | Path):
+        opened = _open_named(str(source), device, weights, classes)
+    else:
+        name = getattr(source, "__name__", type(source).__name__)
+        opened = OpenDetector(name, python.adapt(source, name, classes), device)
+    for network in networks_in(opened.model):
+        network.to(device)
+    return opened
+
+
+def _open_named(
+    name: str, device: torch.device, weights: Path | None, classes: Sequence[str] | None
+) -> OpenDetector:
+    before, _, after = name.rpartition(":")
+    path = Path(name)
+    if before == "torchvision":
+        return OpenDetector(name, torchvision_zoo.load(after, weights, classes), device, file=weights)
+    if name.startswith("hf:"):
+        return OpenDetector(name, _through("huggingface", name.removeprefix("hf:"), classes), device)
+    if before.endswith(".py"):
+        model = python.adapt(python.call_factory(Path(before), after), name, classes)
+        return OpenDetector(name, model, device, file=Path(before))
+    if path.is_dir():
+        model, card = load_detector(path)
+        return OpenDetector(name, _renamed(model, name, classes), device, card)
+    if path.is_file() and _is_state_dict(path):
+        return OpenDetector(name, torchvision_zoo.load(None, path, classes), device, file=path)
+    if path.is_file() and (adapter := _BY_SUFFIX.get(path.suffix.lower())):
+        return OpenDetector(name, _through(adapter, path, classes), device, file=path)
+    raise LookdownError(
+        f"{name} {'is not a kind of detector that lookdown knows' if path.exists() else 'does not exist'}. "
+        "Give a folder made by `lookdown train`, an Ultralytics .pt, an .onnx, a Darknet .cfg, "
+        "a torchvision state dict, torchvision:NAME, hf:ID or file.py:function."
+    )
+
+
+def _is_state_dict(path: Path) -> bool:
+    """Both kinds end in .pt. Only a file that names Ultralytics' classes is handed to it to unpickle."""
+    if path.suffix.lower() == ".pt" and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            pickles = [name for name in archive.namelist() if name.endswith("/data.pkl")]
+            return not any(b"ultralytics.nn." in archive.read(name) for name in pickles)
+    return path.suffix.lower() in _WEIGHTS_SUFFIXES
+
+
+def _through(adapter: str, source: str | Path, classes: Sequence[str] | None) -> Any:
+    return _renamed(import_module(f"lookdown.detectors.adapters.{adapter}").load(source), source, classes)
+
+
+def _renamed(model: Any, name: str | Path, classes: Sequence[str] | None) -> Any:
+    if classes and len(classes) != len(model.classes):
+        raise LookdownError(
+            f"{name} has {len(model.classes)} classes, but --detector-classes names {len(classes)}. "
+            "Name each one, in the order of its labels."
+        )
+    if classes:
+        model.classes, model.unnamed = list(classes), False
+    return model

@@ -1,0 +1,134 @@
+"""The training loop. It keeps the checkpoint that scores best on validation scenes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+import torch
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from lookdown import progress
+from lookdown.detectors.crops import Crops
+from lookdown.detectors.hardware import fast_at_bfloat16
+from lookdown.detectors.inference import Inference, detect_scenes
+from lookdown.errors import LookdownError
+from lookdown.metrics.coco import CocoScores
+from lookdown.metrics.outcomes import best_threshold, outside_ignored_regions
+from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.seeding import seeded
+from lookdown.scenes.scene import Scene
+
+
+class Recipe(BaseModel, frozen=True, extra="forbid"):
+    optimiser: Literal["sgd", "adamw"]
+    rate: PositiveFloat
+    weight_decay: float
+    batch: PositiveInt
+    steps: PositiveInt
+    validations: PositiveInt
+    crop_px: PositiveInt
+    augment: bool
+    decay_at: PositiveInt | None = None
+    """Divide the rate by 10 after this many steps. Without it: a warm-up, then a cosine."""
+
+    def rate_at(self, step: int) -> float:
+        if self.decay_at:
+            return self.rate if step < self.decay_at else self.rate / 10
+        warm_up = min((step + 1) / (0.04 * self.steps), 1)
+        return self.rate * warm_up * (0.01 + 0.99 * (1 + math.cos(math.pi * step / self.steps)) / 2)
+
+
+class Validation(TypedDict):
+    step: int
+    loss: float
+    map: float
+    mar: float
+    threshold: float
+
+
+def best_of(curve: Sequence[Validation]) -> Validation:
+    return max(reversed(curve), key=lambda point: point["map"])
+
+
+def fit(
+    model: Any,
+    train: Sequence[Scene],
+    validation: Sequence[Scene],
+    recipe: Recipe,
+    seed: int,
+    device: torch.device,
+    checkpoint: Checkpoint,
+) -> list[Validation]:
+    """Train a Differentiable module in place, leave it at its best checkpoint, and return the curve."""
+    model.to(device, memory_format=torch.channels_last)
+    optimiser = _optimiser(model, recipe)
+    crops = Crops(train, recipe.crop_px, recipe.augment)
+    validate_at = set(np.linspace(0, recipe.steps, recipe.validations + 1).round().astype(int).tolist())
+    state: dict[str, Any] = {"step": 0, "curve": [], "losses": [], "best": None}
+    if saved := checkpoint.load():
+        model.load_state_dict(saved.pop("model"))
+        _restore(optimiser, saved.pop("optimiser"))
+        state = saved
+        progress.say(f"Resuming training at step {state['step']} of {recipe.steps}.")
+
+    model.train()
+    for step in progress.track(range(state["step"], recipe.steps), "Training", recipe.steps, state["step"]):
+        with seeded(device, seed, step) as generator:
+            images, targets = crops.batch(recipe.batch, generator)
+            with torch.autocast(device.type, torch.bfloat16, fast_at_bfloat16(device)):
+                loss = sum(model.losses(images.to(device), targets).values())
+        _descend(optimiser, loss, recipe, step)
+        state["step"] = step + 1
+        state["losses"].append(loss.item())
+        if step + 1 in validate_at:
+            point = _validate(model, validation, device, step + 1, float(np.mean(state["losses"])))
+            state["curve"].append(point)
+            state["losses"] = []
+            if best_of(state["curve"]) is point:
+                state["best"] = {name: value.clone() for name, value in model.state_dict().items()}
+        checkpoint.save_if_due(
+            lambda: {**state, "model": model.state_dict(), "optimiser": optimiser.state_dict()}
+        )
+    model.load_state_dict(state["best"])
+    model.eval()
+    return state["curve"]
+
+
+def _optimiser(model: Any, recipe: Recipe) -> torch.optim.Optimizer:
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(weights, recipe.rate, momentum=0.9, weight_decay=recipe.weight_decay)
+    return torch.optim.AdamW(weights, recipe.rate, weight_decay=recipe.weight_decay, fused=True)
+
+
+def _restore(optimiser: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
+    optimiser.load_state_dict(saved)
+    # The fused kernel walks raw memory, so moments must be laid out as their channels-last weights are.
+    for weight, moments in optimiser.state.items():
+        for name, moment in moments.items():
+            if moment.dim() == 4:
+                moments[name] = torch.empty_like(weight).copy_(moment)
+
+
+def _descend(optimiser: torch.optim.Optimizer, loss: Any, recipe: Recipe, step: int) -> None:
+    if not torch.isfinite(loss):
+        raise LookdownError(f"The training loss became {loss.item()} at step {step + 1}. Try a lower --rate.")
+    optimiser.zero_grad()
+    loss.backward()
+    (group,) = optimiser.param_groups
+    group["lr"] = recipe.rate_at(step)
+    optimiser.step()
+
+
+def _validate(
+    model: Any, scenes: Sequence[Scene], device: torch.device, step: int, loss: float
+) -> Validation:
+    model.eval()
+    found = list(map(outside_ignored_regions, scenes, detect_scenes(model, scenes, Inference(device))))
+    model.train()
+    scores = CocoScores(scenes, found, len(model.classes)).summary()
+    mean_precision, mean_recall = scores["map"] or 0.0, scores["mar"] or 0.0
+    progress.say(f"Step {step}: loss {loss:.3f}, validation mAP {mean_precision:.3f}")
+    threshold = best_threshold(scenes, found)
+    return {"step": step, "loss": loss, "map": mean_precision, "mar": mean_recall, "threshold": threshold}

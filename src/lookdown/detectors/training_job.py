@@ -1,0 +1,80 @@
+"""Training a detector on a data set, from checking the request to the finished folder."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from lookdown.detectors.models.catalogue import Training, architecture_for, recipe_for, starting_model
+from lookdown.detectors.storage import WEIGHTS, read_card, save_detector
+from lookdown.detectors.training import best_of, fit
+from lookdown.errors import LookdownError
+from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.keys import file_key, key_of
+from lookdown.runs.seeding import seeded
+from lookdown.scenes.dataset import Dataset
+from lookdown.scenes.scene import Scene
+from lookdown.scenes.selection import Selection
+
+_MAX_VALIDATION_IMAGES = 500
+
+
+class TrainingJob:
+    def __init__(
+        self, training: Training, data: Dataset, train: Sequence[Scene], validation: Sequence[Scene]
+    ) -> None:
+        self.data, self.train = data, Selection.of(train)
+        self.validation = Selection.of(validation, _MAX_VALIDATION_IMAGES)
+        for name, part in (("training", self.train), ("validation", self.validation)):
+            if not part.vehicles:
+                raise LookdownError(
+                    f"The {name} scenes of {data.name} hold no labelled vehicles, so no detector can be "
+                    "trained. Check the labels with `lookdown inspect`, and --classes."
+                )
+        self.architecture = architecture_for(training, data.classes, train)
+        self.training = self._with_start_resolved(training)
+        self.recipe = recipe_for(training, self.architecture.crop_px, train)
+
+    def _with_start_resolved(self, training: Training) -> Training:
+        """Starting from one of our own detectors keeps its trunk and its box sizes."""
+        start = training.origin_path
+        if start and not start.exists():
+            raise LookdownError(
+                f"--start {start} does not exist. Give coco, timm:NAME, scratch, a weights file or a detector."
+            )
+        if start is None or start.is_file():
+            return training
+        earlier = read_card(start)["architecture"]
+        self.architecture = self.architecture.model_copy(
+            update={n: earlier[n] for n in ("trunk", "vehicle_px")}
+        )
+        return training.model_copy(update={"start": str(start / WEIGHTS)})
+
+    @cached_property
+    def key(self) -> str:
+        start = self.training.origin_path
+        origin = file_key(start) if start else self.training.origin
+        parts = self.architecture, self.recipe, self.training.seed, self.train.key, self.validation.key
+        return key_of(origin, *parts)
+
+    def run(self, folder: Path, device: torch.device) -> None:
+        with seeded(device, self.training.seed):
+            model = starting_model(self.architecture, self.training)
+        checkpoint = Checkpoint(folder / f".{self.key}.checkpoint")
+        scenes = self.train.scenes, self.validation.scenes
+        curve = fit(model, *scenes, self.recipe, self.training.seed, device, checkpoint)
+        best = best_of(curve)
+        record = {
+            "key": self.key,
+            "data": self.data.name,
+            "synthetic": self.data.synthetic,
+            "start": self.training.origin,
+            "seed": self.training.seed,
+            "recipe": self.recipe.model_dump(),
+            "curve": curve,
+            "chosen_step": best["step"],
+            "sources": sorted({*self.train.sources, *self.validation.sources}),
+        }
+        save_detector(folder, model, self.architecture, threshold=best["threshold"], training=record)
+        checkpoint.discard()

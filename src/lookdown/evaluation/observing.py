@@ -1,0 +1,81 @@
+"""Running the unchanged detector on scenes under a treatment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from lookdown import progress
+from lookdown.detectors.inference import Inference, View, detect_scenes
+from lookdown.detectors.protocols import Detector
+from lookdown.metrics.outcomes import outside_ignored_regions
+from lookdown.patches.patch import Patch
+from lookdown.patches.placement import Poses
+from lookdown.patches.rendering import render
+from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.keys import key_of
+from lookdown.scenes.detections import Detections
+from lookdown.scenes.scene import Scene
+
+_SCENES_A_CHUNK = 16
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """No patch, a control or a trained patch, at a scale."""
+
+    patch: Patch | None = None
+    scale: float = 1.0
+
+    @property
+    def key(self) -> str:
+        return key_of(self.patch and (self.patch.key, self.scale))
+
+    def poses(self, scene: Scene) -> Poses:
+        if self.patch is None:
+            return Poses(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
+        return self.patch.placement.poses(scene, self.scale)
+
+    def paint(self, images: torch.Tensor, views: list[View]) -> torch.Tensor:
+        if self.patch is None:
+            return images
+        poses = [self.poses(view.scene).within(*view.window) for view in views]
+        return render(images, self.patch.texture.to(images.device), poses, self.patch.placement.opacity)
+
+
+def observe(
+    detector: Detector,
+    scenes: Sequence[Scene],
+    treatment: Treatment,
+    inference: Inference,
+    checkpoint: Checkpoint | None = None,
+    title: str = "Evaluating",
+) -> list[Detections]:
+    if treatment.patch:
+        treatment.patch.placement.check(scenes, treatment.scale)
+    checkpoint = checkpoint or Checkpoint()
+    saved = checkpoint.load()
+    found = unpacked({name: part.numpy() for name, part in saved.items()}) if saved else []
+    # Chunks fix which scenes share a batch, so that a resumed run gives the same bits.
+    chunk = max(_SCENES_A_CHUNK, inference.batch_size(detector, scenes[0].window))
+    each = (
+        detections
+        for start in range(len(found) // chunk * chunk, len(scenes), chunk)
+        for detections in detect_scenes(detector, scenes[start : start + chunk], inference, treatment.paint)
+    )
+    del found[len(found) // chunk * chunk :]
+    for detections in progress.track(each, title, len(scenes), len(found)):
+        found.append(outside_ignored_regions(scenes[len(found)], detections))
+        checkpoint.save_if_due(lambda: {name: torch.from_numpy(a) for name, a in packed(found).items()})
+    return found
+
+
+def packed(found: Sequence[Detections]) -> dict[str, np.ndarray]:
+    joined, counts = Detections.join(found), np.array([len(each) for each in found])
+    return {"boxes": joined.boxes, "labels": joined.labels, "scores": joined.scores, "counts": counts}
+
+
+def unpacked(arrays: dict[str, np.ndarray]) -> list[Detections]:
+    joined, ends = Detections(arrays["boxes"], arrays["labels"], arrays["scores"]), arrays["counts"].cumsum()
+    return [joined[end - count : end] for count, end in zip(arrays["counts"], ends, strict=True)]

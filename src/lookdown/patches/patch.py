@@ -1,0 +1,97 @@
+"""A patch and its file: an 8-bit PNG with its placement and recipe in a text chunk."""
+
+import hashlib
+import io
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from lookdown.errors import LookdownError
+from lookdown.patches.placement import Placement
+from lookdown.runs.atomic import check_version, write_bytes
+from lookdown.runs.keys import key_of
+from lookdown.validation import checked
+
+FORMAT_VERSION = 1
+_CHUNK = "lookdown"
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    pixels: np.ndarray
+    """uint8 [height, width, 3]. A patch is never held more finely than its file can store it."""
+    placement: Placement
+    recipe: dict[str, Any] = field(default_factory=dict)
+    """How it was made."""
+
+    @classmethod
+    def from_texture(cls, texture: torch.Tensor, placement: Placement, recipe: dict[str, Any]) -> "Patch":
+        pixels = (texture.detach().clamp(0, 1) * 255).round().byte().permute(1, 2, 0)
+        return cls(pixels.contiguous().cpu().numpy(), placement, recipe)
+
+    @property
+    def texture(self) -> torch.Tensor:
+        return texture_of(self.pixels)
+
+    @property
+    def key(self) -> str:
+        return key_of(hashlib.sha256(self.pixels.tobytes()).hexdigest(), self.pixels.shape, self.placement)
+
+    def save(self, path: Path) -> None:
+        check_patch_path(path)
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "placement": self.placement.model_dump(),
+            "recipe": self.recipe,
+        }
+        text, buffer = PngInfo(), io.BytesIO()
+        text.add_itxt(_CHUNK, json.dumps(stored))
+        Image.fromarray(self.pixels).save(buffer, "PNG", pnginfo=text)
+        write_bytes(path, buffer.getvalue())
+
+    @classmethod
+    def load(cls, path: Path, **placed: Any) -> "Patch":
+        """`placed` overrides fields of the stored placement. A picture made elsewhere needs a `size`."""
+        pixels, text = read_picture(path)
+        placed = {name: value for name, value in placed.items() if value is not None}
+        if text is None and "size" not in placed:
+            raise LookdownError(f"{path} was not made by lookdown, so it has no size. Give one with --size.")
+        if "size" in placed and placed["size"].endswith("%"):
+            placed.setdefault("kind", "vehicle")
+        if text is None:
+            return cls(pixels, checked(Placement, **{"kind": "scene", **placed}))
+        stored = json.loads(text)
+        check_version(stored, FORMAT_VERSION, path)
+        return cls(pixels, checked(Placement, **{**stored["placement"], **placed}), stored["recipe"])
+
+
+def check_patch_path(path: Path) -> None:
+    if path.suffix.lower() != ".png":
+        raise LookdownError(f"{path} must end in .png: lossy formats such as JPEG destroy a patch.")
+
+
+def stored_recipe(path: Path) -> dict[str, Any]:
+    """Empty for any file that is not one of our patches."""
+    try:
+        return Patch.load(path).recipe
+    except LookdownError:
+        return {}
+
+
+def texture_of(pixels: np.ndarray) -> torch.Tensor:
+    return torch.tensor(pixels).permute(2, 0, 1).contiguous() / 255
+
+
+def read_picture(path: Path) -> tuple[np.ndarray, str | None]:
+    """Its pixels, and lookdown's text chunk if it has one."""
+    try:
+        with Image.open(path) as image:
+            return np.array(image.convert("RGB")), image.info.get(_CHUNK)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise LookdownError(f"Cannot read the patch {path}: {error}. Give a whole PNG or JPEG.") from error

@@ -1,0 +1,100 @@
+"""The run folder. A step is kept under a key made of its settings and inputs, and is done only once."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from lookdown import progress
+from lookdown.errors import LookdownError
+from lookdown.runs.atomic import check_version, check_writable, read_json, write_bytes, write_json
+
+FORMAT_VERSION = 1
+RESULTS, TABLE, REPORT, PATCHES = "results.json", "results.csv", "report.html", "patches"
+_MARKER, _DONE = "run.json", "step.json"
+
+
+class Step(NamedTuple):
+    folder: Path
+    result: Any
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.steps: dict[str, dict[str, Any]] = {}
+        """The steps that this run has used, by folder name."""
+
+    def step(self, kind: str, key: str, title: str, work: Callable[[Path], Any]) -> Step:
+        """`work` writes into the folder that it is given, and returns JSON. It may find a checkpoint there."""
+        folder = self.path / "steps" / f"{kind}-{key}"
+        # The record is written last, so it marks the step as whole.
+        reused = (folder / _DONE).exists()
+        if not reused:
+            started = time.monotonic()
+            result = work(folder)
+            write_json(folder / _DONE, {"seconds": round(time.monotonic() - started, 2), "result": result})
+        record = read_json(folder / _DONE)
+        self.steps.setdefault(folder.name, {"title": title, "seconds": record["seconds"], "reused": reused})
+        return Step(folder, record["result"])
+
+    def publish(self, results: dict[str, Any], files: dict[str, bytes]) -> None:
+        """Write the results, after putting any different ones that were there under earlier/."""
+        outdated = []
+        if (self.path / RESULTS).exists() and (key := read_results(self.path)["key"]) != results["key"]:
+            named = [self.path / name for name in (RESULTS, TABLE, REPORT)]
+            outdated = [file for file in (*named, *self.path.glob(f"{PATCHES}/*.png")) if file.exists()]
+            for file in outdated:
+                kept = self.path / "earlier" / key / file.relative_to(self.path)
+                if not kept.exists():
+                    write_bytes(kept, file.read_bytes())
+            progress.say(f"The results that were in {self.path} are now in {self.path / 'earlier' / key}.")
+        for file in outdated[1:]:
+            file.unlink()
+        for name, content in files.items():
+            write_bytes(self.path / name, content)
+        write_json(self.path / RESULTS, {"format_version": FORMAT_VERSION, **results})
+
+
+def check_run_folder(path: Path) -> None:
+    """Refuse a place that holds something else."""
+    if (path / _MARKER).exists():
+        check_version(read_json(path / _MARKER), FORMAT_VERSION, path / _MARKER)
+    elif path.is_file() or (path.exists() and any(not p.name.startswith(".") for p in path.iterdir())):
+        raise LookdownError(f"{path} already holds something that is not a lookdown run. Give another --out.")
+
+
+@contextmanager
+def exclusive(lock: Path, guarded: Path) -> Iterator[None]:
+    """The operating system frees the lock when its holder dies, so a kill leaves nothing to clear up."""
+    check_writable(lock)
+    try:
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout as error:
+        raise LookdownError(f"Another run is using {guarded}. Wait for it, or give another --out.") from error
+    with held:
+        yield
+
+
+@contextmanager
+def open_run(path: Path) -> Iterator[RunFolder]:
+    check_run_folder(path)
+    with exclusive(path / ".lock", path):
+        for leftover in path.rglob(".*.partial"):
+            leftover.unlink()
+        if not (path / _MARKER).exists():
+            write_json(path / _MARKER, {"format_version": FORMAT_VERSION})
+        yield RunFolder(path)
+
+
+def read_results(path: Path) -> dict[str, Any]:
+    if not (path / RESULTS).exists():
+        raise LookdownError(
+            f"{path} has no {RESULTS}. Give the folder of a finished run; the command that began one resumes it."
+        )
+    results = read_json(path / RESULTS)
+    check_version(results, FORMAT_VERSION, path / RESULTS)
+    return results

@@ -1,0 +1,17 @@
+"""Keys that name a piece of work by its settings and the contents of its inputs."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+
+def key_of(*parts: Any) -> str:
+    """Parts are JSON values or pydantic models."""
+    text = json.dumps(parts, sort_keys=True, default=lambda model: model.model_dump(mode="json"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def file_key(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

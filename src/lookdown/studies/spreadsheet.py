@@ -1,0 +1,48 @@
+"""results.csv: a row for each treatment of each trial."""
+
+import csv
+import io
+from typing import Any
+
+from lookdown.studies.plan import Trial
+
+_FIGURES = (
+    *("map", "map50", "mar", "recall", "precision", "f1", "false_alarms", "lost", "hidden"),
+    *("hidden_covered", "hidden_at_distance", "distorted", "wrong_class", "added_false_alarms"),
+)
+_CONTEXT = ("threshold", "images", "vehicles", "sources")
+
+
+def spreadsheet(results: dict[str, Any]) -> bytes:
+    rows: list[list[Any]] = [
+        [*Trial._fields, "treatment", "synthetic", *_CONTEXT]
+        + [name + end for name in _FIGURES for end in ("", "_low", "_high")]
+    ]
+
+    def add(trial: dict[str, Any], treatment: str, scores: dict[str, Any]) -> None:
+        row = [
+            *(trial.get(name) for name in Trial._fields),
+            treatment,
+            results["data"][trial["data"]]["synthetic"],
+        ]
+        row += [scores[name] for name in _CONTEXT]
+        for name in _FIGURES:
+            row += [scores.get(name), *scores["intervals"].get(name, (None, None))]
+        rows.append(row)
+
+    for trial in results["trials"]:
+        for treatment, scores in trial.get("scores", {}).items():
+            add(trial, trial["colour"] if treatment == "colour" else treatment, scores)
+    tried = {trial["detector"] for trial in results["trials"]}
+    for name, detector in results["detectors"].items():
+        if name not in tried and detector["clean"]:
+            add({"detector": name, "data": detector["data"]}, "clean", detector["clean"])
+    text = io.StringIO()
+    csv.writer(text).writerows([_as_text(cell) for cell in row] for row in rows)
+    # Without the byte-order mark, Excel misreads accents.
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

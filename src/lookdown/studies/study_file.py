@@ -1,0 +1,167 @@
+"""Reading a study file. Every mistake in it is reported, with its line, before any work starts."""
+
+import contextlib
+import math
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from lookdown.errors import LookdownError
+from lookdown.patches.controls import SOLIDS
+from lookdown.studies.schema import MAX_GRID, Study, grid_members
+from lookdown.validation import Place, mistakes, nearest
+
+_NOT_PATHS = re.compile(rf"(torchvision|timm):.*|coco|scratch|noise|colour|{'|'.join(SOLIDS)}")
+
+
+def read_study(
+    path: Path, paths: Mapping[str, str | Path] | None = None, settings: Mapping[str, Any] | None = None
+) -> Study:
+    """`paths` moves a data set or a loaded detector, by name. `settings` replaces values, by dotted key."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        document = {"title": path.stem} | tomllib.loads(text)
+    except OSError as error:
+        raise LookdownError(
+            f"Cannot read the study file {path}: {error.strerror}. Check the path."
+        ) from error
+    except ValueError as error:
+        raise LookdownError(f"{path} is not TOML in UTF-8: {error}") from error
+    _anchor_paths(document, path.parent)
+    for name, moved in (paths or {}).items():
+        _set(document, _path_key(document, name, path), str(moved))
+    for key, value in (settings or {}).items():
+        _set(document, tuple(key.split(".")), value)
+
+    groups, found = _expand_grids(document)
+    try:
+        study = Study(**document)
+        found += _dangling(study)
+    except ValidationError as error:
+        found += mistakes(Study, error)
+    if not found:
+        return study
+    in_file = (
+        ((p[0], groups.get(p[1], p[1]), *p[2:]) if p[:1] == ("patches",) and p[1:] else p, m)
+        for p, m in found
+    )
+    raise LookdownError("\n".join(dict.fromkeys(f"{_where(path, text, p)}: {m}" for p, m in in_file)))
+
+
+def _tables(document: dict[str, Any], kind: str) -> dict[str, dict[str, Any]]:
+    tables = document.get(kind)
+    return {n: t for n, t in tables.items() if isinstance(t, dict)} if isinstance(tables, dict) else {}
+
+
+def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
+    """Paths in the file are relative to the file, wherever the command is run."""
+
+    def anchored(value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchored(each) for each in value]
+        if not isinstance(value, str) or _NOT_PATHS.fullmatch(value):
+            return value
+        if value.startswith("hf:"):
+            return f"hf:{folder / value[3:]}" if (folder / value[3:]).is_dir() else value
+        return str(folder / Path(value).expanduser())
+
+    tables = [
+        table for kind in ("data", "detectors", "patches") for table in _tables(document, kind).values()
+    ]
+    tables += [
+        table[key] for table in tables for key in ("train", "grid") if isinstance(table.get(key), dict)
+    ]
+    for table in tables:
+        for key in table.keys() & {"path", "load", "weights", "start", "starts"}:
+            table[key] = anchored(table[key])
+
+
+def _path_key(document: dict[str, Any], name: str, path: Path) -> Place:
+    keys = {
+        entry: (kind, entry, key)
+        for kind, key in (("detectors", "load"), ("data", "path"))
+        for entry, table in _tables(document, kind).items()
+        if key in table
+    }
+    if name not in keys:
+        raise LookdownError(
+            f"--path: {path} has no data set or detector {name} with a path. {nearest(name, keys)}"
+        )
+    return keys[name]
+
+
+def _set(document: dict[str, Any], place: Place, value: Any) -> None:
+    table: Any = document
+    for key in place[:-1]:
+        table = table.setdefault(key, {})
+        if not isinstance(table, dict):
+            raise LookdownError(f"--set {'.'.join(map(str, place))}: {key} is a value, not a table.")
+    table[place[-1]] = value
+
+
+def _expand_grids(document: dict[str, Any]) -> tuple[dict[Any, str], list[tuple[Place, str]]]:
+    """Replace each patch table by its members. Returns each member's table, and any mistakes."""
+    groups, found = {}, []
+    for group, table in _tables(document, "patches").items():
+        grid, place = table.pop("grid", {}), ("patches", group, "grid")
+        if not isinstance(grid, dict) or not all(isinstance(v, list) and v for v in grid.values()):
+            found.append((place, 'Give a list of values for each setting: { size = ["80px", "160px"] }.'))
+            grid = {}
+        elif (count := math.prod(map(len, grid.values()))) > MAX_GRID:
+            found.append((place, f"This makes {count} patches, and the most is {MAX_GRID}."))
+            grid = {}
+        found += [
+            ((*place, key), "It is set outside the grid too. Keep one.") for key in grid if key in table
+        ]
+        members = grid_members(group, {"seed": document.get("seed", 0)} | table, grid)
+        del document["patches"][group]
+        found += [
+            (place, f"Another patch is named {name}.") for name in members if name in document["patches"]
+        ]
+        document["patches"] |= members
+        groups |= dict.fromkeys(members, group)
+    return groups, found
+
+
+def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
+    """Names that refer to nothing."""
+    known = {
+        "data set": study.data,
+        "detector": study.detectors,
+        "patch": {p.group: 0 for p in study.patches.values()},
+    }
+    references: list[tuple[Place, str, Any]] = []
+    for name, entry in study.detectors.items():
+        references.append((("detectors", name, "data"), "data set", [entry.data]))
+        references.append((("detectors", name, "stand_in"), "detector", entry.stand_in and [entry.stand_in]))
+    references += [(("patches", n, "detector"), "detector", [p.detector]) for n, p in study.patches.items()]
+    for name, evaluation in study.evaluations.items():
+        for key, kind in (("patches", "patch"), ("detectors", "detector"), ("data", "data set")):
+            references.append((("evaluations", name, key), kind, getattr(evaluation, key)))
+    for place, kind, names in references:
+        for name in names or ():
+            if name not in known[kind]:
+                yield place, f"The study has no {kind} {name}. {nearest(name, known[kind])}"
+
+
+def _where(path: Path, text: str, place: Place) -> str:
+    """tomllib keeps no positions, so find the shortest start of the file that holds the key."""
+    lines, line, deepest = text.split("\n"), None, 0
+    keys = [key for key in place if isinstance(key, str)]
+    for count in range(1, len(lines) + 1):
+        with contextlib.suppress(tomllib.TOMLDecodeError):
+            if (depth := _depth(tomllib.loads("\n".join(lines[:count])), keys)) > deepest:
+                line, deepest = count, depth
+    return f"{path}{f', line {line}' if line else ''}, {'.'.join(keys)}"
+
+
+def _depth(table: Any, keys: list[str]) -> int:
+    if not keys or not isinstance(table, dict):
+        return 0
+    if keys[0] in table:
+        return 1 + _depth(table[keys[0]], keys[1:])
+    return _depth(table.get("grid"), keys)
