@@ -26,7 +26,7 @@ def detector_terms(
     clean: Sequence[Detections],
 ) -> dict[str, Tensor]:
     """`counted` are the model's labels that are vehicles; `clean` its own predictions without the patch."""
-    terms = {}
+    terms: dict[str, Tensor] = {}
     if attack.detector_loss_weight:
         terms |= {DETECTOR_LOSS + name: loss for name, loss in model.losses(images, clean).items()}
     if attack.score_weight:

@@ -74,8 +74,8 @@ class Victim:
             if len(clean := self._clean_predictions(index)):
                 return index, clean
         raise LookdownError(
-            f"{self.name} finds nothing in the training scenes at a score of {self._bench.threshold:g}, so there "
-            "are no clean predictions to attack. Check that it suits this imagery, or lower --threshold."
+            f"{self.name} finds nothing in the training scenes at a score of {self._bench.threshold:g}, "
+            "so it has no clean predictions to attack. Check that it suits the imagery, or lower --threshold."
         )
 
     def _clean_predictions(self, index: int) -> Detections:

@@ -184,7 +184,12 @@ def train(
         rate: The peak learning rate.
         crop: The side of a training crop, in pixels.
     """
-    options = keywords(reading) | {"model": model, "start": start, "seed": seed, "device": device}
+    options: dict[str, Any] = keywords(reading) | {
+        "model": model,
+        "start": start,
+        "seed": seed,
+        "device": device,
+    }
     options |= {"steps": steps, "epochs": epochs, "batch": batch, "rate": rate, "crop": crop}
     _show(
         lambda: lookdown.train(data, out=out, overwrite=overwrite, **options),
@@ -210,7 +215,7 @@ def detect(
         file: An image, or a folder of them.
         more: Further images or folders.
     """
-    options = keywords(running) | {"classes": names(classes), "merge_classes": merge_classes}
+    options: dict[str, Any] = keywords(running) | {"classes": names(classes), "merge_classes": merge_classes}
     _show(lambda: lookdown.detect(detector, file, *more, **options), printing.detections, json)
 
 
@@ -236,7 +241,10 @@ def attack(
         out: The patch's PNG file.
         method: lee-kolter puts one patch in the scene; camolo puts one on every vehicle.
     """
-    options = keywords(settings, reading, running, pairing) | {"tuned": tuned, "overwrite": overwrite}
+    options: dict[str, Any] = keywords(settings, reading, running, pairing) | {
+        "tuned": tuned,
+        "overwrite": overwrite,
+    }
     _show(
         lambda: {
             "file": str(out),
@@ -279,7 +287,11 @@ def evaluate(
         opacity: Override the patch's opacity.
         save_detections: Write COCO results, with the data's own ids, to this file.
     """
-    options = keywords(reading, running, pairing) | {"patch": patch, "control": control, "scale": scale}
+    options: dict[str, Any] = keywords(reading, running, pairing) | {
+        "patch": patch,
+        "control": control,
+        "scale": scale,
+    }
     options |= {"image_scale": image_scale, "size": size, "placement": placement, "opacity": opacity}
     options |= {"save_detections": save_detections, "overwrite": overwrite}
     _show(lambda: lookdown.evaluate(detector, data, **options), printing.scores, json)

@@ -15,7 +15,7 @@ Tuned = Annotated[bool, Parameter(negative="--no-tuned", help="Attack a folded, 
 DetectorArgument = Annotated[
     str,
     Parameter(
-        help="A folder made by train, a .pt, .pth, .onnx or .cfg file, torchvision:NAME, hf:ID or file.py:function."
+        help="A folder made by train; a .pt, .pth, .onnx or .cfg; torchvision:NAME, hf:ID or file.py:function"
     ),
 ]
 DataArgument = Annotated[Path, Parameter(help="A folder of imagery, or an annotation file.")]

@@ -69,7 +69,9 @@ def detections(found: list[dict[str, Any]]) -> str:
 def detector(card: dict[str, Any], folder: Path) -> str:
     training = card["training"]
     best = next(point for point in training["curve"] if point["step"] == training["chosen_step"])
-    return f"Saved {folder}: validation mAP {best['map']:.3f} at step {best['step']}, threshold {card['threshold']:g}."
+    return "Saved {}: validation mAP {map:.3f} at step {step}, threshold {threshold:g}.".format(
+        folder, **best
+    )
 
 
 def patch(recipe: dict[str, Any]) -> str:

@@ -10,10 +10,11 @@ from torch.nn import functional
 
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections
-from lookdown.scenes.scene import Scene, Window
+from lookdown.scenes.scene import Scene
 
 _BACKGROUND_SHARE = 0.25
 _ZOOM = 1.2
+_CROPS_A_DECODE = 32
 
 
 class Crops:
@@ -24,14 +25,34 @@ class Crops:
         self._vehicles_up_to = np.cumsum([len(scene.truth) for scene in scenes])
 
     def batch(self, count: int, generator: np.random.Generator) -> tuple[Tensor, list[Detections]]:
-        images, targets = zip(*(self._one(generator) for _ in range(count)), strict=True)
+        drawn: list[tuple[Tensor, Detections]] = []
+        while len(drawn) < count:
+            background = generator.random() < _BACKGROUND_SHARE
+            scene = self._scene(background, generator)
+            # Decoding a large image costs more than training on a crop of it, so it gives several.
+            several = min(scene.width * scene.height // (_CROPS_A_DECODE * self.side_px**2), count // 4)
+            drawn += [self._one(scene, background, generator) for _ in range(max(several, 1))]
+        images, targets = zip(*drawn[:count], strict=True)
         batch = torch.stack(images)
         return _recoloured(batch, generator) if self.augment else batch, list(targets)
 
-    def _one(self, generator: np.random.Generator) -> tuple[Tensor, Detections]:
+    def _scene(self, background: bool, generator: np.random.Generator) -> Scene:
+        """Any scene for background; otherwise in proportion to its vehicles."""
+        if background:
+            return self.scenes[int(generator.integers(len(self.scenes)))]
+        vehicle = generator.integers(self._vehicles_up_to[-1])
+        return self.scenes[int(np.searchsorted(self._vehicles_up_to, vehicle, side="right"))]
+
+    def _one(
+        self, scene: Scene, background: bool, generator: np.random.Generator
+    ) -> tuple[Tensor, Detections]:
         side = self.side_px
         read_px = round(side * _ZOOM ** generator.uniform(-1, 1)) if self.augment else side
-        scene, window = self._place(read_px, generator)
+        if background:
+            x, y = generator.random(2) * (scene.width, scene.height)
+        else:
+            x, y = generator.choice(scene.truth.centres) + generator.uniform(-0.35, 0.35, 2) * read_px
+        window = window_around(scene, x, y, read_px)
         image, truth = torch.from_numpy(scene.read(window)), crop(scene, window).truth
         # Unlabelled vehicles in an ignored region would be learned as background.
         for x0, y0, x1, y1 in scene.ignored.shifted(-window.x, -window.y).boxes.clip(min=0).astype(int):
@@ -41,18 +62,6 @@ class Crops:
             return image, truth
         image = functional.interpolate(image[None], (side, side), mode="bilinear")[0]
         return _turned(image, truth.scaled(side / read_px, side / read_px), generator)
-
-    def _place(self, side_px: int, generator: np.random.Generator) -> tuple[Scene, Window]:
-        if generator.random() < _BACKGROUND_SHARE:
-            scene = self.scenes[generator.integers(len(self.scenes))]
-            x, y = generator.random(2) * (scene.width, scene.height)
-        else:
-            vehicle = generator.integers(self._vehicles_up_to[-1])
-            index = np.searchsorted(self._vehicles_up_to, vehicle, side="right")
-            scene = self.scenes[index]
-            centre = scene.truth.centres[vehicle - self._vehicles_up_to[index]]
-            x, y = centre + generator.uniform(-0.35, 0.35, 2) * side_px
-        return scene, window_around(scene, x, y, side_px)
 
 
 def _turned(image: Tensor, truth: Detections, generator: np.random.Generator) -> tuple[Tensor, Detections]:

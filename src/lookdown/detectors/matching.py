@@ -29,7 +29,7 @@ class Matched:
         self._merges = len(set(self.labels[self.counted])) < len(self.counted)
 
     def pairs(self) -> list[tuple[str, str]]:
-        return [(self.model.classes[own], self.classes[self.labels[own]]) for own in self.counted]
+        return [(self.model.classes[own], self.classes[self.labels[own]]) for own in self.counted.tolist()]
 
     def predict(self, images: torch.Tensor) -> list[Detections]:
         return [self._translated(found) for found in self.model.predict(images)]

@@ -39,8 +39,8 @@ class OpenDetector:
     @cached_property
     def key(self) -> str:
         contents = self.file and file_key(self.file)
-        sizes = [getattr(self.model, name, None) for name in ("input_px", "tile_px")]
-        return key_of(weights_key(networks_in(self.model)), contents, list(self.model.classes), sizes)
+        running = [getattr(self.model, name, None) for name in ("input_px", "tile_px", "end_to_end")]
+        return key_of(weights_key(networks_in(self.model)), contents, list(self.model.classes), running)
 
     @property
     def opaque(self) -> bool:
@@ -89,6 +89,9 @@ def _open_named(
     if before.endswith(".py"):
         model = python.adapt(python.call_factory(Path(before), after), name, classes)
         return OpenDetector(name, model, device, file=Path(before))
+    if after == "end-to-end":
+        model = import_module("lookdown.detectors.adapters.ultralytics").load(Path(before), end_to_end=True)
+        return OpenDetector(name, _renamed(model, name, classes), device, file=Path(before))
     if path.is_dir():
         model, card = load_detector(path)
         return OpenDetector(name, _renamed(model, name, classes), device, card)

@@ -17,7 +17,7 @@ from lookdown.scenes.detections import Detections
 SCORE_FLOOR = 0.005
 """Detectors keep boxes down to this score: a library's usual cut of 0.25 lowers mAP."""
 MAX_DETECTIONS = 300
-"""For each image or tile. Above COCO's 100, so that decoys cannot crowd a vehicle out and look like hiding."""
+"""For each image. Above COCO's 100, so that decoys crowding a vehicle out is not taken for hiding."""
 
 
 class Candidates(NamedTuple):

@@ -77,7 +77,7 @@ def fit(
         with seeded(device, seed, step) as generator:
             images, targets = crops.batch(recipe.batch, generator)
             with torch.autocast(device.type, torch.bfloat16, fast_at_bfloat16(device)):
-                loss = sum(model.losses(images.to(device), targets).values())
+                loss = torch.stack(list(model.losses(images.to(device), targets).values())).sum()
         _descend(optimiser, loss, recipe, step)
         state["step"] = step + 1
         state["losses"].append(loss.item())

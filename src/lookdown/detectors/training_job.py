@@ -41,7 +41,7 @@ class TrainingJob:
         start = training.origin_path
         if start and not start.exists():
             raise LookdownError(
-                f"--start {start} does not exist. Give coco, timm:NAME, scratch, a weights file or a detector."
+                f"--start {start} does not exist. Give coco, timm:NAME, scratch, a file or a detector."
             )
         if start is None or start.is_file():
             return training

@@ -4,6 +4,7 @@ import argparse
 import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -18,6 +19,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     """A state dict, on its own or inside a training checkpoint."""
     if not path.is_file():
         raise LookdownError(f"The weights file {path} does not exist. Check the path.")
+    stored: Any
     try:
         if path.suffix.lower() == ".safetensors":
             stored = safetensors.torch.load_file(path)

@@ -109,7 +109,7 @@ class Bench:
         if made_on is None:
             made_on = self.opened.card["training"]["sources"] if self.opened.card else []
         seen = set(made_on) & set(self.parts["test"].sources)
-        note = f"The {what} was trained on {len(seen)} of the source scenes scored here, so they are not held out."
+        note = f"The {what} was trained on {len(seen)} of these source scenes, so they are not held out."
         return [note] if seen else []
 
 

@@ -63,7 +63,8 @@ def _window(scene: Scene, treatment: Treatment, after: Judged) -> Window:
     poses = treatment.poses(scene)
     chosen = int(after.vehicles.argmax()) if len(poses.angles) == len(scene.truth) else 0
     side = max(_MIN_SIDE_PX, 3 * poses.sizes[chosen].max(), 8 * np.median(scene.truth.diagonals))
-    return window_around(scene, *poses.centres[chosen], int(side))
+    x, y = poses.centres[chosen]
+    return window_around(scene, x, y, int(side))
 
 
 def _save(path: Path, scene: Scene, window: Window, treatment: Treatment, judged: Judged) -> dict[str, Any]:

@@ -110,6 +110,6 @@ class Scorer:
                 }
             )
         counts = {name: [row[name] for row in rows] for name in rows[0]}
-        found, patches, alarms = counts.pop("found"), counts.pop("patches"), counts.pop("alarms")
+        found, copies, alarms = counts.pop("found"), counts.pop("patches"), counts.pop("alarms")
         shares = {name: self.resampling.ratio(count, found) for name, count in counts.items()}
-        return shares | {"added_false_alarms": self.resampling.ratio(alarms, patches)}
+        return shares | {"added_false_alarms": self.resampling.ratio(alarms, copies)}

@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 # Okabe and Ito's colours, with line styles that tell the series apart without colour too.
@@ -23,7 +24,7 @@ _STYLE: Any = {
     "axes.grid": True,
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
-    "axes.prop_cycle": matplotlib.cycler(color=_COLOURS, linestyle=_LINES),
+    "axes.prop_cycle": cycler(color=_COLOURS, linestyle=_LINES),
 }
 _DETECTOR_LOSS = "detector/"
 

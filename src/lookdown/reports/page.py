@@ -17,13 +17,14 @@ Trial = dict[str, Any]
 
 def render_page(results: dict[str, Any], folder: Path) -> str:
     def embedded(name: str) -> str:
+        kind = "png" if name.endswith(".png") else "jpeg"
         try:
             content = (folder / name).read_bytes()
         except OSError as error:
             raise LookdownError(
                 f"{folder / name} is missing. Run the command that made {folder} again."
             ) from error
-        return f"data:image/{'png' if name.endswith('.png') else 'jpeg'};base64,{base64.b64encode(content).decode()}"
+        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
     environment = Environment(
         loader=PackageLoader("lookdown.reports"),

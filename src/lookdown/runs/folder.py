@@ -29,7 +29,7 @@ class RunFolder:
         """The steps that this run has used, by folder name."""
 
     def step(self, kind: str, key: str, title: str, work: Callable[[Path], Any]) -> Step:
-        """`work` writes into the folder that it is given, and returns JSON. It may find a checkpoint there."""
+        """`work` writes into the given folder, where it may find a checkpoint, and returns JSON."""
         folder = self.path / "steps" / f"{kind}-{key}"
         # The record is written last, so it marks the step as whole.
         reused = (folder / _DONE).exists()
@@ -93,7 +93,7 @@ def open_run(path: Path) -> Iterator[RunFolder]:
 def read_results(path: Path) -> dict[str, Any]:
     if not (path / RESULTS).exists():
         raise LookdownError(
-            f"{path} has no {RESULTS}. Give the folder of a finished run; the command that began one resumes it."
+            f"{path} has no {RESULTS}. Give a finished run; the command that began a run resumes it."
         )
     results = read_json(path / RESULTS)
     check_version(results, FORMAT_VERSION, path / RESULTS)

@@ -58,7 +58,7 @@ def finding(trial: dict[str, Any], patch: dict[str, Any], minimums: dict[str, fl
     else:
         kind, headline = (
             "none",
-            "No effect found. That is a lower bound on the threat: a stronger attack may do more.",
+            "No effect found. This is a lower bound: a stronger attack may do more.",
         )
     if plain:
         name, harm = max(plain, key=lambda each: scores[each[0]][each[1]] / max(minimums[each[1]], 1e-6))
@@ -67,7 +67,7 @@ def finding(trial: dict[str, Any], patch: dict[str, Any], minimums: dict[str, fl
         )
     if scores["patch"]["images_at_detection_cap"]:
         sentences.append(
-            f"In {scores['patch']['images_at_detection_cap']} images false alarms filled the detector's limit "
+            f"In {scores['patch']['images_at_detection_cap']} images false alarms filled the limit "
             "on boxes, so vehicles there may have been crowded out and not hidden."
         )
     if not trial["white_box"]:
@@ -102,7 +102,8 @@ def _effect(patch: dict[str, Any], clean: dict[str, Any]) -> str:
     alarms = f"{_with_interval(patch, 'added_false_alarms', 'z.1f')} false alarms"
     if patch["lost"] is None:
         return f"No vehicle was found even without the patch. Each patch adds {alarms}. {change}"
-    return f"Of the vehicles found without it, {_with_interval(patch, 'lost', '.0%')} are lost. Each patch adds {alarms}. {change}"
+    lost = _with_interval(patch, "lost", ".0%")
+    return f"Of the vehicles found without it, {lost} are lost. Each patch adds {alarms}. {change}"
 
 
 def _control_name(trial: dict[str, Any], name: str) -> str:
@@ -114,6 +115,6 @@ def _controls(trial: dict[str, Any], controls: list[str]) -> str:
     hiding = max(controls, key=lambda name: scores[name]["lost"] or 0)
     alarms = max(scores[name]["added_false_alarms"] for name in controls)
     return (
-        f"The worst control of that size, {_control_name(trial, hiding)}, loses {scores[hiding]['lost'] or 0:.0%}; "
-        f"none adds more than {alarms:z.1f} false alarms."
+        f"The worst control of that size, {_control_name(trial, hiding)}, loses "
+        f"{scores[hiding]['lost'] or 0:.0%}; none adds more than {alarms:z.1f} false alarms."
     )

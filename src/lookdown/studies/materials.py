@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -115,9 +116,7 @@ class Materials:
         for name, entry in self.study.detectors.items():
             if entry.train:
                 job = self.training_job(name)
-                step = run.step(
-                    "train", job.key, f"Train {name}", lambda at, job=job: job.run(at, self.device)
-                )  # type: ignore[misc]
+                step = run.step("train", job.key, f"Train {name}", partial(job.run, device=self.device))
                 self.benches[name] = self._bench(
                     name, replace(open_detector(step.folder, self.device), name=name)
                 )

@@ -61,9 +61,9 @@ def step_list(study: Study) -> list[str]:
         how = f"Train {name} ({detector.train.model})" if detector.train else f"Load {name} ({detector.load})"
         steps.append(f"{how} on {detector.data}")
     for name, patch in study.patches.items():
-        starts = ", ".join(patch.starts or [patch.start])
+        starts = "from " + ", ".join(patch.starts or [patch.start])
         steps.append(
-            f"Make {name}: {patch.method}, {patch.size}, {patch.steps} steps on {patch.detector}, from {starts}"
+            f"Make {name} on {patch.detector}: {patch.method}, {patch.size}, {patch.steps} steps, {starts}"
         )
     for trial in trials(study):
         controls = ", ".join(study.evaluations[trial.evaluation].controls) or "none"

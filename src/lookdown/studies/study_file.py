@@ -39,7 +39,7 @@ def read_study(
 
     groups, found = _expand_grids(document)
     try:
-        study = Study(**document)
+        study = Study.model_validate(document)
         found += _dangling(study)
     except ValidationError as error:
         found += mistakes(Study, error)
@@ -105,7 +105,8 @@ def _set(document: dict[str, Any], place: Place, value: Any) -> None:
 
 def _expand_grids(document: dict[str, Any]) -> tuple[dict[Any, str], list[tuple[Place, str]]]:
     """Replace each patch table by its members. Returns each member's table, and any mistakes."""
-    groups, found = {}, []
+    groups: dict[Any, str] = {}
+    found: list[tuple[Place, str]] = []
     for group, table in _tables(document, "patches").items():
         grid, place = table.pop("grid", {}), ("patches", group, "grid")
         if not isinstance(grid, dict) or not all(isinstance(v, list) and v for v in grid.values()):
@@ -129,7 +130,7 @@ def _expand_grids(document: dict[str, Any]) -> tuple[dict[Any, str], list[tuple[
 
 def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
     """Names that refer to nothing."""
-    known = {
+    known: dict[str, Mapping[str, Any]] = {
         "data set": study.data,
         "detector": study.detectors,
         "patch": {p.group: 0 for p in study.patches.values()},

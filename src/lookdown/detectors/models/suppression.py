@@ -19,7 +19,7 @@ def detections_from(candidates: Candidates, images: Tensor) -> list[Detections]:
 
 
 def _voted(boxes: Tensor, labels: Tensor, scores: Tensor) -> Detections:
-    """One box for each vehicle, averaged over the candidates that agree on it (Gidaris and Komodakis 2015)."""
+    """One box for each vehicle, averaged over the candidates that agree (Gidaris and Komodakis 2015)."""
     likely = (scores >= SCORE_FLOOR) & (ops.box_area(boxes) > 0)
     boxes, labels, scores = boxes[likely], labels[likely], scores[likely]
     kept = ops.nms(boxes, scores, _NMS_IOU)[:MAX_DETECTIONS]

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ _DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
     b"RI": WebPImagePlugin.WebPImageFile,
 }
 _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
+_UNPACK_OVER_PIXELS = 50_000_000
 _STRIP_PIXELS = 16_000_000
 
 
@@ -60,7 +62,8 @@ class Photo:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._key = object()
+        self._key, self._decoded_before = object(), False
+        self._unpacked: np.ndarray | None = None
         with opened(path) as image:
             exif = Image.Exif()
             with suppress(SyntaxError, struct.error):  # Viewers show a photo whose EXIF is broken.
@@ -73,6 +76,8 @@ class Photo:
 
     def samples(self, window: Window) -> np.ndarray:
         whole = (window.width, window.height) == (self.width, self.height)
+        if self._unpacked is not None:
+            return cut(self._unpacked, window)
         return cut(DECODED.get(self._key, self._decode, keep=not whole), window)
 
     def check(self) -> None:
@@ -87,6 +92,10 @@ class Photo:
         pixels = _upright(read_deep_png(self.path) if self.deep else self._decode_8_bit(), self.orientation)
         if pixels.shape[:2] != (self.height, self.width):
             raise unreadable(self.path, "its size changed while it was in use")
+        # Training hops between scenes, and a huge one takes seconds to decode each time.
+        if self._decoded_before and self.width * self.height > _UNPACK_OVER_PIXELS:
+            self._unpacked = _on_disk(pixels)
+        self._decoded_before = True
         return pixels
 
     def _decode_8_bit(self) -> np.ndarray:
@@ -95,6 +104,13 @@ class Photo:
             for top, strip in strips(image, "RGB"):
                 pixels[top : top + len(strip)] = strip
         return pixels
+
+
+def _on_disk(pixels: np.ndarray) -> np.ndarray:
+    """In a nameless temporary file, which goes when the process does."""
+    with tempfile.TemporaryFile() as file:
+        np.ascontiguousarray(pixels).tofile(file)
+        return np.memmap(file, pixels.dtype, "r", shape=pixels.shape)
 
 
 def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
