@@ -1,8 +1,15 @@
+import itertools
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import lookdown
+from lookdown.cli import main
+from lookdown.runs.checkpoints import Checkpoint
+from lookdown.scenes.desert import desert_dataset
+from tests.miniatures import write_coco
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -16,3 +23,59 @@ def real_data():
         stop = pytest.fail if os.environ.get("LOOKDOWN_REQUIRE_DATA") else pytest.skip
         stop(f"no real samples at {folder}: set LOOKDOWN_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A miniature of the desert site on disk, as COCO files, with enough test sources for intervals."""
+    data = desert_dataset(96, side_px=96, gsd_m=0.25, seed=1)
+    return write_coco(tmp_path_factory.mktemp("site"), data.scenes, data.classes)
+
+
+def _trained(factory, site, model, steps):
+    folder = factory.mktemp(model)
+    lookdown.train(site, out=folder, model=model, start="scratch", steps=steps, batch=8, merge_classes=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dense(tmp_path_factory, site):
+    return _trained(tmp_path_factory, site, "dense", 300)
+
+
+@pytest.fixture(scope="session")
+def lite(tmp_path_factory, site):
+    return _trained(tmp_path_factory, site, "faster-rcnn-lite", 300)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process. Gives its exit code, standard output and standard error."""
+
+    def run(*arguments):
+        code = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Makes every step a checkpoint, and presses Ctrl-C after the given number of them."""
+
+    def after(saves):
+        save, count = Checkpoint.save_if_due, itertools.count(1)
+
+        def save_then_stop(self, state):
+            save(self, state)
+            if self.path and next(count) == saves:
+                raise KeyboardInterrupt
+
+        monkeypatch.setattr("lookdown.runs.checkpoints.SAVE_EVERY_S", 0)
+        monkeypatch.setattr(Checkpoint, "save_if_due", save_then_stop)
+
+    return after

@@ -45,7 +45,7 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
 
     for step in progress.track(range(state["step"], attack.steps), title, attack.steps, state["step"]):
         with seeded(victim.device, attack.seed, _STEPS, step) as generator:
-            terms = _step(victim, attack, texture, adam, generator)
+            terms = take_step(victim, attack, texture, adam, generator)
         state["step"] = step + 1
         state["recent"].append(terms)
         if len(state["recent"]) >= attack.steps / _CURVE_POINTS or step + 1 == attack.steps:
@@ -112,7 +112,7 @@ def _lighting(attack: Attack, generator: np.random.Generator) -> Recolour | None
     return recolour
 
 
-def _step(
+def take_step(
     victim: Victim, attack: Attack, texture: Tensor, adam: torch.optim.Adam, generator: np.random.Generator
 ) -> dict[str, Tensor]:
     terms = loss_terms(victim, attack, texture, generator)

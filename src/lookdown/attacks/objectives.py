@@ -43,12 +43,17 @@ def _highest_score(
         scores = objectness.float() * (scores if attack.score == "product" else 1)
     if attack.score_of == "image":
         return scores.amax(1).mean()
-    on_vehicle = [
-        box_iou(torch.as_tensor(truth.boxes, device=boxes.device), each.float()) >= _ON_VEHICLE_IOU
-        for truth, each in zip(vehicles, boxes, strict=True)
-    ]
+    on_vehicle = [_on_vehicle(truth, each.float()) for truth, each in zip(vehicles, boxes, strict=True)]
     highest = torch.cat([(each * near).amax(1) for each, near in zip(scores, on_vehicle, strict=True)])
     return highest.sum() / max(len(highest), 1)
+
+
+def _on_vehicle(truth: Detections, boxes: Tensor) -> Tensor:
+    """[vehicles, candidates]: which boxes would give each vehicle away."""
+    vehicles = torch.as_tensor(truth.boxes, device=boxes.device)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    centred = ((centres >= vehicles[:, None, :2]) & (centres <= vehicles[:, None, 2:])).all(2)
+    return centred | (box_iou(vehicles, boxes) >= _ON_VEHICLE_IOU)
 
 
 def texture_terms(attack: Attack, texture: Tensor) -> dict[str, Tensor]:

@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 class Victim:
     """Shared by every attack on one detector and one set of scenes."""
 
-    def __init__(self, bench: Bench, tuned: bool = True) -> None:
+    def __init__(self, bench: Bench, tuned: bool = True, bfloat16: bool = True) -> None:
         detector, self.name, self.device = bench.detector, bench.opened.name, bench.inference.device
         if not isinstance(detector.model, Differentiable):
             raise LookdownError(
@@ -42,7 +42,7 @@ class Victim:
         self.sources, self.synthetic = bench.part("train").sources, bench.data.synthetic
         # Without a vehicle there is nothing to hide, and nothing for the losses to be wrong about.
         self.scenes = [scene for scene in bench.part("train").scenes if len(scene.truth)]
-        self._bfloat16 = tuned and fast_at_bfloat16(self.device)
+        self._bfloat16 = tuned and bfloat16 and fast_at_bfloat16(self.device)
         first = self.pixels(self.scenes[:1])
         self.model = (
             fast_copy(detector.model, first, self._bfloat16) if tuned else frozen_copy(detector.model)

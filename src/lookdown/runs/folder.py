@@ -52,10 +52,10 @@ class RunFolder:
                 if not kept.exists():
                     write_bytes(kept, file.read_bytes())
             progress.say(f"The results that were in {self.path} are now in {self.path / 'earlier' / key}.")
-        for file in outdated[1:]:
-            file.unlink()
         for name, content in files.items():
             write_bytes(self.path / name, content)
+        for file in set(outdated) - {self.path / name for name in (RESULTS, *files)}:
+            file.unlink()
         write_json(self.path / RESULTS, {"format_version": FORMAT_VERSION, **results})
 
 

@@ -30,7 +30,7 @@ def trials(study: Study) -> list[Trial]:
     for (name, evaluation), (patch, entry) in itertools.product(
         study.evaluations.items(), study.patches.items()
     ):
-        if evaluation.patches is not None and entry.group not in evaluation.patches:
+        if evaluation.patches is not None and not {entry.group, patch} & set(evaluation.patches):
             continue
         scales = {
             (1.0, 1.0),

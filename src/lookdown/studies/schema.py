@@ -91,7 +91,7 @@ class PatchEntry(Attack, frozen=True):
 
 class Evaluation(_Table, frozen=True):
     patches: list[str] | None = None
-    """Tables of the study file. All of them by default."""
+    """Tables of the study file, or single members of their grids. All of them by default."""
     detectors: list[str] | None = None
     """By default, each patch's own."""
     data: list[str] | None = None

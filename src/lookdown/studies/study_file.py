@@ -133,7 +133,7 @@ def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
     known: dict[str, Mapping[str, Any]] = {
         "data set": study.data,
         "detector": study.detectors,
-        "patch": {p.group: 0 for p in study.patches.values()},
+        "patch": {patch.group: patch for patch in study.patches.values()} | study.patches,
     }
     references: list[tuple[Place, str, Any]] = []
     for name, entry in study.detectors.items():

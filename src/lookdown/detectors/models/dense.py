@@ -59,7 +59,7 @@ class Dense(nn.Module):
         misfit = ops.generalized_box_iou_loss(boxes[near], wanted[near])
         weight = torch.where(central[near], 1.0, 0.25)
         # Objectness is trained towards the box's fit, so that good boxes rank first.
-        fit = torch.zeros_like(objectness).masked_scatter(near, (1 - misfit.detach()).clamp(0, 1).sqrt())
+        fit = torch.zeros_like(objectness).masked_scatter(near, (1 - misfit.detach()).clamp(0, 1))
         one_hot = functional.one_hot(labels[central], len(self.classes)).float()
         count = central.sum().clamp(min=1)
         cross_entropy = functional.binary_cross_entropy_with_logits

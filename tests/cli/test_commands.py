@@ -1,0 +1,106 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+
+def edit(path, change):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document))
+
+
+def last_test_image(folder):
+    return folder / json.loads((folder / "test.json").read_text())["images"][-1]["file_name"]
+
+
+def cut_off(path):
+    path.write_bytes(path.read_bytes()[:-300])
+
+
+def without_resolution(folder):
+    for path in folder.glob("*.json"):
+        edit(path, lambda document: [image.pop("gsd") for image in document["images"]])
+
+
+MERGE = ["--merge-classes"]
+BAD_INPUT = {
+    "missing image": (lambda f: last_test_image(f).unlink(), MERGE, ["synthetic", ".png"]),
+    "cut-off image": (lambda f: cut_off(last_test_image(f)), MERGE, [".png", "cut off"]),
+    "cut-off annotations": (lambda f: cut_off(f / "train.json"), MERGE, ["train.json"]),
+    "malformed box": (
+        lambda f: edit(f / "test.json", lambda d: d["annotations"][3].update(bbox=[1, 2])),
+        MERGE,
+        ["test.json", "bbox"],
+    ),
+    "no vehicles": (
+        lambda f: edit(f / "test.json", lambda d: d["annotations"].clear()),
+        MERGE,
+        ["no labelled vehicles", "inspect"],
+    ),
+    "patch too large": (
+        lambda f: None,
+        [*MERGE, "--scene-size", "200px"],
+        ["does not fit in", ".png", "smaller"],
+    ),
+    "no resolution": (without_resolution, [*MERGE, "--vehicle-size", "1.2m"], [".png", "--gsd"]),
+    "size without unit": (lambda f: None, [*MERGE, "--scene-size", "40"], ["is not a size"]),
+    "other classes": (lambda f: None, [], ["nothing matches car", "--merge-classes"]),
+}
+
+
+@pytest.mark.parametrize("case", BAD_INPUT)
+def test_bad_input_gets_one_message_before_anything_is_written(case, cli, dense, site, tmp_path):
+    spoil, flags, words = BAD_INPUT[case]
+    folder = shutil.copytree(site, tmp_path / "site")
+    spoil(folder)
+    code, out, error = cli("audit", dense, folder, "--out", tmp_path / "run", *flags)
+    assert (code, out, len(error.splitlines())) == (2, "", 1)
+    assert all(word in error for word in words), error
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_folder_of_other_things_is_not_used_as_a_run_folder(cli, dense, site, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    code, _, error = cli("audit", dense, site, *MERGE, "--out", tmp_path)
+    assert code == 2 and "not a lookdown run" in error
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_attack_then_evaluate_and_no_file_is_silently_replaced(cli, dense, site, tmp_path):
+    patch, found = tmp_path / "p.png", tmp_path / "found.json"
+    attack = "attack", dense, site, *MERGE, "--size", "4m", "--position", 8, 4, "--out", patch, "--steps"
+    assert cli(*attack, 3)[0] == 0
+    first = patch.read_bytes()
+    assert Image.open(patch).size == (16, 16)
+    assert "already holds this patch" in cli(*attack, 3)[2]
+    code, _, error = cli(*attack, 4)
+    assert code == 2 and "--overwrite" in error and patch.read_bytes() == first
+    assert cli(*attack, 4, "--overwrite")[0] == 0 and patch.read_bytes() != first
+
+    evaluate = "evaluate", dense, site, *MERGE, "--patch", patch, "--scale", 0.9, "--save-detections", found
+    scores = json.loads(cli(*evaluate, "--json")[1])
+    assert all(0 < scores[name] <= 1 for name in ("map", "map50", "mar", "recall"))
+    assert cli(*evaluate)[0] == 2
+    assert "hidden at a distance" in cli(*evaluate, "--overwrite")[1]
+
+
+def test_inspect_counts_real_imagery_and_draws_a_sheet(cli, real_data, tmp_path):
+    summary = json.loads(cli("inspect", real_data / "oirds", "--json")[1])
+    assert [summary[key] for key in ("format", "images", "boxes", "gsd_m")] == ["coco", 893, 1769, 0.15]
+    code, out, _ = cli("inspect", real_data / "aerial-cars", "--sheet", tmp_path / "sheet.png")
+    assert code == 0 and "660" in out and Image.open(tmp_path / "sheet.png").width > 1000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"), [(["--help"], 0), (["audit", "--help"], 0), (["audit"], 2), (["nonsense"], 2)]
+)
+def test_help_and_usage_errors_do_not_import_torch(arguments, code):
+    finished = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "lookdown", *arguments], capture_output=True, text=True
+    )
+    assert finished.returncode == code
+    assert "lookdown.cli" in finished.stderr and "torch" not in finished.stderr

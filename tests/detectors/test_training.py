@@ -1,0 +1,101 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from torchvision.models import detection
+
+import lookdown
+from lookdown import LookdownError
+from lookdown.detectors.crops import Crops
+from lookdown.detectors.models.catalogue import Training, architecture_for, recipe_for, starting_model
+from lookdown.detectors.storage import read_card
+from lookdown.scenes.detections import Detections
+from lookdown.scenes.rasters import ArrayRaster
+from lookdown.scenes.scene import Scene
+from lookdown.scenes.splits import split
+from tests.miniatures import scene
+
+BRIEF = {"start": "scratch", "steps": 8, "batch": 2}
+
+
+@pytest.mark.parametrize("model", ["dense", "lite"])
+def test_a_trained_model_finds_vehicles_in_held_out_scenes(model, request, site):
+    folder = request.getfixturevalue(model)
+    scores = lookdown.evaluate(folder, site, merge_classes=True)
+    assert scores["map50"] > 0.6
+    assert scores["threshold"] == read_card(folder)["threshold"]
+
+
+def test_checkpoint_and_threshold_are_chosen_without_the_test_scenes(dense, site):
+    training = read_card(dense)["training"]
+    assert not set(training["sources"]) & {each.source for each in split(lookdown.load_data(site)).test}
+    assert training["chosen_step"] == max(training["curve"], key=lambda point: point["map"])["step"]
+
+
+@pytest.mark.parametrize("model", ["dense", "faster-rcnn-lite"])
+def test_a_stopped_training_resumes_to_the_same_weights(model, site, tmp_path, interrupt):
+    unbroken = lookdown.train(site, out=tmp_path / "a", model=model, **BRIEF)
+    interrupt(5)
+    with pytest.raises(KeyboardInterrupt):
+        lookdown.train(site, out=tmp_path / "b", model=model, **BRIEF)
+    assert list((tmp_path / "b").glob(".*.checkpoint"))
+    assert lookdown.train(site, out=tmp_path / "b", model=model, **BRIEF) == unbroken
+    assert not list((tmp_path / "b").glob(".*.checkpoint"))
+
+
+def test_another_detector_is_not_overwritten_unless_asked(site, tmp_path):
+    first = lookdown.train(site, out=tmp_path, **BRIEF)
+    assert lookdown.train(site, out=tmp_path, **BRIEF) == first
+    with pytest.raises(LookdownError, match="--overwrite"):
+        lookdown.train(site, out=tmp_path, seed=1, **BRIEF)
+    assert (
+        lookdown.train(site, out=tmp_path, seed=1, overwrite=True, **BRIEF)["weights_key"]
+        != first["weights_key"]
+    )
+
+
+def test_fine_tuning_starts_from_the_given_detector(dense, site, tmp_path):
+    card = lookdown.train(site, out=tmp_path, start=dense, steps=2, rate=1e-5, merge_classes=True)
+    assert card["training"]["curve"][-1]["map"] > 0.2
+
+
+def test_a_later_format_is_refused_by_name(tmp_path):
+    (tmp_path / "detector.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(LookdownError, match="format version 2"):
+        lookdown.load_detector(tmp_path)
+
+
+def test_faster_rcnn_follows_the_papers_recipe():
+    large = [scene("a", [[0, 0, 20, 20]], size=(1536, 1024))] * 10
+    training = Training(model="faster-rcnn")
+    recipe = recipe_for(training, architecture_for(training, ["car"], large).crop_px, large)
+    assert (recipe.optimiser, recipe.batch, recipe.crop_px, recipe.weight_decay) == ("sgd", 6, 512, 0.0005)
+    assert (recipe.steps, recipe.validations) == (200, 20)
+    assert [recipe.rate_at(step) for step in (29, 30, 199)] == pytest.approx([0.002, 0.0002, 0.0002])
+
+
+def test_faster_rcnn_starts_from_a_coco_file_with_a_new_predictor_and_tunes_everything(tmp_path):
+    state = detection.fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None).state_dict()
+    # As the published file names them.
+    old = {name.replace("rpn.head.conv.0.0.", "rpn.head.conv."): value for name, value in state.items()}
+    torch.save(old, tmp_path / "coco.pth")
+    training = Training(model="faster-rcnn", start=str(tmp_path / "coco.pth"))
+    model = starting_model(architecture_for(training, ["car"], [scene("a", [[0, 0, 9, 9]])]), training).model
+    differing = {name for name, value in model.state_dict().items() if not torch.equal(value, state[name])}
+    assert {name.split(".")[1] for name in differing} == {"box_predictor"}
+    assert all(weight.requires_grad for weight in model.parameters())
+
+
+def test_boxes_follow_their_vehicles_through_augmentation():
+    pixels = np.zeros((200, 300, 3), np.uint8)
+    pixels[90:102, 140:170] = 255
+    one = Scene(1, "a", "a", ArrayRaster(pixels), Detections.of([[140, 90, 170, 102]], [0]))
+    images, targets = Crops([one], 96, augment=True).batch(40, np.random.default_rng(0))
+    checked = 0
+    for image, target in zip(images, targets, strict=True):
+        if len(target):
+            y, x = np.nonzero((image[0] > image[0].max() / 2).numpy())
+            assert target.boxes[0] == pytest.approx([x.min(), y.min(), x.max() + 1, y.max() + 1], abs=1.1)
+            checked += 1
+    assert checked > 20

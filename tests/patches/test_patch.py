@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from lookdown import LookdownError, Patch
+from lookdown.patches.controls import control, noise
+from lookdown.patches.placement import Placement, shaken
+from lookdown.patches.size import Size
+from tests.miniatures import scene
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("160px", (160, 160, "px")),
+        ("1.22 M", (1.22, 1.22, "m")),
+        ("2x3ft", (0.6096, 0.9144, "m")),
+        ("25%", (0.25, 0.25, "diagonal")),
+    ],
+)
+def test_sizes(text, expected):
+    assert Size.parse(text) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("text", ["160", "0px", "-3m", "px", "2x0ft", "1,5m"])
+def test_a_bad_size_is_explained(text):
+    with pytest.raises(LookdownError, match="is not a size"):
+        Size.parse(text)
+
+
+def test_metres_follow_each_scenes_resolution():
+    placement = Placement(kind="scene", size="3m")
+    assert [placement.poses(scene("a", gsd_m=gsd)).sizes[0, 0] for gsd in (0.15, 0.3)] == pytest.approx(
+        [20, 10]
+    )
+
+
+def test_a_shaken_scene_patch_stays_inside():
+    ground, placement, rng = scene("a"), Placement(kind="scene", size="30px"), np.random.default_rng(0)
+    boxes = np.vstack(
+        [shaken(placement.poses(ground), ground, placement, 45, 1, rng).boxes for _ in range(50)]
+    )
+    assert boxes.min() >= -1e-9 and (boxes[:, 2:] <= (96 + 1e-9, 64 + 1e-9)).all()
+    assert np.ptp(boxes[:, 0]) > 30
+
+
+def test_a_file_keeps_pixels_placement_and_recipe(tmp_path):
+    patch = Patch(noise(5, 7, 0), Placement(kind="vehicle", size="2x3ft", opacity=0.5), {"note": "é"})
+    patch.save(tmp_path / "p.png")
+    again = Patch.load(tmp_path / "p.png")
+    assert (again.key, again.recipe) == (patch.key, patch.recipe)
+
+
+def test_a_patch_is_never_saved_as_jpeg(tmp_path):
+    with pytest.raises(LookdownError, match="JPEG destroy"):
+        Patch(noise(5, 7, 0), Placement(kind="scene", size="7px")).save(tmp_path / "p.jpg")
+
+
+def test_a_picture_from_elsewhere_needs_a_size(tmp_path):
+    Image.fromarray(noise(5, 5, 0)).save(tmp_path / "p.jpg")
+    with pytest.raises(LookdownError, match="--size"):
+        Patch.load(tmp_path / "p.jpg")
+    assert Patch.load(tmp_path / "p.jpg", size="20%").placement.kind == "vehicle"
+
+
+def test_the_random_control_is_drawn_at_the_rendered_size():
+    cars, placement = [scene("a", [[0, 0, 24, 32]])], Placement(kind="vehicle", size="25%")
+    assert control("random", placement, cars, 0).pixels.shape == (10, 10, 3)
+    assert control("random", placement, cars, 0, scale=0.5).pixels.shape == (5, 5, 3)
