@@ -6,6 +6,7 @@ import torch
 
 import lookdown
 from lookdown import Candidates, Detections, LookdownError
+from lookdown.attacks.loop import rate_at
 from lookdown.attacks.objectives import weighted
 from lookdown.attacks.regularisers import median_filtered, non_printability, total_variation
 from lookdown.attacks.settings import PRESETS, Attack
@@ -43,7 +44,7 @@ def test_both_methods_improve_their_objective_on_every_adapter_and_change_nothin
         size = (
             {"size": "64px", "threshold": 0.02}
             if method == "lee-kolter"
-            else {"size": "100%", "tv_weight": 0, "rate": 0.1}
+            else {"size": "100%", "tv_weight": 0, "rate": 0.2, "score_of": "image"}
         )
         recipe = attack(opened, site, tmp_path, method, f"{method}.png", steps=20, batch=2, **size).recipe
         assert objective_moved(recipe), (method, recipe["before"], recipe["after"])
@@ -153,12 +154,21 @@ def test_clean_predictions_are_made_once_for_each_image(site, tmp_path):
     assert 30 < len(set(seen)) <= len(seen) <= len(set(seen)) + 2 < 150
 
 
-def test_the_thys_loss_has_the_published_weights_and_floor():
+def test_the_thys_loss_weighs_its_terms_and_floors_the_variation():
     def total(tv):
         terms = {"score": 0.5, "nps": 2.0, "tv": tv}
-        return weighted(Attack(method="camolo"), {name: torch.tensor(value) for name, value in terms.items()})
+        return weighted(
+            Attack(method="camolo", tv_weight=2.5),
+            {name: torch.tensor(value) for name, value in terms.items()},
+        )
 
     assert (total(0.2), total(0.01)) == pytest.approx((0.5 + 0.02 + 0.5, 0.5 + 0.02 + 0.1))
+
+
+def test_the_rate_halves_on_a_plateau():
+    plan = Attack(method="camolo", schedule="plateau", rate=0.04)
+    assert rate_at(plan, 0, [1 / n for n in range(1, 40)]) == 0.04
+    assert rate_at(plan, 0, [1.0] * 12) == 0.02
 
 
 def test_the_regularisers_on_known_textures():

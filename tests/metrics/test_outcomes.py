@@ -63,6 +63,12 @@ def test_too_few_sources_give_no_interval():
     assert resampling.estimate(resampling.total([1, 2, 3])) == {"value": 6, "low": None, "high": None}
 
 
+def test_losing_none_of_a_few_vehicles_does_not_rule_a_loss_out():
+    resampling = Resampling(list("abcdef"), np.random.default_rng(0))
+    estimate = resampling.estimate(resampling.ratio([0] * 6, [1] * 6), share_of=6)
+    assert list(estimate.values()) == pytest.approx([0, 0, 0.39], abs=0.005)
+
+
 def test_intervals_hold_the_truth_about_as_often_as_they_claim():
     rng, held = np.random.default_rng(0), 0
     resampling = Resampling([f"{n:02}" for n in range(24)], rng)

@@ -22,7 +22,7 @@ from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.seeding import seeded
 
 _CURVE_POINTS = 100
-_PLATEAU_POINTS = 25
+_PLATEAU_POINTS = 10
 _PROBE_IMAGES = 8
 _STEPS, _PROBES = 1, 2
 
@@ -32,18 +32,17 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
     attack.placed.check(victim.scenes, attack.scale_range[1])
     texture = starting_texture(victim, attack).requires_grad_()
     adam = torch.optim.Adam([texture], attack.rate, amsgrad=True)
-    plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(adam, factor=0.5, patience=_PLATEAU_POINTS)
     state: dict[str, Any] = {"step": 0, "curve": [], "recent": []}
     if saved := checkpoint.load():
         texture.detach().copy_(saved.pop("texture"))
         adam.load_state_dict(saved.pop("adam"))
-        plateau.load_state_dict(saved.pop("plateau"))
         state = saved
         progress.say(f"Resuming at step {state['step']} of {attack.steps}.")
     else:
         state["before"] = _probe(victim, attack, texture)
 
     for step in progress.track(range(state["step"], attack.steps), title, attack.steps, state["step"]):
+        adam.param_groups[0]["lr"] = rate_at(attack, step, [point["total"] for point in state["curve"]])
         with seeded(victim.device, attack.seed, _STEPS, step) as generator:
             terms = take_step(victim, attack, texture, adam, generator)
         state["step"] = step + 1
@@ -51,14 +50,23 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
         if len(state["recent"]) >= attack.steps / _CURVE_POINTS or step + 1 == attack.steps:
             state["curve"].append({"step": step + 1, **_mean(state["recent"])})
             state["recent"] = []
-            plateau.step(state["curve"][-1]["total"])
-        checkpoint.save_if_due(
-            lambda: {**state, "texture": texture, "adam": adam.state_dict(), "plateau": plateau.state_dict()}
-        )
+        checkpoint.save_if_due(lambda: {**state, "texture": texture, "adam": adam.state_dict()})
 
     record = {"before": state["before"], "after": _probe(victim, attack, texture), "curve": state["curve"]}
     recipe = {"attack": attack.model_dump(mode="json"), "detector": victim.name, **record}
     return Patch.from_texture(median_filtered(texture, attack.median_px), attack.placed, recipe)
+
+
+def rate_at(attack: Attack, step: int, totals: list[float]) -> float:
+    """`totals` are the points of the loss curve so far."""
+    if attack.schedule == "cosine":
+        return attack.rate * (1 + math.cos(math.pi * step / attack.steps)) / 2
+    rate, best, waited = attack.rate, math.inf, 0
+    for total in totals if attack.schedule == "plateau" else ():
+        best, waited = (total, 0) if total < best else (best, waited + 1)
+        if waited > _PLATEAU_POINTS:
+            rate, waited = rate / 2, 0
+    return rate
 
 
 def starting_texture(victim: Victim, attack: Attack) -> Tensor:
@@ -122,7 +130,7 @@ def take_step(
     gradient = torch.zeros_like(texture) if gradient is None else gradient
     with torch.no_grad():
         if attack.update == "sign":
-            texture -= attack.rate * gradient.sign()
+            texture -= adam.param_groups[0]["lr"] * gradient.sign()
         else:
             texture.grad = gradient
             adam.step()

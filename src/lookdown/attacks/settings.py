@@ -30,23 +30,22 @@ PRESETS: dict[str, dict[str, Any]] = {
         "rate": 10 / 255,
         "detector_loss_weight": 1.0,
     },
+    # CAMOLO's 256 px texture, median filter, low rate and lighting noise leave a patch that is only about
+    # 10 px across nearly flat, and the threat understated. The loss is the same; docs/attacks.md has both.
     "camolo": {
         "placement": "vehicle",
         "size": "25%",
-        "steps": 400,
-        "batch": 8,
+        "steps": 800,
+        "batch": 4,
         "update": "adam",
-        "rate": 0.03,
+        "rate": 2.0,
+        "schedule": "cosine",
         "score_weight": 1.0,
+        "score_of": "vehicle",
         "nps_weight": 0.01,
-        "tv_weight": 2.5,
+        "tv_weight": 0.25,
         "tv_floor": 0.1,
-        "texture_px": 64,
-        "median_px": 7,
-        "rotation_deg": 20.0,
-        "contrast": 0.2,
-        "brightness": 0.1,
-        "noise": 0.1,
+        "texture_px": 32,
     },
 }
 
@@ -87,6 +86,8 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     update: Literal["sign", "adam"]
     rate: PositiveFloat
+    schedule: Literal["constant", "cosine", "plateau"] = "constant"
+    """How the rate falls. `plateau` halves it when the loss stops falling."""
 
     @model_validator(mode="before")
     @classmethod

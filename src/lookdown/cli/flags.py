@@ -89,10 +89,20 @@ class AttackFlags:
     """Move the patch by up to this share of its room in each step."""
     brightness: float | None = None
     """Shift its brightness by up to this much in each step."""
+    contrast: float | None = None
+    """Scale its colours by up to this share in each step."""
+    noise: float | None = None
+    """Add up to this much noise to each of its pixels in each step."""
     score: str | None = None
     """What camolo lowers: objectness, class or product."""
     score_of: str | None = None
     """Lower the highest score of each image, or of each vehicle."""
+    nps_weight: float | None = None
+    """Weight of the distance to printable colours."""
+    tv_weight: float | None = None
+    """Weight of the total variation."""
+    schedule: str | None = None
+    """constant, cosine or plateau."""
     update: str | None = None
     """sign or adam."""
     rate: float | None = None

@@ -13,6 +13,7 @@ from lookdown.metrics.outcomes import Judged, Outcome, judge
 from lookdown.scenes.detections import Detections, intersections
 from lookdown.scenes.scene import Scene
 
+SHARES_LOST = ("lost", "hidden", "hidden_covered", "hidden_at_distance", "distorted", "wrong_class")
 Figures = dict[str, np.ndarray]
 """Each is its value, then its value on every resample."""
 
@@ -40,9 +41,13 @@ class Scorer:
         coco, judged = CocoScores(self.scenes, found, self.class_count), self._judge(found)
         figures = coco.resampled(self.resampling.weights, self.resampling.source_of)
         figures |= self._accuracy(judged)
+        vehicles = sum(len(scene.truth) for scene in self.scenes)
+        share_of = {"recall": vehicles}
         if treatment and treatment.patch and clean is not None:
-            figures |= self._harm(judged, self._judge(clean), treatment)
-        estimates = {name: self.resampling.estimate(figure) for name, figure in figures.items()}
+            before = self._judge(clean)
+            figures |= self._harm(judged, before, treatment)
+            share_of |= dict.fromkeys(SHARES_LOST, sum(int(each.correct.sum()) for each in before))
+        estimates = {name: self.resampling.estimate(figures[name], share_of.get(name)) for name in figures}
         summary = {name: estimate["value"] for name, estimate in estimates.items()} | coco.summary()
         context = {
             "intervals": {
@@ -50,7 +55,7 @@ class Scorer:
             },
             "threshold": self.threshold,
             "images": len(self.scenes),
-            "vehicles": sum(len(scene.truth) for scene in self.scenes),
+            "vehicles": vehicles,
             "sources": self.resampling.source_count,
             "images_at_detection_cap": sum(len(each.found) >= MAX_DETECTIONS for each in judged),
         }
@@ -110,6 +115,5 @@ class Scorer:
                 }
             )
         counts = {name: [row[name] for row in rows] for name in rows[0]}
-        found, copies, alarms = counts.pop("found"), counts.pop("patches"), counts.pop("alarms")
-        shares = {name: self.resampling.ratio(count, found) for name, count in counts.items()}
-        return shares | {"added_false_alarms": self.resampling.ratio(alarms, copies)}
+        shares = {name: self.resampling.ratio(counts[name], counts["found"]) for name in SHARES_LOST}
+        return shares | {"added_false_alarms": self.resampling.ratio(counts["alarms"], counts["patches"])}

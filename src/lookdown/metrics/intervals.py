@@ -8,6 +8,7 @@ import numpy as np
 
 MIN_SOURCES = 5
 RESAMPLES = 1000
+_Z = NormalDist().inv_cdf(0.975)
 
 
 class Estimate(TypedDict):
@@ -36,18 +37,32 @@ class Resampling:
         denominator = self.total(below)
         return self.total(above) / np.where(denominator > 0, denominator, np.nan)
 
-    def estimate(self, figure: np.ndarray) -> Estimate:
+    def estimate(self, figure: np.ndarray, share_of: int | None = None) -> Estimate:
+        """For a share, `share_of` is the number of vehicles behind it."""
         if np.isnan(figure[0]):
             return {"value": None, "low": None, "high": None}
         if np.isnan(figure[1:]).all():
             return {"value": float(figure[0]), "low": None, "high": None}
         tail = _widened_tail(self.source_count)
         low, high = np.nanquantile(figure[1:], [tail, 1 - tail])
+        if share_of:
+            # Every resample of "none of 6 lost" says none, which is no ground for ruling a loss out.
+            at_least = _wilson(figure[0], share_of)
+            low, high = min(low, at_least[0]), max(high, at_least[1])
         return {"value": float(figure[0]), "low": float(low), "high": float(high)}
+
+
+def _wilson(share: float, count: int) -> tuple[float, float]:
+    """The interval if vehicles were independent, which is the narrowest that the data can support."""
+    spread = _Z**2 / count
+    reach = (spread * share * (1 - share) + spread**2 / 4) ** 0.5
+    return max((share + spread / 2 - reach) / (1 + spread), 0), min(
+        (share + spread / 2 + reach) / (1 + spread), 1
+    )
 
 
 def _widened_tail(count: int) -> float:
     """Plain percentiles run narrow on few sources, so go as far out as Student's t would."""
-    z, freedom = NormalDist().inv_cdf(0.975), count - 1
+    z, freedom = _Z, count - 1
     t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
     return NormalDist().cdf(-t * (count / freedom) ** 0.5)

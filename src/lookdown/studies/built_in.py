@@ -20,9 +20,9 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "quick": Effort(100, 40, 2, 64, 16, 80, 200),
-    "standard": Effort(300, 120, 3, 128, 48, 300, 600),
-    "thorough": Effort(3000, 1000, 5, 2000, 200, 5000, 2000),
+    "quick": Effort(100, 80, 2, 64, 16, 80, 200),
+    "standard": Effort(300, 300, 3, 128, 48, 300, 600),
+    "thorough": Effort(3000, 2000, 5, 2000, 200, 5000, 2000),
 }
 # Large enough for five test sources and so for intervals, and small enough for three minutes.
 _DEMO = {"synthetic": {"count": 200, "side_px": 160}, "merge_classes": True}

@@ -4,11 +4,19 @@ import csv
 import io
 from typing import Any
 
+from lookdown.evaluation.scoring import SHARES_LOST
 from lookdown.studies.plan import Trial
 
 _FIGURES = (
-    *("map", "map50", "mar", "recall", "precision", "f1", "false_alarms", "lost", "hidden"),
-    *("hidden_covered", "hidden_at_distance", "distorted", "wrong_class", "added_false_alarms"),
+    "map",
+    "map50",
+    "mar",
+    "recall",
+    "precision",
+    "f1",
+    "false_alarms",
+    *SHARES_LOST,
+    "added_false_alarms",
 )
 _CONTEXT = ("threshold", "images", "vehicles", "sources")
 

@@ -67,7 +67,7 @@ def test_a_wrong_output_is_explained(change, message):
 def test_a_users_file_can_import_its_neighbours_and_print(tmp_path, cli, site):
     (tmp_path / "my_boxes.py").write_text(f"BOX = {BOX}")
     (tmp_path / "mine.py").write_text(
-        "from my_boxes import BOX\ndef load():\n    return lambda batch: [print('hello') or BOX for _ in batch]"
+        "from my_boxes import BOX\ndef load():\n    return lambda batch: [print('hi') or BOX for _ in batch]"
     )
     image = next(site.rglob("*.png"))
     code, out, _ = cli("detect", f"{tmp_path}/mine.py:load", image, "--json", "--detector-classes", "car")
@@ -78,9 +78,11 @@ def test_a_users_file_can_import_its_neighbours_and_print(tmp_path, cli, site):
 
 def test_our_detectors_and_data_sets_meet_maites_protocols(dense, site):
     detector, data = lookdown.load_detector(dense), lookdown.load_data(site, merge_classes=True)
-    assert isinstance(detector, get_origin(object_detection.Model) or object_detection.Model)
-    assert isinstance(data, get_origin(object_detection.Dataset) or object_detection.Dataset)
+    assert isinstance(detector, object_detection.Model)
+    assert isinstance(data, object_detection.Dataset)
     predictions, _ = predict(model=detector, dataset=data, batch_size=8)
     found = [each for batch in predictions for each in batch]
-    assert len(found) == len(data) and isinstance(found[0], object_detection.ObjectDetectionTarget)
+    assert len(found) == len(data) and isinstance(
+        found[0], get_origin(object_detection.ObjectDetectionTarget)
+    )
     assert sum(len(each.above(0.5)) for each in found) > len(data) / 2
