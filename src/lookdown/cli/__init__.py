@@ -1,5 +1,7 @@
 """The command line's entry point: the only place that prints an error and exits."""
 
+import ctypes
+import platform
 import sys
 from collections.abc import Sequence
 
@@ -8,8 +10,19 @@ from cyclopts import CycloptsError
 from lookdown.cli.commands import app
 from lookdown.errors import LookdownError
 
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each freed feature map back to the kernel, and faulting it in again slows every step."""
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    _keep_freed_memory()
     try:
         app(arguments, exit_on_error=False, result_action="return_value")
     except CycloptsError:

@@ -21,7 +21,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "quick": Effort(100, 80, 2, 64, 16, 80, 200),
-    "standard": Effort(300, 300, 3, 128, 48, 300, 600),
+    "standard": Effort(400, 400, 3, 128, 48, 300, 600),
     "thorough": Effort(3000, 2000, 5, 2000, 200, 5000, 2000),
 }
 # Large enough for five test sources and so for intervals, and small enough for three minutes.

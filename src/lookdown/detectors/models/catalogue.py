@@ -22,7 +22,7 @@ from lookdown.scenes.scene import Scene
 ModelName = Literal["dense", "faster-rcnn-lite", "faster-rcnn"]
 _TIMM = "timm:"
 _SMALL_START = "timm:resnet18.a1_in1k"
-_SMALL_STEPS = {"dense": 1300, "faster-rcnn-lite": 1000}
+_SMALL_STEPS = {"dense": 1400, "faster-rcnn-lite": 1200}
 _PAPER_CHIP_PX, _PAPER_EPOCHS, _PAPER_DECAY_EPOCH = 512, 20, 3
 
 

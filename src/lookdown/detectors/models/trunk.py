@@ -8,6 +8,7 @@ from torch.nn import functional
 from lookdown.errors import LookdownError
 
 STRIDE = 8
+_FROZEN = ("conv1.", "bn1.", "layer1.", "conv_stem.")
 SCRATCH = "scratch"
 """A small trunk of our own with no pretrained weights, so it needs no download."""
 
@@ -73,9 +74,7 @@ def _body(name: str, pretrained: bool) -> tuple[nn.Module, tuple[int, int]]:
     if info.reduction() != [8, 16]:  # type: ignore[operator, union-attr]
         raise LookdownError(f"timm:{name} has no maps at strides 8 and 16. Use a ResNet or a MobileNet.")
     # The earliest layers are general enough as they are, and the dearest to train.
-    import os
-
-    for prefix, parameter in body.named_parameters():
-        if prefix.startswith(tuple(os.environ.get("FRZ", "conv1,bn1,layer1").split(","))):
+    for place, parameter in body.named_parameters():
+        if place.startswith(_FROZEN):
             parameter.requires_grad_(False)
     return body, tuple(info.channels())  # type: ignore[operator, union-attr]
