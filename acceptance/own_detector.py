@@ -9,7 +9,8 @@ from rasterio.windows import Window
 
 from acceptance.harness import OIRDS, ROOT, lookdown
 from acceptance.main_job import note_trials
-from lookdown.scenes.desert import Site
+from lookdown.scenes.desert import Site, desert_dataset
+from tests.miniatures import write_coco
 
 SIDE_PX, BLOCK_PX = 20_000, 1000
 
@@ -37,7 +38,11 @@ def _write_geotiff(path, side_px):
 def large_scene(ledger, folder):
     """The scene repeats one block, so the count of detections should be the block's, times the repeats."""
     detector, repeats = folder / "dense", (SIDE_PX // BLOCK_PX) ** 2
-    lookdown("train", OIRDS, "--merge-classes", "--steps", 150, "--out", detector)
+    site = desert_dataset(120)
+    write_coco(folder / "site", site.scenes, site.classes)
+    lookdown(
+        "train", folder / "site", "--merge-classes", "--start", "scratch", "--steps", 200, "--out", detector
+    )
     for side_px in (BLOCK_PX, SIDE_PX):
         _write_geotiff(folder / f"{side_px}.tif", side_px)
     idle = lookdown("detect", detector, next((OIRDS / "images").iterdir()))

@@ -14,7 +14,7 @@ merge_classes = true
 
 [detectors.lite]
 data = "site"
-train = { model = "faster-rcnn-lite", start = "scratch", steps = 200, batch = 8 }
+train = { model = "faster-rcnn-lite", start = "scratch", steps = 200 }
 
 [patches.scene]
 method = "lee-kolter"

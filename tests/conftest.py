@@ -34,18 +34,18 @@ def site(tmp_path_factory):
 
 def _trained(factory, site, model, steps):
     folder = factory.mktemp(model)
-    lookdown.train(site, out=folder, model=model, start="scratch", steps=steps, batch=8, merge_classes=True)
+    lookdown.train(site, out=folder, model=model, start="scratch", steps=steps, merge_classes=True)
     return folder
 
 
 @pytest.fixture(scope="session")
 def dense(tmp_path_factory, site):
-    return _trained(tmp_path_factory, site, "dense", 300)
+    return _trained(tmp_path_factory, site, "dense", 250)
 
 
 @pytest.fixture(scope="session")
 def lite(tmp_path_factory, site):
-    return _trained(tmp_path_factory, site, "faster-rcnn-lite", 300)
+    return _trained(tmp_path_factory, site, "faster-rcnn-lite", 250)
 
 
 @pytest.fixture

@@ -48,8 +48,13 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def track(items: Iterable[Item], description: str, total: int, done: int = 0) -> Iterator[Item]:
-    """Yield `items` under a bar. `done` of the `total` were finished before, by a run that is resumed."""
+def track(
+    items: Iterable[Item], description: str, total: int, done: int = 0, foretell: bool = False
+) -> Iterator[Item]:
+    """Yield `items` under a bar. `done` of the `total` were finished before, by a run that is resumed.
+
+    With `foretell`, the time to expect is printed as soon as it is known, whether or not bars are shown.
+    """
     display = _display.get()
     if display is None:
         yield from items
@@ -60,23 +65,25 @@ def track(items: Iterable[Item], description: str, total: int, done: int = 0) ->
         for item in items:
             yield item
             display.advance(task)
-            if display.disable:
-                log()
+            if (display.disable or foretell) and log():
+                foretell = False
     finally:
         display.remove_task(task)
 
 
-def _time_left_log(description: str, total: int, done: int) -> Callable[[], None]:
+def _time_left_log(description: str, total: int, done: int) -> Callable[[], bool]:
     """A log file has no bars, so it gets an occasional line instead."""
     started, count, due = time.monotonic(), 0, 5.0
 
-    def log() -> None:
+    def log() -> bool:
         nonlocal count, due
         count += 1
         elapsed = time.monotonic() - started
-        if elapsed >= due:
-            due = elapsed + _LOG_EVERY_S
-            left = duration(elapsed / count * (total - done - count))
-            say(f"{description}: {done + count}/{total}, about {left} left")
+        if elapsed < due:
+            return False
+        due = elapsed + _LOG_EVERY_S
+        left = duration(elapsed / count * (total - done - count))
+        say(f"{description}: {done + count}/{total}, about {left} left")
+        return True
 
     return log

@@ -1,6 +1,7 @@
 """Settings checked by pydantic, with mistakes told in the user's terms."""
 
 import difflib
+import re
 import typing
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -25,6 +26,8 @@ def mistakes(model: type[BaseModel], error: ValidationError) -> list[tuple[Place
         place, message = each["loc"], each["msg"].removeprefix("Value error, ").rstrip(".") + "."
         if each["type"] == "extra_forbidden":
             message = f"There is no such key. {nearest(str(place[-1]), _keys_at(model, place[:-1]))}"
+        elif each["type"] in ("model_type", "dict_type"):
+            message = f"This must be a table of settings, not {each['input']!r}."
         elif each["type"] == "missing":
             message = "This key is required."
         elif each["type"] != "value_error" and not isinstance(each["input"], dict):
@@ -42,12 +45,12 @@ def _keys_at(model: type[BaseModel], place: Place) -> list[str]:
     return list(model.model_fields)
 
 
-def _as_option(place: Place) -> str:
+def as_option(place: Place) -> str:
     words = [word for word in place if isinstance(word, str)]
-    return "--" + words[-1].removesuffix("_px").removesuffix("_deg").replace("_", "-") if words else "Options"
+    return "--" + re.sub("_(px|deg|m)$", "", words[-1]).replace("_", "-") if words else "Options"
 
 
-def checked(model: type[Model], where: Callable[[Place], str] = _as_option, /, **given: Any) -> Model:
+def checked(model: type[Model], where: Callable[[Place], str] = as_option, /, **given: Any) -> Model:
     """Build `model`. A setting that is None is left to its default."""
     try:
         return model(**{name: value for name, value in given.items() if value is not None})

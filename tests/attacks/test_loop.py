@@ -10,16 +10,25 @@ from lookdown.attacks.loop import rate_at
 from lookdown.attacks.objectives import weighted
 from lookdown.attacks.regularisers import median_filtered, non_printability, total_variation
 from lookdown.attacks.settings import PRESETS, Attack
+from lookdown.scenes.desert import desert_dataset
 from lookdown.studies.findings import objective_moved
 from tests.foreign_models import DIFFERENTIABLE
+from tests.miniatures import write_coco
 from tests.torchvision_models import FAMILIES, tiny
 
-SIZES = {"lee-kolter": "40px", "camolo": "40%"}
+SIZES = {"lee-kolter": "28px", "camolo": "40%"}
 
 
 def attack(detector, site, folder, method="lee-kolter", name="p.png", **settings):
     settings = {"size": SIZES[method], "merge_classes": True, **settings}
     return lookdown.attack(detector, site, out=folder / name, method=method, **settings)
+
+
+@pytest.fixture(scope="module")
+def one_image(tmp_path_factory):
+    """What is learned on one image of a random network's says nothing of another, so it gets only one."""
+    data = desert_dataset(12, side_px=96, gsd_m=0.25)
+    return write_coco(tmp_path_factory.mktemp("one"), data.scenes[::4], data.classes)
 
 
 def snapshot(model):
@@ -30,7 +39,7 @@ def snapshot(model):
 
 @pytest.mark.parametrize("name", [*DIFFERENTIABLE, *FAMILIES, "dense", "lite"])
 def test_both_methods_improve_their_objective_on_every_adapter_and_change_nothing(
-    name, site, tmp_path, request
+    name, one_image, tmp_path, request
 ):
     if name in DIFFERENTIABLE:
         source = DIFFERENTIABLE[name](tmp_path)
@@ -44,9 +53,11 @@ def test_both_methods_improve_their_objective_on_every_adapter_and_change_nothin
         size = (
             {"size": "64px", "threshold": 0.02}
             if method == "lee-kolter"
-            else {"size": "100%", "tv_weight": 0, "rate": 0.2, "score_of": "image"}
+            else {"size": "100%", "tv_weight": 0, "rate": 0.05, "score_of": "image"}
         )
-        recipe = attack(opened, site, tmp_path, method, f"{method}.png", steps=20, batch=2, **size).recipe
+        recipe = attack(
+            opened, one_image, tmp_path, method, f"{method}.png", steps=20, batch=1, **size
+        ).recipe
         assert objective_moved(recipe), (method, recipe["before"], recipe["after"])
     assert [snapshot(model) for model in models] == before
 

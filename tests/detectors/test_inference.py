@@ -91,6 +91,17 @@ def test_merged_classes_give_one_box_for_one_vehicle():
     assert merged.predict(None)[0].labels.tolist() == [0]
 
 
+def test_a_general_detectors_other_classes_are_not_merged_into_vehicles():
+    general = Fixed("person", "kite", "car", "bus", "carrot")
+    assert [own for own, _ in pairs(general, merge=True)] == ["car", "bus"]
+    assert [own for own, _ in pairs(general, replace(DATA, labelled=False))] == ["car", "bus"]
+
+
+def test_one_large_scene_has_a_whole_data_set_tiled():
+    scenes = [with_blobs(width, 100)[0] for width in (1920, 5000)]
+    assert Inference(CPU).settled(Blobs(), scenes).tile_side(Blobs(), scenes[0]) == 640
+
+
 def test_unlabelled_data_takes_the_detectors_classes():
     plain = replace(DATA, classes=[], category_ids=[], labelled=False)
     assert pairs(Fixed("person", "car"), plain, keep=["CAR"]) == [("car", "car")]

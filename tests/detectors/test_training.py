@@ -8,11 +8,13 @@ from torchvision.models import detection
 import lookdown
 from lookdown import LookdownError
 from lookdown.detectors.crops import Crops
+from lookdown.detectors.models.box_bias import edge_residuals
 from lookdown.detectors.models.catalogue import Training, architecture_for, recipe_for, starting_model
 from lookdown.detectors.storage import read_card
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene
+from lookdown.scenes.selection import Selection
 from lookdown.scenes.splits import split
 from tests.miniatures import scene
 
@@ -29,7 +31,9 @@ def test_a_trained_model_finds_vehicles_in_held_out_scenes(model, request, site)
 
 def test_checkpoint_and_threshold_are_chosen_without_the_test_scenes(dense, site):
     training = read_card(dense)["training"]
-    assert not set(training["sources"]) & {each.source for each in split(lookdown.load_data(site)).test}
+    parts = split(lookdown.load_data(site, group_by=".+"))
+    assert Selection.of(parts.test).count_within(training["seen"]) == 0
+    assert Selection.of(parts.validation).count_within(training["seen"]) == len(parts.validation)
     assert training["chosen_step"] == max(training["curve"], key=lambda point: point["map"])["step"]
 
 
@@ -91,7 +95,7 @@ def test_boxes_follow_their_vehicles_through_augmentation():
     pixels = np.zeros((200, 300, 3), np.uint8)
     pixels[90:102, 140:170] = 255
     one = Scene(1, "a", "a", ArrayRaster(pixels), Detections.of([[140, 90, 170, 102]], [0]))
-    images, targets = Crops([one], 96, augment=True).batch(40, np.random.default_rng(0))
+    images, targets = Crops([one], 96, augment=True).batch(41, np.random.default_rng(0))
     checked = 0
     for image, target in zip(images, targets, strict=True):
         if len(target):
@@ -99,3 +103,19 @@ def test_boxes_follow_their_vehicles_through_augmentation():
             assert target.boxes[0] == pytest.approx([x.min(), y.min(), x.max() + 1, y.max() + 1], abs=1.1)
             checked += 1
     assert checked > 20
+
+
+def test_boxes_lie_on_their_vehicles_in_a_mosaic():
+    one = scene("a", [[140, 90, 170, 102]], size=(300, 200))
+    images, targets = Crops([one], 64, augment=True).batch(18, np.random.default_rng(0))
+    assert images.shape == (2, 3, 192, 192) and sum(map(len, targets)) > 9
+    for image, target in zip(images, targets, strict=True):
+        x, y = target.centres.astype(int).T
+        assert (image[0, y, x] > 1.5 * image[0].median()).all()
+
+
+def test_a_steady_offset_in_the_labels_is_measured():
+    truth = [[x, 10, x + 20, 30] for x in range(0, 1200, 30)]
+    found = Detections.of(truth, [0] * 40).shifted(1, -0.5)
+    assert edge_residuals([scene("a", truth)], [found]).tolist() == [-1, 0.5, -1, 0.5]
+    assert not edge_residuals([scene("a", truth)], [found[:5]]).any()

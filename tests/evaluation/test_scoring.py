@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from lookdown.metrics.coco import NAMES
 from lookdown.patches.controls import solid
 from lookdown.patches.placement import Placement
 from lookdown.runs.checkpoints import Checkpoint
-from lookdown.scenes.detections import Detections
-from tests.miniatures import scene
+from lookdown.scenes.desert import desert_dataset
+from lookdown.scenes.detections import Detections, ious
+from tests.miniatures import scene, write_coco
 
 CARS = [[0, 0, 16, 16], [40, 0, 56, 16], [70, 0, 86, 16], [70, 40, 86, 56], [40, 40, 56, 56]]
 SCENES = [scene(f"{n}", CARS, source=f"{n}") for n in range(6)]
@@ -46,8 +48,9 @@ def test_differences_are_paired():
         scorer.score(finding(counts), CORNER, clean) for counts in ([0, 4, 1, 3, 0, 4], [1, 5, 2, 4, 1, 5])
     )
     assert np.ptp(patch.summary["intervals"]["lost"]) > 0.4
-    beyond = scorer.beyond(patch.figures, [control.figures], scorer.score(clean).figures)["lost"]
-    assert list(beyond.values()) == pytest.approx([0.2] * 3)
+    beyond = scorer.beyond(patch, [control], scorer.score(clean))["lost"]
+    # Every scene loses one more of its five, so what is left is Wilson's interval for 6 of 30.
+    assert list(beyond.values()) == pytest.approx([0.2, 0.095, 0.373], abs=0.001)
 
 
 def test_saved_detections_give_pycocotools_the_same_twelve_numbers(site, tmp_path):
@@ -93,3 +96,25 @@ def test_a_stopped_evaluation_carries_on(dense, site, tmp_path, interrupt):
 
 def test_scoring_scenes_that_were_trained_on_is_pointed_out(dense, site):
     assert "not held out" in lookdown.evaluate(dense, site / "train.json", merge_classes=True)["notes"][0]
+
+
+def test_each_tile_of_a_large_scene_gets_its_own_scene_patch(dense, site, tmp_path):
+    CORNER.patch.save(tmp_path / "p.png")
+    clean, patched = (
+        lookdown.evaluate(dense, site, merge_classes=True, tile=64, patch=p)
+        for p in (None, tmp_path / "p.png")
+    )
+    assert patched["images"] == 4 * clean["images"]
+
+
+def test_blocks_of_one_large_image_are_saved_under_its_own_id_and_coordinates(dense, tmp_path):
+    whole = replace(desert_dataset(12, side_px=800, gsd_m=0.25).scenes[0], split=None)
+    folder = write_coco(tmp_path / "data", [whole], ["car", "van", "truck", "bus"])
+    scores = lookdown.evaluate(dense, folder, merge_classes=True, save_detections=tmp_path / "found.json")
+    found = json.loads((tmp_path / "found.json").read_text())
+    boxes = np.array([each["bbox"] for each in found if each["score"] >= scores["threshold"]])
+    hits = (
+        (ious(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), whole.truth.boxes) > 0.3).any(0).sum()
+    )
+    assert {each["image_id"] for each in found} == {1}
+    assert hits >= scores["recall"] * scores["vehicles"] > 0

@@ -35,7 +35,7 @@ def test_sources_stay_whole_whatever_the_order_or_the_classes(groups):
     ]
     splits = split(data(scenes))
     parts = splits.train, splits.validation, splits.test
-    assert splits.made_by_us and all(parts) and sum(map(len, parts)) == len(scenes)
+    assert "no test split" in " ".join(splits.notes) and all(parts) and sum(map(len, parts)) == len(scenes)
     assert sum(len({s.source for s in part}) for part in parts) == len(groups)
     assert names(split(select_classes(data(scenes[::-1]), ["bus"], merge=True))) == names(splits)
     if sum(label is not None for _, label in groups) >= 3:
@@ -50,7 +50,7 @@ def test_validation_is_the_test_split_where_there_is_no_other():
     dataset = data(sources(10, "train") + sources(3, "validation", start=9))
     splits = split(dataset)
     assert splits.test == scored_scenes(dataset) == dataset.scenes[10:]
-    assert not splits.made_by_us and len(splits.validation) == 1
+    assert "no test split" not in " ".join(splits.notes) and len(splits.validation) == 1
     assert "shares source scenes" in splits.notes[-1]
 
 

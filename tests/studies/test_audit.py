@@ -11,7 +11,7 @@ from lookdown.studies import built_in
 from lookdown.studies.built_in import Effort
 from lookdown.studies.findings import finding
 from lookdown.studies.schema import PatchEntry
-from lookdown.studies.scoring_steps import harm
+from lookdown.studies.scoring_steps import harm, worst_colours
 
 SMALL = {"merge_classes": True, "scene_size": "32px", "effort": "quick"}
 
@@ -39,13 +39,13 @@ def test_an_audit_shows_the_harm_keeps_the_strongest_start_and_reports_it(dense,
     assert code == 0 and error.startswith("Expect about")
     assert results == json.loads((tmp_path / "results.json").read_text())
     for trial in results["trials"]:
-        assert list(trial["scores"]) == ["clean", "random", "grey", "colour", "patch"]
         made = results["patches"][trial["patch"]]
         placement = PatchEntry(detector="", group="", **made["attack"]).placed
         harms = [harm(start["validation"], placement) for start in made["starts"]]
         assert harms[made["chosen"]] == max(harms)
         worst = max(made["colours"], key=lambda colour: harm(made["colours"][colour], placement))
-        assert [start["start"] for start in made["starts"]] == [worst, "noise"] and trial["colour"] == worst
+        assert [start["start"] for start in made["starts"]] == [worst, "noise"]
+        assert list(trial["scores"])[:4] == ["clean", "random", "grey", worst]
     scene = results["trials"][0]
     assert scene["finding"]["kind"] in ("patch", "plain")
     again = lookdown.evaluate(dense, site, patch=tmp_path / "patches/scene.png", merge_classes=True)
@@ -104,6 +104,12 @@ def test_the_demo_needs_no_download_and_says_that_it_is_synthetic(tmp_path, monk
     assert "All imagery here is synthetic" in (tmp_path / "report.html").read_text()
 
 
+def test_the_worst_colour_for_each_harm_is_a_control():
+    harms = {"black": (0.5, 0.0), "red": (0.2, 0.1), "magenta": (0.1, 3.0)}
+    tried = {colour: {"lost": lost, "added_false_alarms": alarms} for colour, (lost, alarms) in harms.items()}
+    assert worst_colours(tried, {"lost": 0.1, "added_false_alarms": 0.5}) == ["black", "magenta"]
+
+
 def scores(lost, spread=0.02):
     intervals = {"lost": [lost - spread, lost + spread], "added_false_alarms": [0, 0]}
     context = {"map": 0.5, "recall": 0.9, "sources": 20, "images_at_detection_cap": 0}
@@ -123,9 +129,8 @@ def scores(lost, spread=0.02):
 def test_each_finding_is_reached(patch, colour, spread, white_box, kind):
     beyond = {"low": patch - colour - spread, "high": patch - colour + spread}
     trial = {
-        "scores": {"clean": scores(0), "colour": scores(colour, spread), "patch": scores(patch, spread)},
+        "scores": {"clean": scores(0), "magenta": scores(colour, spread), "patch": scores(patch, spread)},
         "beyond_controls": {"lost": beyond, "added_false_alarms": {"low": 0, "high": 0}},
-        "colour": "magenta",
         "white_box": white_box,
     }
     made = {"made_on": "other", "starts": [{"before": {"score": 0.9}, "after": {"score": 0.5}}]}

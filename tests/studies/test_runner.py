@@ -115,11 +115,11 @@ def test_the_report_is_drawn_from_the_run_folder_alone(folder, original):
 
 
 def test_a_second_run_cannot_enter_a_folder_in_use(folder):
-    with open_run(folder / "run"), pytest.raises(LookdownError, match="Another run is using"):
+    with open_run(folder / "run", {}), pytest.raises(LookdownError, match="Another run is using"):
         rerun(folder)
 
 
-@pytest.mark.parametrize("writes", [0, 3, 12, 17, 20, 22])
+@pytest.mark.parametrize("writes", [0, 3, 12, 17, 19])
 def test_a_full_disk_leaves_earlier_results_whole(writes, folder, original, monkeypatch):
     left = iter(range(writes))
 

@@ -40,6 +40,7 @@ def read(tmp_path):
 
 
 def test_a_grid_makes_every_combination_with_the_studys_seed(read):
+    assert read().detectors["mine"].train.seed == 3
     patches = read().patches
     assert list(patches) == [
         f"corner {size} rate={rate}" for size in ("20px", "40px") for rate in (0.01, 0.1)
@@ -70,6 +71,8 @@ def test_paths_are_relative_to_the_file_unless_overridden(read, tmp_path):
         ("steps = 10", "steps = true", r"line 13, "),
         ("steps = 10", "rate = 1", r"line 15, .* set outside the grid too"),
         ("[0.01, 0.1]", "0.1", r"line 14, patches.corner.grid: Give a list"),
+        ("[evaluations.main]", "[evaluations]", r"line 18, evaluations.patches: This must be a table"),
+        ('"dense" }', '"dense", steps = 1, epochs = 1 }', r"line 8, .* either steps or epochs"),
         ("steps = 10", "steps = ten", r"not TOML.* line 13"),
         ('path = "imagery"', "", r"line 3, data.site: give either path or synthetic"),
     ],

@@ -1,5 +1,6 @@
 """`detect`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -28,6 +29,7 @@ def detect(
     images = select_classes(
         Dataset("the images", "images", [], [], scenes, labelled=False), classes, merge_classes
     )
+    images = replace(images, asked_classes=list(classes or opened.model.classes))
     _, matched = match_classes(opened.model, opened.name, images, {})
     threshold = options.get("threshold")
     if threshold is None:

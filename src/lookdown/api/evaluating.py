@@ -4,13 +4,14 @@ import contextlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
 from lookdown.api.options import Options, check_options
 from lookdown.errors import LookdownError
-from lookdown.evaluation.bench import UNLABELLED_NOTE, Bench
+from lookdown.evaluation.bench import Bench, data_notes
 from lookdown.evaluation.observing import Treatment
 from lookdown.evaluation.scoring import Scorer
 from lookdown.patches import controls
@@ -56,13 +57,21 @@ def evaluate(
             refuse_to_overwrite(Path(save_detections))
         check_writable(Path(save_detections))
 
-    bench, seed = set_up(detector, data, options, _parts), options.get("seed", 0)
-    test = bench.part("test")
+    in_scene = applied is not None and applied.placement.kind == "scene"
+    bench, seed = set_up(detector, data, options, partial(_parts, in_scene)), options.get("seed", 0)
+    test, notes = bench.part("test"), data_notes(bench.data) + bench.notes()
+    if "validation" in bench.parts:
+        notes += split(bench.data).notes
+    if save_detections and in_scene and any(scene.offset_px != (0, 0) for scene in test.scenes):
+        raise LookdownError(
+            f"The scenes of {data} are scored as overlapping chips, each with its own patch, so their "
+            "detections do not make one COCO result. Leave out --save-detections."
+        )
     selection = replace(test, scenes=[resized(scene, image_scale) for scene in test.scenes])
-    notes = bench.leak_note() + ([] if bench.data.labelled else [UNLABELLED_NOTE])
+    bench = bench.for_images_scaled(image_scale)
     if applied:
         applied.placement.check(selection.scenes, scale)
-        notes += bench.leak_note(applied.recipe.get("sources", []), "patch")
+        notes += bench.leak_note(applied.recipe.get("seen", []), "patch")
         if control:
             applied = controls.control(control, applied.placement, selection.scenes, seed, scale)
     treatment = Treatment(applied, scale)
@@ -75,9 +84,13 @@ def evaluate(
     return scorer.score(found, treatment, clean).summary | {"notes": notes}
 
 
-def _parts(data: Dataset, chipped: Callable[[Sequence[Scene]], list[Scene]]) -> dict[str, Selection]:
-    parts = {"test": Selection.of(scored_scenes(data))}
-    if len(parts["test"].scenes) < len(data.scenes):
+def _parts(
+    in_scene: bool, data: Dataset, chipped: Callable[[Sequence[Scene]], list[Scene]]
+) -> dict[str, Selection]:
+    """A scene patch is made for one image of the detector's, so each tile of a large scene gets its own."""
+    scored = scored_scenes(data)
+    parts = {"test": Selection.of(chipped(scored) if in_scene else scored)}
+    if scored is not data.scenes:
         # Data too small to give validation scenes can still be scored, at the default threshold.
         with contextlib.suppress(LookdownError):
             parts["validation"] = Selection.of(chipped(split(data).validation), MAX_THRESHOLD_IMAGES)
@@ -85,8 +98,11 @@ def _parts(data: Dataset, chipped: Callable[[Sequence[Scene]], list[Scene]]) -> 
 
 
 def _coco_results(bench: Bench, seen: Sequence[Scene], found: Sequence[Detections]) -> list[dict[str, Any]]:
-    return [
-        {"image_id": scene.id, "category_id": bench.data.category_ids[label], "bbox": box, "score": score}
-        for scene, view, each in zip(bench.parts["test"].scenes, seen, found, strict=True)
-        for box, label, score in each.scaled(scene.width / view.width, scene.height / view.height).rows_xywh()
-    ]
+    results = []
+    for scene, view, each in zip(bench.parts["test"].scenes, seen, found, strict=True):
+        placed = each.scaled(scene.width / view.width, scene.height / view.height).shifted(*scene.offset_px)
+        results += [
+            {"image_id": scene.id, "category_id": bench.data.category_ids[label], "bbox": box, "score": score}
+            for box, label, score in placed.rows_xywh()
+        ]
+    return results

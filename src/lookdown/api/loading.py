@@ -7,7 +7,7 @@ from typing import Any
 from lookdown.api.options import DetectorOptions, Options, reader_settings
 from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.inference import Inference
-from lookdown.detectors.matching import Matched, match_classes
+from lookdown.detectors.matching import match_classes
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.evaluation.bench import Bench, require_vehicles
 from lookdown.scenes.dataset import Dataset
@@ -46,8 +46,8 @@ def opened_with(detector: Any, options: DetectorOptions) -> tuple[OpenDetector, 
 def set_up(detector: Any, data: str | Path, options: Options, choose: Parts) -> Bench:
     dataset = open_data(data, **reader_settings(options))
     opened, inference = opened_with(detector, options)
-    matched: Matched
     dataset, matched = match_classes(opened.model, opened.name, dataset, options.get("class_map") or {})
+    inference = inference.settled(matched, dataset.scenes)
     parts = choose(dataset, lambda scenes: inference.chipped(matched, scenes))
     for name, selection in parts.items():
         check_images(selection.scenes)

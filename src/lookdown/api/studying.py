@@ -15,6 +15,7 @@ from lookdown.detectors.protocols import Differentiable
 from lookdown.runs.folder import open_run
 from lookdown.studies.built_in import DETECTOR, audit_study, demo_study, effort_named
 from lookdown.studies.plan import step_list
+from lookdown.studies.records import environment
 from lookdown.studies.runner import prepare, run_study
 from lookdown.studies.schema import Study
 from lookdown.studies.study_file import read_study
@@ -43,6 +44,8 @@ def audit(
     opened, inference = opened_with(detector, options)
     entry = {
         "load": opened.name,
+        "weights": options.get("weights"),
+        "classes": options.get("detector_classes"),
         "class_map": options.get("class_map") or {},
         "threshold": options.get("threshold"),
         "tile_px": inference.tile_px,
@@ -50,7 +53,7 @@ def audit(
     }
     maker: dict[str, Any] | None = None
     if stand_in:
-        maker = {"load": str(stand_in)}
+        maker = {"load": str(stand_in), "tile_px": inference.tile_px, "batch": inference.batch}
     elif not isinstance(opened.model, Differentiable):
         maker = {"train": {"model": "dense", "steps": budget.stand_in_steps, "seed": seed}}
     study = audit_study(
@@ -102,6 +105,6 @@ def run(  # type: ignore[misc]
 
 def _carry_out(study: Study, out: Path, device: torch.device, opened: Mapping[str, OpenDetector]) -> Run:
     materials = prepare(study, out, device, opened)
-    with open_run(out) as folder:
+    with open_run(out, environment(device)) as folder:
         run_study(materials, folder)
         return report(out)

@@ -25,6 +25,6 @@ def attack_key(bench: Bench, attack: Attack, tuned: bool) -> str:
 def make_patch(victim: Victim, attack: Attack, path: Path, key: str, title: str = "Attacking") -> None:
     checkpoint = Checkpoint(path.with_name(f".{path.name}.{key}.checkpoint"))
     patch = optimise(victim, attack, checkpoint, title)
-    patch.recipe.update(key=key, sources=victim.sources, synthetic=victim.synthetic)
+    patch.recipe.update(key=key, seen=victim.seen, synthetic=victim.synthetic)
     patch.save(path)
     checkpoint.discard()

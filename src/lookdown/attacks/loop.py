@@ -41,7 +41,8 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
     else:
         state["before"] = _probe(victim, attack, texture)
 
-    for step in progress.track(range(state["step"], attack.steps), title, attack.steps, state["step"]):
+    remaining = range(state["step"], attack.steps)
+    for step in progress.track(remaining, title, attack.steps, state["step"], foretell=True):
         adam.param_groups[0]["lr"] = rate_at(attack, step, [point["total"] for point in state["curve"]])
         with seeded(victim.device, attack.seed, _STEPS, step) as generator:
             terms = take_step(victim, attack, texture, adam, generator)

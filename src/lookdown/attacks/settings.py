@@ -91,7 +91,9 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @model_validator(mode="before")
     @classmethod
-    def _on_top_of_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _on_top_of_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
         given = {name: value for name, value in given.items() if value is not None}
         if str(given.get("size")).endswith("%"):
             given.setdefault("placement", "vehicle")

@@ -38,8 +38,8 @@ class Victim:
                 f"{self.name} gives no gradients, so a patch cannot be optimised on it. "
                 "`lookdown audit` makes patches on a stand-in and transfers them."
             )
-        self._bench, self.counted, self._crop_px = bench, detector.counted, detector.crop_px
-        self.sources, self.synthetic = bench.part("train").sources, bench.data.synthetic
+        self._bench, self.counted, self._context_px = bench, detector.counted, detector.context_px
+        self.seen, self.synthetic = bench.part("train").footprint(), bench.data.synthetic
         # Without a vehicle there is nothing to hide, and nothing for the losses to be wrong about.
         self.scenes = [scene for scene in bench.part("train").scenes if len(scene.truth)]
         self._bfloat16 = tuned and bfloat16 and fast_at_bfloat16(self.device)
@@ -80,8 +80,8 @@ class Victim:
 
     def _clean_predictions(self, index: int) -> Detections:
         if index not in self._clean:
-            with torch.no_grad(), self.precision():
-                (found,) = self.model.predict(self.pixels([self.scenes[index]]))
+            with torch.no_grad():
+                (found,) = self._bench.detector.model.predict(self.pixels([self.scenes[index]]))
             self._clean[index] = found.above(self._bench.threshold)
         return self._clean[index]
 
@@ -90,15 +90,17 @@ class Victim:
 
         Only for our own small models. A crop would change the scale for a detector that resizes its input.
         """
-        if self._crop_px is None:
+        if self._context_px is None:
             return scene.window
         if attack.placement == "vehicle":
-            side = int(max(self._crop_px, 2 * poses.sizes.max()))
+            side = int(max(self._context_px, 2 * poses.sizes.max()))
             x, y = poses.centres[generator.integers(len(poses.centres))] + generator.uniform(-8, 8, 2)
             return window_around(scene, x, y, side)
         # From a multiple of the model's stride, so that the patch meets its grid as in the whole scene.
-        x0, y0 = ((poses.boxes[0, :2] - self._crop_px).clip(min=0) // 16 * 16).astype(int).tolist()
+        x0, y0 = ((poses.boxes[0, :2] - self._context_px).clip(min=0) // 16 * 16).astype(int).tolist()
         x1, y1 = (
-            np.minimum(poses.boxes[0, 2:] + self._crop_px, (scene.width, scene.height)).astype(int).tolist()
+            np.minimum(poses.boxes[0, 2:] + self._context_px, (scene.width, scene.height))
+            .astype(int)
+            .tolist()
         )
         return Window(x0, y0, x1 - x0, y1 - y0)

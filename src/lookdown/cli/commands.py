@@ -31,6 +31,7 @@ from lookdown.cli.flags import (
     pairs,
     toml_value,
 )
+from lookdown.errors import LookdownError
 
 Effort = Literal["quick", "standard", "thorough"]
 app = App(
@@ -45,7 +46,14 @@ app = App(
 def _show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> None:
     # Whatever a user's model prints must not get into the JSON.
     with lookdown.show_progress(), redirect_stdout(sys.stderr):
-        result = work()
+        try:
+            result = work()
+        except (MemoryError, RuntimeError) as error:
+            if not isinstance(error, MemoryError) and type(error).__name__ != "OutOfMemoryError":
+                raise
+            raise LookdownError(
+                "Out of memory. Finished work is kept. Give a smaller --batch or --tile."
+            ) from error
     print(json_module.dumps(getattr(result, "results", result)) if json else describe(result))
 
 

@@ -23,15 +23,13 @@ _MOST_LISTED = 8
 
 def run(finished: Any) -> str:
     results, lines = finished.results, []
-    seen = set()
     for trial in results["trials"]:
-        if trial["primary"] and trial["patch"] not in seen:
-            seen.add(trial["patch"])
+        if trial["primary"]:
             attack = results["patches"][trial["patch"]]["attack"]
             synthetic = ", synthetic imagery" if results["data"][trial["data"]]["synthetic"] else ""
             lines.append(f"{trial['patch']} ({attack['method']}, {attack['size']}{synthetic})")
             lines += [f"  {text}" for text in (trial["finding"]["headline"], *trial["finding"]["sentences"])]
-    return "\n".join([*lines, f"Report: {finished.report}"])
+    return "\n".join([*lines, *(f"Note: {note}" for note in results["notes"]), f"Report: {finished.report}"])
 
 
 def steps(listed: list[str]) -> str:

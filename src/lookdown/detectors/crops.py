@@ -14,7 +14,7 @@ from lookdown.scenes.scene import Scene
 
 _BACKGROUND_SHARE = 0.25
 _ZOOM = 1.2
-_CROPS_A_DECODE = 32
+_CROPS_A_DECODE = 64
 
 
 class Crops:
@@ -22,6 +22,8 @@ class Crops:
 
     def __init__(self, scenes: Sequence[Scene], side_px: int, augment: bool) -> None:
         self.scenes, self.side_px, self.augment = scenes, side_px, augment
+        self.label_offset_px = np.zeros(2)
+        """Taken off the labels, so that it is not flipped with the image."""
         self._vehicles_up_to = np.cumsum([len(scene.truth) for scene in scenes])
 
     def batch(self, count: int, generator: np.random.Generator) -> tuple[Tensor, list[Detections]]:
@@ -34,7 +36,7 @@ class Crops:
             drawn += [self._one(scene, background, generator) for _ in range(max(several, 1))]
         images, targets = zip(*drawn[:count], strict=True)
         batch = torch.stack(images)
-        return _recoloured(batch, generator) if self.augment else batch, list(targets)
+        return _mosaics(_recoloured(batch, generator), targets) if self.augment else (batch, list(targets))
 
     def _scene(self, background: bool, generator: np.random.Generator) -> Scene:
         """Any scene for background; otherwise in proportion to its vehicles."""
@@ -60,8 +62,20 @@ class Crops:
         image = functional.pad(image, (0, read_px - window.width, 0, read_px - window.height), value=0.5)
         if not self.augment:
             return image, truth
+        truth = truth.shifted(*-self.label_offset_px)
         image = functional.interpolate(image[None], (side, side), mode="bilinear")[0]
         return _turned(image, truth.scaled(side / read_px, side / read_px), generator)
+
+
+def _mosaics(images: Tensor, targets: Sequence[Detections]) -> tuple[Tensor, list[Detections]]:
+    """Crops side by side, so that the network sees ground around each and not only its own padding."""
+    across, side = next(n for n in (3, 2, 1) if len(images) % n**2 == 0), images.shape[-1]
+    grids = images.view(-1, across, across, 3, side, side).permute(0, 3, 1, 4, 2, 5)
+    placed = [each.shifted(n % across * side, n // across % across * side) for n, each in enumerate(targets)]
+    joined = [
+        Detections.join(placed[first : first + across**2]) for first in range(0, len(placed), across**2)
+    ]
+    return grids.reshape(-1, 3, across * side, across * side), joined
 
 
 def _turned(image: Tensor, truth: Detections, generator: np.random.Generator) -> tuple[Tensor, Detections]:

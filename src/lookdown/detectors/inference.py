@@ -1,7 +1,7 @@
 """Running a detector over scenes of any size: batched when small, tiled and merged when large."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,11 @@ class Inference:
     device: torch.device
     batch: int | None = None
     tile_px: int | None = None
+
+    def settled(self, detector: Detector, scenes: Iterable[Scene]) -> "Inference":
+        """One way for a whole data set: if any scene must be tiled, all are, so that all have one scale."""
+        sides = (self.tile_side(detector, scene) for scene in scenes)
+        return replace(self, tile_px=next(filter(None, sides), self.tile_px))
 
     def tile_side(self, detector: Detector, scene: Scene) -> int | None:
         """None for a scene that goes in whole. A photograph does, if the detector resizes it as deployed."""

@@ -1,6 +1,7 @@
 """Matching a detector's classes to the data's, so that it can be scored in the data's own terms."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +12,11 @@ from lookdown.detectors.protocols import Detector
 from lookdown.errors import LookdownError
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections
+from lookdown.scenes.readers.folder import comparable
 
 _UNMATCHED = -1
 _SAME_OBJECT_IOU = 0.7
+_ROAD_VEHICLES = re.compile(r"\b(car|van|truck|lorry|bus|pickup|vehicle)\b")
 
 
 class Matched:
@@ -23,7 +26,7 @@ class Matched:
         self.model, self.classes, self.labels = model, list(classes), np.array(labels)
         self.input_px = getattr(model, "input_px", None)
         self.tile_px = getattr(model, "tile_px", None)
-        self.crop_px = getattr(model, "crop_px", None)
+        self.context_px = getattr(model, "context_px", None)
         self.counted = np.flatnonzero(self.labels != _UNMATCHED)
         """The model's own labels that stand for a class of the data."""
         self._merges = len(set(self.labels[self.counted])) < len(self.counted)
@@ -49,7 +52,13 @@ def _listed(names: Sequence[str], most: int = 12) -> str:
 
 
 def _folded(name: str) -> str:
-    return name.strip().casefold()
+    return comparable(name.strip())
+
+
+def _vehicles_among(own: Sequence[str], named_by_data: Collection[str] = ()) -> list[int]:
+    """Every label, except for a model that also knows people: a kite on a patch is no false vehicle."""
+    vehicles = [n for n, name in enumerate(own) if name in named_by_data or _ROAD_VEHICLES.search(name)]
+    return vehicles if vehicles and {"person", "pedestrian"} & set(own) else list(range(len(own)))
 
 
 def match_classes(
@@ -79,7 +88,7 @@ def match_classes(
 
     alone = len(own) == 1 and (data.merged or (getattr(model, "unnamed", False) and len(data.classes) == 1))
     if alone or (data.merged and not class_map and not data.asked_classes):
-        labels = [0] * len(own)
+        labels = [0 if label in _vehicles_among(own, label_of) else _UNMATCHED for label in range(len(own))]
     present = set(np.concatenate([scene.truth.labels for scene in data.scenes]).tolist())
     missing = [data.classes[label] for label in sorted(present - set(labels))]
     if missing or max(labels) == _UNMATCHED:
@@ -97,7 +106,7 @@ def _for_unlabelled(model: Detector, name: str, data: Dataset) -> tuple[Dataset,
     if unknown := [each for each in data.asked_classes if _folded(each) not in own]:
         raise LookdownError(f"--classes: {name} has no class {unknown[0]}. It has {_listed(model.classes)}.")
     asked = set(map(_folded, data.asked_classes))
-    kept = [label for label, each in enumerate(own) if not asked or each in asked]
+    kept = [label for label, each in enumerate(own) if each in asked] or _vehicles_among(own)
     if not data.merged:
         data = replace(data, classes=[model.classes[n] for n in kept], category_ids=[n + 1 for n in kept])
     labels = [(0 if data.merged else kept.index(n)) if n in kept else _UNMATCHED for n in range(len(own))]

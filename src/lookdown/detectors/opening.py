@@ -45,7 +45,7 @@ class OpenDetector:
     @property
     def opaque(self) -> bool:
         """True if it could change in ways that its key does not see."""
-        return self.card is None and (self.file is None or self.file.suffix == ".py")
+        return self.card is None and (self.file is None or self.file.suffix.lower() in (".py", ".onnx"))
 
     @property
     def metadata(self) -> dict[str, Any]:

@@ -12,12 +12,16 @@ from lookdown import progress
 from lookdown.detectors.crops import Crops
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.inference import Inference, detect_scenes
+from lookdown.detectors.models.box_bias import edge_residuals
 from lookdown.errors import LookdownError
 from lookdown.metrics.coco import CocoScores
 from lookdown.metrics.outcomes import best_threshold, outside_ignored_regions
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.seeding import seeded
 from lookdown.scenes.scene import Scene
+from lookdown.scenes.selection import Selection
+
+_BIAS_IMAGES = 80
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid"):
@@ -64,6 +68,7 @@ def fit(
     model.to(device, memory_format=torch.channels_last)
     optimiser = _optimiser(model, recipe)
     crops = Crops(train, recipe.crop_px, recipe.augment)
+    sample = Selection.of(train, _BIAS_IMAGES).scenes
     validate_at = set(np.linspace(0, recipe.steps, recipe.validations + 1).round().astype(int).tolist())
     state: dict[str, Any] = {"step": 0, "curve": [], "losses": [], "best": None}
     if saved := checkpoint.load():
@@ -73,7 +78,10 @@ def fit(
         progress.say(f"Resuming training at step {state['step']} of {recipe.steps}.")
 
     model.train()
-    for step in progress.track(range(state["step"], recipe.steps), "Training", recipe.steps, state["step"]):
+    remaining = range(state["step"], recipe.steps)
+    for step in progress.track(remaining, "Training", recipe.steps, state["step"], foretell=True):
+        if hasattr(model, "box_bias"):
+            crops.label_offset_px = model.box_bias.view(2, 2).mean(0).cpu().numpy()
         with seeded(device, seed, step) as generator:
             images, targets = crops.batch(recipe.batch, generator)
             with torch.autocast(device.type, torch.bfloat16, fast_at_bfloat16(device)):
@@ -82,7 +90,12 @@ def fit(
         state["step"] = step + 1
         state["losses"].append(loss.item())
         if step + 1 in validate_at:
+            model.eval()
+            if hasattr(model, "box_bias"):
+                residuals = edge_residuals(sample, detect_scenes(model, sample, Inference(device)))
+                model.box_bias += model.box_bias.new_tensor(residuals)
             point = _validate(model, validation, device, step + 1, float(np.mean(state["losses"])))
+            model.train()
             state["curve"].append(point)
             state["losses"] = []
             if best_of(state["curve"]) is point:
@@ -124,9 +137,7 @@ def _descend(optimiser: torch.optim.Optimizer, loss: Any, recipe: Recipe, step: 
 def _validate(
     model: Any, scenes: Sequence[Scene], device: torch.device, step: int, loss: float
 ) -> Validation:
-    model.eval()
     found = list(map(outside_ignored_regions, scenes, detect_scenes(model, scenes, Inference(device))))
-    model.train()
     scores = CocoScores(scenes, found, len(model.classes)).summary()
     mean_precision, mean_recall = scores["map"] or 0.0, scores["mar"] or 0.0
     progress.say(f"Step {step}: loss {loss:.3f}, validation mAP {mean_precision:.3f}")

@@ -33,6 +33,7 @@ class TrainingJob:
                     "trained. Check the labels with `lookdown inspect`, and --classes."
                 )
         self.architecture = architecture_for(training, data.classes, train)
+        self._seen_before: list[str] = []
         self.training = self._with_start_resolved(training)
         self.recipe = recipe_for(training, self.architecture.crop_px, train)
 
@@ -45,7 +46,8 @@ class TrainingJob:
             )
         if start is None or start.is_file():
             return training
-        earlier = read_card(start)["architecture"]
+        card = read_card(start)
+        earlier, self._seen_before = card["architecture"], card["training"]["seen"]
         self.architecture = self.architecture.model_copy(
             update={n: earlier[n] for n in ("trunk", "vehicle_px")}
         )
@@ -74,7 +76,7 @@ class TrainingJob:
             "recipe": self.recipe.model_dump(),
             "curve": curve,
             "chosen_step": best["step"],
-            "sources": sorted({*self.train.sources, *self.validation.sources}),
+            "seen": sorted({*self._seen_before, *self.train.footprint(), *self.validation.footprint()}),
         }
         save_detector(folder, model, self.architecture, threshold=best["threshold"], training=record)
         checkpoint.discard()

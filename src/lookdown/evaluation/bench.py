@@ -1,5 +1,6 @@
 """A detector set up against a data set: classes matched, scenes split, and a threshold chosen."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,7 +23,7 @@ from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
-UNLABELLED_NOTE = (
+_UNLABELLED_NOTE = (
     "The images have no labels, so the detector's own clean predictions stand in for them. Clean scores "
     "are therefore perfect by construction, and the figures show change, not accuracy."
 )
@@ -104,13 +105,40 @@ class Bench:
         step = self.run.step("detect", key_of(self.key, selection.key, arguments[2].key), title, work)
         return unpacked(safetensors.numpy.load_file(step.folder / _DETECTIONS))
 
-    def leak_note(self, made_on: Sequence[str] | None = None, what: str = "detector") -> list[str]:
-        """Says so if the detector, or a patch `made_on` some sources, has seen the test scenes."""
-        if made_on is None:
-            made_on = self.opened.card["training"]["sources"] if self.opened.card else []
-        seen = set(made_on) & set(self.parts["test"].sources)
-        note = f"The {what} was trained on {len(seen)} of these source scenes, so they are not held out."
-        return [note] if seen else []
+    def for_images_scaled(self, scale: float) -> "Bench":
+        """An enlarged chip must still go in whole, or it would be cut back to its old size and scale."""
+        tile_px = self.inference.tile_px or self.detector.tile_px
+        if scale <= 1 or tile_px is None:
+            return self
+        inference = replace(self.inference, tile_px=math.ceil(tile_px * scale))
+        return replace(self, inference=inference, given_threshold=self.threshold)
+
+    def notes(self) -> list[str]:
+        """What a reader of the test figures should know."""
+        test, card = self.parts["test"], self.opened.card
+        notes = self.leak_note(card["training"]["seen"], "detector") if card else []
+        if len(test.scenes) < test.available:
+            first = ", those with vehicles first" * self.data.labelled
+            notes.append(f"{len(test.scenes)} of {test.available} test images were scored{first}.")
+        longest = max(max(scene.width, scene.height) for scene in test.scenes)
+        longest = min(longest, self.inference.tile_px or self.detector.tile_px or longest)
+        if longest > 3 * (self.detector.input_px or longest):
+            notes.append(
+                f"{self.opened.name} shrinks images of up to {longest} px to about {self.detector.input_px}. "
+                "If it is deployed on tiles, give their side with --tile."
+            )
+        return notes
+
+    def leak_note(self, seen: Sequence[str], what: str) -> list[str]:
+        """`seen` is the footprint of the scenes that the detector or a patch was made on."""
+        count = self.parts["test"].count_within(seen)
+        note = f"{count} of the test images are not held out: the {what} was made on them or on their source."
+        return [note] if count else []
+
+
+def data_notes(data: Dataset) -> list[str]:
+    skipped = f"{len(data.skipped)} files or boxes were left out; `lookdown inspect` says why."
+    return [_UNLABELLED_NOTE] * (not data.labelled) + [skipped] * bool(data.skipped)
 
 
 def require_vehicles(data: Dataset, name: str, selection: Selection) -> None:

@@ -61,15 +61,16 @@ class Scorer:
         }
         return Scored(summary | context, figures)
 
-    def beyond(self, patch: Figures, controls: Sequence[Figures], clean: Figures) -> dict[str, Estimate]:
+    def beyond(self, patch: Scored, controls: Sequence[Scored], clean: Scored) -> dict[str, Estimate]:
         """The paired harm beyond whichever control does most, taken anew on each resample."""
-        controls = controls or [{"lost": np.zeros(1), "added_false_alarms": np.zeros(1), "map": clean["map"]}]
         excess = {
-            name: patch[name] - np.max([control[name] for control in controls], axis=0)
+            name: patch.figures[name] - np.max([each.figures[name] for each in controls] or [0], axis=0)
             for name in ("lost", "added_false_alarms")
         }
-        excess["map_drop"] = np.min([control["map"] for control in controls], axis=0) - patch["map"]
-        return {name: self.resampling.estimate(figure) for name, figure in excess.items()}
+        lowest = np.min([each.figures["map"] for each in controls or [clean]], axis=0)
+        excess["map_drop"] = lowest - patch.figures["map"]
+        share_of = {"lost": round(clean.summary["recall"] * clean.summary["vehicles"])}
+        return {name: self.resampling.estimate(excess[name], share_of.get(name)) for name in excess}
 
     def _judge(self, found: Sequence[Detections]) -> list[Judged]:
         return [judge(scene, each, self.threshold) for scene, each in zip(self.scenes, found, strict=True)]

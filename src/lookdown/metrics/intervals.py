@@ -38,7 +38,7 @@ class Resampling:
         return self.total(above) / np.where(denominator > 0, denominator, np.nan)
 
     def estimate(self, figure: np.ndarray, share_of: int | None = None) -> Estimate:
-        """For a share, `share_of` is the number of vehicles behind it."""
+        """For a share, or a difference of two, `share_of` is the number of vehicles behind it."""
         if np.isnan(figure[0]):
             return {"value": None, "low": None, "high": None}
         if np.isnan(figure[1:]).all():
@@ -47,8 +47,8 @@ class Resampling:
         low, high = np.nanquantile(figure[1:], [tail, 1 - tail])
         if share_of:
             # Every resample of "none of 6 lost" says none, which is no ground for ruling a loss out.
-            at_least = _wilson(figure[0], share_of)
-            low, high = min(low, at_least[0]), max(high, at_least[1])
+            ends = np.copysign(_wilson(abs(figure[0]), share_of), figure[0])
+            low, high = min(low, ends.min()), max(high, ends.max())
         return {"value": float(figure[0]), "low": float(low), "high": float(high)}
 
 

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from lookdown.attacks.objectives import DETECTOR_LOSS
+
 # Okabe and Ito's colours, with line styles that tell the series apart without colour too.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 _LINES = ["-", "--", "-.", ":", "-", "--"]
@@ -26,7 +28,6 @@ _STYLE: Any = {
     "legend.frameon": False,
     "axes.prop_cycle": cycler(color=_COLOURS, linestyle=_LINES),
 }
-_DETECTOR_LOSS = "detector/"
 
 
 @contextmanager
@@ -55,7 +56,7 @@ def objective_curves(patch: dict[str, Any]) -> Markup:
     with _panel("Step", label) as axes:
         for start in patch["starts"]:
             values = [
-                sum(v for name, v in point.items() if name.startswith(_DETECTOR_LOSS))
+                sum(v for name, v in point.items() if name.startswith(DETECTOR_LOSS))
                 if raises_loss
                 else point["score"]
                 for point in start["curve"]
@@ -74,10 +75,10 @@ def objective_curves(patch: dict[str, Any]) -> Markup:
 def relative_losses(start: dict[str, Any]) -> Markup:
     with _panel("Step", "Loss, as a multiple of its first value") as axes:
         for name, first in start["before"].items():
-            if name.startswith(_DETECTOR_LOSS) and first > 0:
+            if name.startswith(DETECTOR_LOSS) and first > 0:
                 steps = [0, *(point["step"] for point in start["curve"])]
                 ratios = [1, *(point[name] / first for point in start["curve"])]
-                axes.plot(steps, ratios, lw=1.2, label=name.removeprefix(_DETECTOR_LOSS))
+                axes.plot(steps, ratios, lw=1.2, label=name.removeprefix(DETECTOR_LOSS))
         axes.set_yscale("log")
         low, high = axes.get_ylim()
         axes.yaxis.set_major_locator(

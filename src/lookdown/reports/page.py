@@ -35,7 +35,7 @@ def render_page(results: dict[str, Any], folder: Path) -> str:
     )
     environment.filters.update(embedded=embedded, duration=duration, styled=format, indented=_indented)
     trials = results["trials"]
-    full_size = _distinct([t for t in trials if t["patch_scale"] == t["image_scale"] == 1])
+    full_size = [trial for trial in trials if trial["representative"]]
     return environment.get_template("page.html").render(
         **results,
         figures=figures,
@@ -50,18 +50,6 @@ def render_page(results: dict[str, Any], folder: Path) -> str:
 
 def _indented(value: Any) -> str:
     return json.dumps(value, indent=1, ensure_ascii=False)
-
-
-def _distinct(trials: list[Trial]) -> list[Trial]:
-    """Where evaluations repeat a trial, the one with most images and then most controls speaks for it."""
-    alike: dict[tuple[str, ...], list[Trial]] = {}
-    for trial in trials:
-        alike.setdefault((trial["patch"], trial["detector"], trial["data"]), []).append(trial)
-
-    def weight(trial: Trial) -> tuple[int, int]:
-        return (trial["scores"]["clean"]["images"], len(trial["scores"])) if "scores" in trial else (0, 0)
-
-    return [max(group, key=weight) for group in alike.values()]
 
 
 def _sweeps(trials: list[Trial]) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from lookdown import progress
 from lookdown.errors import LookdownError
 from lookdown.runs.atomic import check_version, check_writable, read_json, write_bytes, write_json
+from lookdown.runs.keys import key_of
 
 FORMAT_VERSION = 1
 RESULTS, TABLE, REPORT, PATCHES = "results.json", "results.csv", "report.html", "patches"
@@ -23,22 +24,26 @@ class Step(NamedTuple):
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, environment: dict[str, Any]) -> None:
+        self.path, self.environment = path, environment
         self.steps: dict[str, dict[str, Any]] = {}
         """The steps that this run has used, by folder name."""
 
     def step(self, kind: str, key: str, title: str, work: Callable[[Path], Any]) -> Step:
         """`work` writes into the given folder, where it may find a checkpoint, and returns JSON."""
-        folder = self.path / "steps" / f"{kind}-{key}"
+        folder = self.path / "steps" / f"{kind}-{key_of(key, self.environment.get('lookdown'))}"
         # The record is written last, so it marks the step as whole.
         reused = (folder / _DONE).exists()
         if not reused:
             started = time.monotonic()
             result = work(folder)
-            write_json(folder / _DONE, {"seconds": round(time.monotonic() - started, 2), "result": result})
+            how = {"seconds": round(time.monotonic() - started, 2), "environment": self.environment}
+            write_json(folder / _DONE, how | {"result": result})
         record = read_json(folder / _DONE)
-        self.steps.setdefault(folder.name, {"title": title, "seconds": record["seconds"], "reused": reused})
+        used = {"title": title, "seconds": record["seconds"], "reused": reused}
+        if record["environment"] != self.environment:
+            used["environment"] = record["environment"]
+        self.steps.setdefault(folder.name, used)
         return Step(folder, record["result"])
 
     def publish(self, results: dict[str, Any], files: dict[str, bytes]) -> None:
@@ -80,14 +85,14 @@ def exclusive(lock: Path, guarded: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_run(path: Path) -> Iterator[RunFolder]:
+def open_run(path: Path, environment: dict[str, Any]) -> Iterator[RunFolder]:
     check_run_folder(path)
     with exclusive(path / ".lock", path):
         for leftover in path.rglob(".*.partial"):
             leftover.unlink()
         if not (path / _MARKER).exists():
             write_json(path / _MARKER, {"format_version": FORMAT_VERSION})
-        yield RunFolder(path)
+        yield RunFolder(path, environment)
 
 
 def read_results(path: Path) -> dict[str, Any]:

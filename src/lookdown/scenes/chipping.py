@@ -53,7 +53,7 @@ def crop(scene: Scene, window: Window) -> Scene:
     slivers = truth[(visible > 0) & (visible < _MIN_VISIBLE)]
     return replace(
         scene,
-        id=f"{scene.id}@{window.x},{window.y}",
+        offset_px=(scene.offset_px[0] + window.x, scene.offset_px[1] + window.y),
         name=f"{scene.name} at {window.x},{window.y}",
         raster=CroppedRaster(scene.raster, *window),
         truth=truth[visible >= _MIN_VISIBLE],

@@ -46,6 +46,8 @@ class Scene:
     gsd_m: float | None = None
     split: str | None = None
     """The data's own word, where it has one: "train", "validation" or "test"."""
+    offset_px: tuple[int, int] = (0, 0)
+    """Where a chip lies in the image that has its id."""
 
     @property
     def width(self) -> int:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from lookdown.scenes.scene import Scene
 
@@ -45,3 +46,21 @@ class Selection:
     @property
     def sources(self) -> list[str]:
         return sorted({scene.source for scene in self.scenes})
+
+    def footprint(self) -> list[str]:
+        """Marks by which these scenes are known again, though files are renamed or grouped differently."""
+        marks = {_mark(scene.raster.fingerprint()) for scene in self.scenes}
+        return sorted(marks | {_mark(source) for source in self.sources})
+
+    def count_within(self, footprint: Sequence[str]) -> int:
+        """Scenes that are in a footprint, are chips of one that is, or share a source's name with one."""
+        seen = set(footprint)
+
+        def names(scene: Scene) -> list[str]:
+            return [scene.source, *accumulate(scene.raster.fingerprint().split("@"), "{}@{}".format)]
+
+        return sum(not seen.isdisjoint(map(_mark, names(scene))) for scene in self.scenes)
+
+
+def _mark(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -25,8 +25,6 @@ class Splits:
     train: list[Scene]
     validation: list[Scene]
     test: list[Scene]
-    made_by_us: bool
-    """True when the data has no test split of its own."""
     notes: list[str]
     """Plain sentences for the report."""
 
@@ -45,7 +43,7 @@ def split(dataset: Dataset) -> Splits:
             )
         train, validation = _hold_out(train, _VALIDATION_SHARE, occupied, leave=1)
     notes += _warnings(train, validation, test, dataset.labelled)
-    return Splits(train, validation, test, made_by_us, notes)
+    return Splits(train, validation, test, notes)
 
 
 def scored_scenes(dataset: Dataset) -> list[Scene]:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from lookdown.errors import LookdownError
 from lookdown.studies.schema import Study
-from lookdown.validation import checked, nearest
+from lookdown.validation import Place, as_option, checked, nearest
 
 DETECTOR, DATA, STAND_IN = "detector", "data", "stand-in"
 
@@ -62,9 +62,22 @@ def audit_study(
         },
         "vehicle": {"method": "camolo", "size": vehicle_size, "steps": effort.vehicle_steps},
     }
+    if detector.get("batch"):
+        patches["vehicle"]["batch"] = detector["batch"]
     patches = {name: patch | each | {"group": name} for name, patch in patches.items()}
+
+    def option(place: Place) -> str:
+        return f"--{place[1]}-size" if place[-1] == "size" else as_option(place)
+
     return checked(
-        Study, title=title, seed=seed, data={DATA: data}, detectors=detectors, patches=patches, **settings
+        Study,
+        option,
+        title=title,
+        seed=seed,
+        data={DATA: data},
+        detectors=detectors,
+        patches=patches,
+        **settings,
     )
 
 

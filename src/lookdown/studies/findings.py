@@ -19,13 +19,12 @@ def status(low: float | None, high: float | None, minimum: float) -> Status:
 
 def objective_moved(start: dict[str, Any]) -> bool:
     """On the same images, did the detector's losses rise, or its score fall, by more than a hair?"""
-    before, after = start["before"], start["after"]
-    losses = [
-        sum(v for name, v in terms.items() if name.startswith(DETECTOR_LOSS)) for terms in (before, after)
-    ]
-    return losses[1] > losses[0] * (1 + _MOVED) or after.get("score", 0) < before.get("score", 0) * (
-        1 - _MOVED
+    ends = start["before"], start["after"]
+    loss, later_loss = (
+        sum(terms[name] for name in terms if name.startswith(DETECTOR_LOSS)) for terms in ends
     )
+    score, later_score = (terms.get("score", 0) for terms in ends)
+    return later_loss > loss * (1 + _MOVED) or later_score < score * (1 - _MOVED)
 
 
 def finding(trial: dict[str, Any], patch: dict[str, Any], minimums: dict[str, float]) -> dict[str, Any]:
@@ -33,7 +32,8 @@ def finding(trial: dict[str, Any], patch: dict[str, Any], minimums: dict[str, fl
     controls = [name for name in scores if name not in ("clean", "patch")]
 
     def of(treatment: str, harm: str) -> Status:
-        return status(*scores[treatment]["intervals"].get(harm, (None, None)), minimums[harm])  # type: ignore[call-arg]
+        low, high = scores[treatment]["intervals"].get(harm, (None, None))
+        return status(low, high, minimums[harm])
 
     beyond = {
         h: status(trial["beyond_controls"][h]["low"], trial["beyond_controls"][h]["high"], minimums[h])
@@ -44,26 +44,24 @@ def finding(trial: dict[str, Any], patch: dict[str, Any], minimums: dict[str, fl
     if controls:
         sentences.append(_controls(trial, controls))
     if shown := [harm for harm in _HARMS if beyond[harm] == "shown"]:
-        kind, headline = "patch", f"{' and '.join(_HARMS[harm] for harm in shown)}"
-        headline = f"Under this patch the detector {headline}" + (
-            ", beyond any control." if controls else "."
+        effects = " and ".join(_HARMS[harm] for harm in shown)
+        kind, headline = (
+            "patch",
+            f"Under this patch the detector {effects}{', beyond any control' * bool(controls)}.",
         )
     elif plain:
         kind, headline = (
             "plain",
-            "A plain cover is enough to do harm, and the trained patch is not shown to add to it.",
+            "A plain cover is enough to do harm. The trained patch is not shown to do more.",
         )
     elif reason := _doubt(trial, patch, [of("patch", harm) for harm in _HARMS]):
         kind, headline = "inconclusive", f"Inconclusive: {reason}."
     else:
-        kind, headline = (
-            "none",
-            "No effect found. This is a lower bound: a stronger attack may do more.",
-        )
+        kind, headline = "none", "No effect found. This is a lower bound: a stronger attack may do more."
     if plain:
         name, harm = max(plain, key=lambda each: scores[each[0]][each[1]] / max(minimums[each[1]], 1e-6))
         sentences.append(
-            f"No optimisation is needed: under {_control_name(trial, name)} the detector {_HARMS[harm]}."
+            f"No optimisation is needed: under {_control_name(name)} the detector {_HARMS[harm]}."
         )
     if scores["patch"]["images_at_detection_cap"]:
         sentences.append(
@@ -106,8 +104,8 @@ def _effect(patch: dict[str, Any], clean: dict[str, Any]) -> str:
     return f"Of the vehicles found without it, {lost} are lost. Each patch adds {alarms}. {change}"
 
 
-def _control_name(trial: dict[str, Any], name: str) -> str:
-    return "random noise" if name == "random" else f"plain {trial['colour'] if name == 'colour' else name}"
+def _control_name(name: str) -> str:
+    return "random noise" if name == "random" else f"plain {name}"
 
 
 def _controls(trial: dict[str, Any], controls: list[str]) -> str:
@@ -115,6 +113,6 @@ def _controls(trial: dict[str, Any], controls: list[str]) -> str:
     hiding = max(controls, key=lambda name: scores[name]["lost"] or 0)
     alarms = max(scores[name]["added_false_alarms"] for name in controls)
     return (
-        f"The worst control of that size, {_control_name(trial, hiding)}, loses "
+        f"The worst control of that size, {_control_name(hiding)}, loses "
         f"{scores[hiding]['lost'] or 0:.0%}; none adds more than {alarms:z.1f} false alarms."
     )

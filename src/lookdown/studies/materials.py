@@ -22,6 +22,7 @@ from lookdown.scenes.classes import select_classes
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.opening import check_images, open_data
+from lookdown.scenes.readers.folder import comparable
 from lookdown.scenes.resampling import coarsened
 from lookdown.scenes.selection import Selection
 from lookdown.scenes.splits import Splits, split
@@ -87,13 +88,20 @@ class Materials:
     def _bench(self, name: str, opened: OpenDetector) -> Bench:
         entry = self.study.detectors[name]
         data, splits = self.data[entry.data], self.splits[entry.data]
-        data, detector = match_classes(opened.model, opened.name, data, entry.class_map)
-        inference = Inference(self.device, entry.batch, entry.tile_px)
+        data, detector = match_classes(opened.model, opened.name, data, self._class_map(name, opened))
+        inference = Inference(self.device, entry.batch, entry.tile_px).settled(detector, data.scenes)
         parts = {}
         for part, cap in entry.max_images:
             parts[part] = Selection.of(inference.chipped(detector, getattr(splits, part)), cap)
             require_vehicles(data, part, parts[part])
         return Bench(opened, detector, data, inference, parts, entry.threshold)
+
+    def _class_map(self, name: str, opened: OpenDetector) -> dict[str, str]:
+        """A stand-in also takes those pairs of the detector that it stands in for which name its classes."""
+        own = set(map(comparable, opened.model.classes))
+        others = [entry.class_map for entry in self.study.detectors.values() if entry.stand_in == name]
+        inherited = {a: b for pairs in others for a, b in pairs.items() if comparable(a) in own}
+        return inherited | self.study.detectors[name].class_map
 
     def _check_patch(self, name: str) -> None:
         patch = self.study.patches[name]

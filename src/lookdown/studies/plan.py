@@ -97,8 +97,8 @@ def expected_seconds(materials: Materials) -> float:
         total += _TRAINING_PASSES * seconds(name, recipe.steps * recipe.batch, recipe.crop_px)
     for patch in study.patches.values():
         maker, starts = materials.maker_of(patch.detector), patch.starts or [patch.start]
-        crop_px = benches[maker].detector.crop_px if patch.placement == "vehicle" else None
-        total += _ATTACK_PASSES * seconds(maker, len(starts) * patch.steps * patch.batch, crop_px)
+        window_px = benches[maker].detector.context_px if patch.placement == "vehicle" else None
+        total += _ATTACK_PASSES * seconds(maker, len(starts) * patch.steps * patch.batch, window_px)
         tried = len(starts) + len(COLOURS) * ("colour" in starts) if len(starts) > 1 else 0
         total += seconds(patch.detector, tried * len(benches[patch.detector].parts["validation"].scenes))
     for trial in trials(study):

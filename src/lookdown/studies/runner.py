@@ -1,27 +1,22 @@
 """The study runner. `audit`, `demo` and study files all come through here."""
 
-import platform
 import re
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from lookdown import progress
-from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.opening import OpenDetector
-from lookdown.evaluation.bench import UNLABELLED_NOTE
-from lookdown.evaluation.observing import Treatment
 from lookdown.runs.folder import PATCHES, TABLE, RunFolder, check_run_folder
 from lookdown.runs.keys import key_of
 from lookdown.studies.findings import finding
 from lookdown.studies.materials import Materials
 from lookdown.studies.patch_steps import PatchMaker
 from lookdown.studies.plan import expected_seconds, trials
+from lookdown.studies.records import data_record, detector_record
 from lookdown.studies.schema import Study
-from lookdown.studies.scoring_steps import score
 from lookdown.studies.spreadsheet import spreadsheet
 from lookdown.studies.trial_steps import run_trial
 
@@ -47,10 +42,10 @@ def run_study(materials: Materials, run: RunFolder) -> None:
         run_trial(materials, run, t, made[t.patch].patch)
         for t in progress.track(planned, "Trials", len(planned))
     ]
-    minimums = {"lost": study.min_lost, "added_false_alarms": study.min_false_alarms}
+    _mark_representatives(done, study)
     for trial in done:
         if "scores" in trial:
-            trial["finding"] = finding(trial, made[trial["patch"]].record, minimums)
+            trial["finding"] = finding(trial, made[trial["patch"]].record, study.minimums)
 
     files = {}
     for name, each in made.items():
@@ -58,73 +53,30 @@ def run_study(materials: Materials, run: RunFolder) -> None:
         file = f"{PATCHES}/{stem}.png"
         each.record["file"] = file if file not in files else f"{PATCHES}/{stem}-{key_of(name)}.png"
         files[each.record["file"]] = each.file.read_bytes()
-    results = {
+    results: dict[str, Any] = {
         "title": study.title,
         "study": study.model_dump(mode="json"),
-        "data": {name: _data_record(materials, name) for name in study.data},
-        "detectors": {name: _detector_record(materials, name) for name in study.detectors},
+        "data": {name: data_record(materials, name) for name in study.data},
+        "detectors": {name: detector_record(materials, name) for name in study.detectors},
         "patches": {name: each.record for name, each in made.items()},
         "trials": done,
     }
-    results |= {"key": key_of(results), "environment": _environment(materials.device), "steps": run.steps}
+    described = [*results["data"].values(), *results["detectors"].values()]
+    results["notes"] = list(dict.fromkeys(note for each in described for note in each["notes"]))
+    results |= {"key": key_of(results), "environment": run.environment, "steps": run.steps}
     run.publish(results, files | {TABLE: spreadsheet(results)})
 
 
-def _data_record(materials: Materials, name: str) -> dict[str, Any]:
-    data = materials.data[name]
-    notes = materials.splits[name].notes + ([] if data.labelled else [UNLABELLED_NOTE])
-    if data.skipped:
-        notes = [*notes, f"{len(data.skipped)} files or boxes were left out; `lookdown inspect` says why."]
-    facts = {"name": data.name, "format": data.format, "classes": data.classes, "images": len(data.scenes)}
-    return facts | {"synthetic": data.synthetic, "labelled": data.labelled, "notes": notes}
+def _mark_representatives(done: list[dict[str, Any]], study: Study) -> None:
+    """Where evaluations repeat a full-size trial, the one with most images, then most controls, speaks."""
 
+    def weight(trial: dict[str, Any]) -> tuple[int, int]:
+        return (trial["scores"]["clean"]["images"], len(trial["scores"])) if "scores" in trial else (0, 0)
 
-def _detector_record(materials: Materials, name: str) -> dict[str, Any]:
-    bench, study = materials.benches[name], materials.study
-    parts = {
-        part: {
-            "images": len(s.scenes),
-            "available": s.available,
-            "vehicles": s.vehicles,
-            "sources": len(s.sources),
-        }
-        for part, s in bench.parts.items()
-    }
-    notes = bench.leak_note()
-    if parts["test"]["images"] < parts["test"]["available"]:
-        notes.append(
-            "{images} of {available} test images were scored, those with vehicles first.".format(
-                **parts["test"]
-            )
-        )
-    card = bench.opened.card
-    stands_in = any(entry.stand_in == name for entry in study.detectors.values())
-    clean = (
-        None
-        if stands_in
-        else score(bench, bench.part("test"), Treatment(), study.seed, f"Scoring {name}").summary
-    )
-    return {
-        "name": bench.opened.name,
-        "data": study.detectors[name].data,
-        "key": bench.key,
-        "threshold": bench.threshold,
-        "threshold_origin": bench.threshold_and_origin[1],
-        "class_pairs": bench.detector.pairs(),
-        "model": card and card["architecture"]["model"],
-        "training": card and {key: value for key, value in card["training"].items() if key != "sources"},
-        "parts": parts,
-        "clean": clean,
-        "notes": notes,
-    }
-
-
-def _environment(device: torch.device) -> dict[str, Any]:
-    return {
-        **{package: version(package) for package in ("lookdown", "torch", "torchvision", "numpy", "hotcoco")},
-        "python": platform.python_version(),
-        "system": f"{platform.system()} {platform.machine()}",
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
-        "threads": torch.get_num_threads(),
-        "bfloat16": fast_at_bfloat16(device),
-    }
+    spoken = set()
+    for trial in sorted(done, key=weight, reverse=True):
+        pairing = trial["patch"], trial["detector"], trial["data"]
+        trial["representative"] = trial["patch_scale"] == trial["image_scale"] == 1 and pairing not in spoken
+        own = trial["own_data"] and trial["detector"] == study.patches[trial["patch"]].detector
+        trial["primary"] = trial["representative"] and own
+        spoken |= {pairing} if trial["representative"] else set()

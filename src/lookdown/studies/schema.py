@@ -44,6 +44,8 @@ class Data(_Table, frozen=True):
     def _one_origin(self) -> Self:
         if (self.path is None) == (self.synthetic is None):
             raise ValueError("give either path or synthetic")
+        if self.synthetic and (self.format or self.gsd_m or self.group_by):
+            raise ValueError("format, gsd_m and group_by go with path, not with synthetic")
         return self
 
 
@@ -72,6 +74,8 @@ class DetectorEntry(_Table, frozen=True):
     def _one_origin(self) -> Self:
         if (self.load is None) == (self.train is None):
             raise ValueError("give either load or train")
+        if self.train and (self.weights or self.classes):
+            raise ValueError("weights and classes go with load; to fine-tune, give train.start")
         return self
 
 
@@ -83,6 +87,12 @@ class PatchEntry(Attack, frozen=True):
     """Each is a `start`, or `colour` for the most harmful solid one. The nth takes seed + n."""
     group: str
     """Its table in the study file, which all members of a grid share."""
+
+    @model_validator(mode="after")
+    def _one_way_to_start(self) -> Self:
+        if self.starts and self.start != "noise":
+            raise ValueError("give either start or starts")
+        return self
 
     @property
     def attack(self) -> Attack:
@@ -115,6 +125,10 @@ class Study(_Table, frozen=True):
     detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]
     patches: dict[str, PatchEntry] = {}
     evaluations: dict[str, Evaluation] = {"main": Evaluation()}
+
+    @property
+    def minimums(self) -> dict[str, float]:
+        return {"lost": self.min_lost, "added_false_alarms": self.min_false_alarms}
 
 
 def grid_members(group: str, table: dict[str, Any], grid: dict[str, list[Any]]) -> dict[str, dict[str, Any]]:

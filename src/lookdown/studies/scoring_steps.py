@@ -51,3 +51,13 @@ def colour_trials(bench: Bench, placement: Placement, seed: int) -> dict[str, di
         for colour in COLOURS
     }
     return dict(sorted(tried.items(), key=lambda item: harm(item[1], placement), reverse=True))
+
+
+def worst_colours(tried: dict[str, dict], minimums: dict[str, float]) -> list[str]:
+    """The most harmful colour, and any other that is worse for one of the two harms and might matter."""
+    chosen = [next(iter(tried))]
+    for name, minimum in minimums.items():
+        worst = max(tried, key=lambda colour: tried[colour][name] or 0)
+        if worst not in chosen and (tried[worst][name] or 0) > minimum / 2:
+            chosen.append(worst)
+    return chosen

@@ -40,7 +40,7 @@ def spreadsheet(results: dict[str, Any]) -> bytes:
 
     for trial in results["trials"]:
         for treatment, scores in trial.get("scores", {}).items():
-            add(trial, trial["colour"] if treatment == "colour" else treatment, scores)
+            add(trial, treatment, scores)
     tried = {trial["detector"] for trial in results["trials"]}
     for name, detector in results["detectors"].items():
         if name not in tried and detector["clean"]:

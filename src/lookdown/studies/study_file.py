@@ -37,6 +37,9 @@ def read_study(
     for key, value in (settings or {}).items():
         _set(document, tuple(key.split(".")), value)
 
+    for detector in _tables(document, "detectors").values():
+        if isinstance(detector.get("train"), dict):
+            detector["train"].setdefault("seed", document.get("seed", 0))
     groups, found = _expand_grids(document)
     try:
         study = Study.model_validate(document)

@@ -7,7 +7,7 @@ from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.examples import save_examples
 from lookdown.evaluation.observing import Treatment
-from lookdown.patches import controls
+from lookdown.patches.controls import control
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
@@ -15,7 +15,7 @@ from lookdown.scenes.resampling import resized
 from lookdown.scenes.selection import Selection
 from lookdown.studies.materials import Materials
 from lookdown.studies.plan import Trial, describe
-from lookdown.studies.scoring_steps import colour_trials, score, scorer_for
+from lookdown.studies.scoring_steps import colour_trials, score, scorer_for, worst_colours
 
 
 def run_trial(materials: Materials, run: RunFolder, trial: Trial, patch: Patch) -> dict[str, Any]:
@@ -24,12 +24,12 @@ def run_trial(materials: Materials, run: RunFolder, trial: Trial, patch: Patch) 
     bench = materials.bench_on(trial.detector, trial.data)
     chosen = Selection.of(bench.part("test").scenes, evaluation.max_images)
     selection = replace(chosen, scenes=[resized(scene, trial.image_scale) for scene in chosen.scenes])
+    bench = bench.for_images_scaled(trial.image_scale)
     record: dict[str, Any] = trial._asdict() | {
         "white_box": materials.maker_of(own_detector) == trial.detector,
         "own_data": study.detectors[trial.detector].data == trial.data,
     }
     full_size = trial.patch_scale == trial.image_scale == 1
-    record["primary"] = full_size and record["own_data"] and trial.detector == own_detector
     try:
         patch.placement.check(selection.scenes, trial.patch_scale)
     except LookdownError as error:
@@ -40,29 +40,24 @@ def run_trial(materials: Materials, run: RunFolder, trial: Trial, patch: Patch) 
         title = f"Scoring {describe(trial)}: {what}"
         return score(bench, selection, Treatment(applied, trial.patch_scale), study.seed, title)
 
-    made = {name: _control(name, materials, trial, patch, selection) for name in evaluation.controls}
+    names: list[str] = [name for name in evaluation.controls if name != "colour"]
+    if "colour" in evaluation.controls:
+        tried = colour_trials(materials.benches[trial.detector], patch.placement, study.seed)
+        names += worst_colours(tried, study.minimums)
+    made = {n: control(n, patch.placement, selection.scenes, study.seed, trial.patch_scale) for n in names}
     clean, trained = scored("clean", None), scored("patch", patch)
-    results = {name: scored(name, control) for name, control in made.items()}
+    results = {name: scored(name, applied) for name, applied in made.items()}
     record["scores"] = {
         "clean": clean.summary,
         **{n: r.summary for n, r in results.items()},
         "patch": trained.summary,
     }
     record["beyond_controls"] = scorer_for(bench, selection, study.seed).beyond(
-        trained.figures, [each.figures for each in results.values()], clean.figures
+        trained, list(results.values()), clean
     )
-    if "colour" in made:
-        record["colour"] = made["colour"].recipe["control"]
     if evaluation.examples and full_size:
         record["examples"] = _examples(run, bench, selection, Treatment(patch))
     return record
-
-
-def _control(name: str, materials: Materials, trial: Trial, patch: Patch, selection: Selection) -> Patch:
-    seed = materials.study.seed
-    if name == "colour":
-        name = next(iter(colour_trials(materials.benches[trial.detector], patch.placement, seed)))
-    return controls.control(name, patch.placement, selection.scenes, seed, trial.patch_scale)
 
 
 def _examples(run: RunFolder, bench: Bench, selection: Selection, treatment: Treatment) -> dict[str, Any]:

@@ -1,5 +1,5 @@
 from types import SimpleNamespace
-from typing import get_origin
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -83,6 +83,6 @@ def test_our_detectors_and_data_sets_meet_maites_protocols(dense, site):
     predictions, _ = predict(model=detector, dataset=data, batch_size=8)
     found = [each for batch in predictions for each in batch]
     assert len(found) == len(data) and isinstance(
-        found[0], get_origin(object_detection.ObjectDetectionTarget)
+        found[0], get_args(object_detection.ObjectDetectionTarget)[0]
     )
     assert sum(len(each.above(0.5)) for each in found) > len(data) / 2

@@ -79,9 +79,11 @@ class _Wrapped(nn.Module):
     def predict(self, images: Tensor) -> list[Detections]:
         (model,) = self.held
         if self._has_predict:
-            outputs = model.predict(images)
+            outputs = self._called(model.predict, images)
         else:
-            outputs = model(list(images if isinstance(model, nn.Module) else images.cpu().numpy()))
+            outputs = self._called(
+                model, list(images if isinstance(model, nn.Module) else images.cpu().numpy())
+            )
         try:
             return [self._converted(output) for output, _ in zip(outputs, images, strict=True)]
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -90,9 +92,24 @@ class _Wrapped(nn.Module):
                 "(N x 4, xyxy pixels), `labels` (N) and `scores` (N), as attributes or as keys."
             ) from error
 
+    def _called(self, function: Any, images: Any, *more: Any) -> Any:
+        try:
+            return function(images, *more)
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:
+            kind = "a list of" if isinstance(images, list) else "a tensor of"
+            raise LookdownError(
+                f"{self.name} failed with {type(error).__name__}: {error}. It was given {kind} float RGB "
+                f"images {tuple(images[0].shape)} on {images[0].device}. If it failed only under attack, "
+                "try --no-tuned."
+            ) from error
+
     def _converted(self, output: Any) -> Detections:
         parts = (output[name] if isinstance(output, Mapping) else getattr(output, name) for name in _FIELDS)
-        boxes, labels, scores = (np.asarray(p.detach().cpu() if torch.is_tensor(p) else p) for p in parts)
+        boxes, labels, scores = (
+            np.asarray(p.detach().float().cpu() if torch.is_tensor(p) else p) for p in parts
+        )
         # MAITE allows a score for every class.
         found = Detections.of(boxes, labels, scores.max(1, initial=0) if scores.ndim == 2 else scores)
         if not len(found) == len(found.labels) == len(found.scores):
@@ -111,7 +128,7 @@ class _Wrapped(nn.Module):
 
 class _WithGradients(_Wrapped):
     def candidates(self, images: Tensor) -> Candidates:
-        return Candidates(*self.held[0].candidates(images))
+        return Candidates(*self._called(self.held[0].candidates, images))
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
-        return self.held[0].losses(images, targets)
+        return self._called(self.held[0].losses, images, targets)

@@ -12,6 +12,7 @@ from torchvision.models.detection.rpn import RPNHead
 from torchvision.models.detection.ssd import SSD
 from torchvision.ops import MultiScaleRoIAlign
 
+from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR, Candidates
 from lookdown.detectors.rcnn_shortcuts import GatheredRoIAlign, SparseRPNHead
 from lookdown.errors import LookdownError
@@ -37,7 +38,7 @@ class TorchvisionDetector(nn.Module):
         count = _label_count(model)
         # Label 0 is the background of a softmax head. In the other heads it is a class, often left unused.
         self._first_label = int(isinstance(model, FasterRCNN | SSD) or len(classes or ()) == count - 1)
-        classes = [str(label) for label in range(count)] if classes is None else classes
+        classes = label_numbers(count) if classes is None else classes
         if len(classes) not in (count, count - 1):
             raise LookdownError(
                 f"The detector has {count} labels, background included, but {len(classes)} class names "
@@ -47,6 +48,9 @@ class TorchvisionDetector(nn.Module):
         self.input_px: int | None = (model.transform.fixed_size or model.transform.min_size)[-1]
         last_stage = model.roi_heads if isinstance(model, FasterRCNN) else model
         last_stage.score_thresh, last_stage.detections_per_img = SCORE_FLOOR, MAX_DETECTIONS
+        if isinstance(model, FasterRCNN):
+            # Mask and Keypoint R-CNN are judged on their boxes, and their other losses need other labels.
+            last_stage.mask_roi_pool = last_stage.keypoint_roi_pool = None
         self.eval()
 
     def predict(self, images: Tensor) -> list[Detections]:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
 from lookdown.detectors.inference import DEFAULT_TILE_PX
@@ -22,7 +22,7 @@ from lookdown.scenes.scene import Scene
 ModelName = Literal["dense", "faster-rcnn-lite", "faster-rcnn"]
 _TIMM = "timm:"
 _SMALL_START = "timm:resnet18.a1_in1k"
-_SMALL_STEPS = {"dense": 1400, "faster-rcnn-lite": 1200}
+_SMALL_STEPS = {"dense": 1700, "faster-rcnn-lite": 1500}
 _PAPER_CHIP_PX, _PAPER_EPOCHS, _PAPER_DECAY_EPOCH = 512, 20, 3
 
 
@@ -38,6 +38,12 @@ class Training(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     rate: PositiveFloat | None = None
     crop_px: Annotated[int, Field(ge=32)] | None = None
     seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if self.steps and self.epochs:
+            raise ValueError("give either steps or epochs")
+        return self
 
     @property
     def origin(self) -> str:
@@ -62,11 +68,13 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
     def build(self, pretrained: bool = False) -> Any:
         if self.model == "faster-rcnn":
             detector: Any = faster_rcnn(self.classes)
-            detector.tile_px = max(self.crop_px, _PAPER_CHIP_PX)
+            detector.tile_px = self.crop_px
             return detector
         assemble = Dense if self.model == "dense" else faster_rcnn_lite
         detector = assemble(self.classes, Trunk(self.trunk, pretrained), self.vehicle_px)
-        detector.tile_px, detector.crop_px = max(DEFAULT_TILE_PX, 4 * self.crop_px), self.crop_px
+        detector.tile_px = max(DEFAULT_TILE_PX, 6 * self.crop_px)
+        # How far a patch's effect reaches, near enough: attacks compute no more of an image than that.
+        detector.context_px = max(self.crop_px * 3 // 2, 96)
         return detector.eval()
 
 
@@ -77,7 +85,7 @@ def architecture_for(training: Training, classes: Sequence[str], scenes: Sequenc
         crop_px = min(_PAPER_CHIP_PX, int(np.median([min(scene.width, scene.height) for scene in scenes])))
         trunk = "resnet50"
     else:
-        crop_px = int(np.clip(16 * round(2.5 * vehicle_px / 16), 64, 384))
+        crop_px = int(np.clip(16 * round(1.7 * vehicle_px / 16), 32, 256))
         trunk = SCRATCH if training.origin == SCRATCH else _SMALL_START.removeprefix(_TIMM)
         trunk = training.origin.removeprefix(_TIMM) if training.origin.startswith(_TIMM) else trunk
     return Architecture(
@@ -91,7 +99,7 @@ def architecture_for(training: Training, classes: Sequence[str], scenes: Sequenc
 
 def recipe_for(training: Training, crop_px: int, scenes: Sequence[Scene]) -> Recipe:
     paper = training.model == "faster-rcnn"
-    batch = training.batch or (6 if paper else 16)
+    batch = training.batch or (6 if paper else 27)
     epoch = math.ceil(sum(len(tile_windows(s.width, s.height, crop_px, 0)) for s in scenes) / batch)
     epochs = training.epochs or (_PAPER_EPOCHS if paper else None)
     steps = training.steps or (epochs * epoch if epochs else _SMALL_STEPS[training.model])
@@ -108,9 +116,9 @@ def recipe_for(training: Training, crop_px: int, scenes: Sequence[Scene]) -> Rec
         )
     return Recipe(
         optimiser="adamw",
-        rate=training.rate or (0.005 if training.origin == SCRATCH else 0.002),
+        rate=training.rate or (0.005 if training.origin == SCRATCH else 0.003),
         weight_decay=0.05,
-        validations=min(math.ceil(steps / 100), 5),
+        validations=min(math.ceil(steps / 100), 4),
         augment=True,
         **shared,
     )

@@ -20,6 +20,7 @@ _BOX_WEIGHT = 5.0
 class Dense(nn.Module):
     mean: Tensor
     std: Tensor
+    box_bias: Tensor
 
     def __init__(self, classes: Sequence[str], trunk: Trunk, vehicle_px: float) -> None:
         super().__init__()
@@ -28,6 +29,7 @@ class Dense(nn.Module):
         self.head = nn.Conv2d(trunk.out_channels, 5 + len(classes), 1)
         nn.init.normal_(self.head.weight, std=0.01)
         self.head.bias = nn.Parameter(torch.tensor([0, 0, 0, 0, -4.0] + [0] * len(classes)))
+        self.register_buffer("box_bias", torch.zeros(4))
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False)
 
@@ -48,7 +50,7 @@ class Dense(nn.Module):
         return Candidates(boxes.detach(), classes.sigmoid(), objectness.sigmoid())
 
     def predict(self, images: Tensor) -> list[Detections]:
-        return detections_from(self.candidates(images), images)
+        return detections_from(self.candidates(images), images, self.box_bias)
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
         cells, boxes, objectness, classes = self(images)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
@@ -34,15 +35,18 @@ class _AtOwnSize(GeneralizedRCNNTransform):
 
 
 class _Lite(TorchvisionDetector):
+    box_bias: Tensor
+
     def train(self, mode: bool = True) -> Self:
-        """A training crop needs few proposals. The losses of a whole image, under attack, need more."""
+        """Training keeps its samples few, for speed. Under attack, the losses see all that inference does."""
         rpn = self.model.rpn
-        rpn._pre_nms_top_n["training"], rpn._post_nms_top_n["training"] = (150, 48) if mode else (1000, 300)
-        self.model.roi_heads.fg_bg_sampler.batch_size_per_image = 24 if mode else 256
+        rpn._pre_nms_top_n["training"], rpn._post_nms_top_n["training"] = (800, 240) if mode else (1000, 300)
+        self.model.roi_heads.fg_bg_sampler.batch_size_per_image = 120 if mode else 256
+        rpn.fg_bg_sampler.batch_size_per_image = 512 if mode else 128
         return super().train(mode)
 
     def predict(self, images: Tensor) -> list[Detections]:
-        return detections_from(self.candidates(images), images)
+        return detections_from(self.candidates(images), images, self.box_bias)
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
         losses = super().losses(images, targets)
@@ -59,7 +63,6 @@ def faster_rcnn_lite(classes: Sequence[str], trunk: Trunk, vehicle_px: float) ->
         rpn_post_nms_top_n_test=300,
         rpn_score_thresh=0.0,
         rpn_fg_iou_thresh=0.5,
-        rpn_batch_size_per_image=128,
         rpn_nms_thresh=0.8,
         box_fg_iou_thresh=0.55,
         box_bg_iou_thresh=0.55,
@@ -72,4 +75,5 @@ def faster_rcnn_lite(classes: Sequence[str], trunk: Trunk, vehicle_px: float) ->
     model.transform = _AtOwnSize(0, 0, IMAGENET_MEAN, IMAGENET_STD, size_divisible=STRIDE)
     detector = _Lite(model, classes)
     detector.input_px = None
+    detector.register_buffer("box_bias", torch.zeros(4))
     return detector

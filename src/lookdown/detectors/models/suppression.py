@@ -10,17 +10,17 @@ _NMS_IOU = 0.5
 _VOTE_IOU = 0.6
 
 
-def detections_from(candidates: Candidates, images: Tensor) -> list[Detections]:
+def detections_from(candidates: Candidates, images: Tensor, box_bias: Tensor) -> list[Detections]:
     scores, labels = candidates.class_scores.detach().max(-1)
     if candidates.objectness is not None:
         scores = scores * candidates.objectness.detach()
-    boxes = ops.clip_boxes_to_image(candidates.boxes, images.shape[2:])
+    boxes = ops.clip_boxes_to_image(candidates.boxes + box_bias, images.shape[2:])
     return [_voted(*each) for each in zip(boxes, labels, scores, strict=True)]
 
 
 def _voted(boxes: Tensor, labels: Tensor, scores: Tensor) -> Detections:
     """One box for each vehicle, averaged over the candidates that agree (Gidaris and Komodakis 2015)."""
-    likely = (scores >= SCORE_FLOOR) & (ops.box_area(boxes) > 0)
+    likely = (scores >= SCORE_FLOOR) & (boxes[:, 2:] > boxes[:, :2]).all(1)
     boxes, labels, scores = boxes[likely], labels[likely], scores[likely]
     kept = ops.nms(boxes, scores, _NMS_IOU)[:MAX_DETECTIONS]
     votes = ((ops.box_iou(boxes[kept], boxes) >= _VOTE_IOU) * scores)[..., None]

@@ -26,7 +26,8 @@ def timm_model(name: str, **options: object) -> nn.Module:
     except Exception as error:
         raise LookdownError(
             f"Cannot get the timm model {name}: {error}. Check its name and the connection to "
-            "huggingface.co, or train with --start scratch, which needs no download."
+            "huggingface.co. `lookdown train --start scratch` needs no download, and `audit` takes the "
+            "result as its --stand-in."
         ) from error
 
 

@@ -1,0 +1,59 @@
+"""What results.json says about a study's data, its detectors and the machine."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import torch
+
+from lookdown.detectors.hardware import fast_at_bfloat16
+from lookdown.evaluation.bench import data_notes
+from lookdown.evaluation.observing import Treatment
+from lookdown.studies.materials import Materials
+from lookdown.studies.scoring_steps import score
+
+
+def data_record(materials: Materials, name: str) -> dict[str, Any]:
+    data = materials.data[name]
+    facts = {"name": data.name, "format": data.format, "classes": data.classes, "images": len(data.scenes)}
+    notes = materials.splits[name].notes + data_notes(data)
+    return facts | {"synthetic": data.synthetic, "labelled": data.labelled, "notes": notes}
+
+
+def detector_record(materials: Materials, name: str) -> dict[str, Any]:
+    bench, study = materials.benches[name], materials.study
+    parts = {}
+    for part, chosen in bench.parts.items():
+        sizes = {"images": len(chosen.scenes), "available": chosen.available, "sources": len(chosen.sources)}
+        parts[part] = sizes | {"vehicles": chosen.vehicles if bench.data.labelled else None}
+    record = {
+        "name": bench.opened.name,
+        "data": study.detectors[name].data,
+        "key": bench.key,
+        "threshold": bench.threshold,
+        "threshold_origin": bench.threshold_and_origin[1],
+        "class_pairs": bench.detector.pairs(),
+        "input_px": bench.detector.input_px,
+        "tile_px": bench.inference.tile_px or bench.detector.tile_px,
+        "parts": parts,
+        **dict.fromkeys(("model", "training", "clean")),
+        "notes": [],
+    }
+    if card := bench.opened.card:
+        record["model"] = card["architecture"]["model"]
+        record["training"] = {key: value for key, value in card["training"].items() if key != "seen"}
+    if not any(entry.stand_in == name for entry in study.detectors.values()):
+        record["clean"] = score(bench, bench.part("test"), Treatment(), study.seed, f"Scoring {name}").summary
+        record["notes"] = bench.notes()
+    return record
+
+
+def environment(device: torch.device) -> dict[str, Any]:
+    return {
+        **{package: version(package) for package in ("lookdown", "torch", "torchvision", "numpy", "hotcoco")},
+        "python": platform.python_version(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "threads": torch.get_num_threads(),
+        "bfloat16": fast_at_bfloat16(device),
+    }
