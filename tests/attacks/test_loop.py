@@ -53,7 +53,7 @@ def test_both_methods_improve_their_objective_on_every_adapter_and_change_nothin
         size = (
             {"size": "64px", "threshold": 0.02}
             if method == "lee-kolter"
-            else {"size": "100%", "tv_weight": 0, "rate": 0.05, "score_of": "image"}
+            else {"size": "100%", "tv_weight": 0, "rate": 0.05, "score_of": "vehicle"}
         )
         recipe = attack(
             opened, one_image, tmp_path, method, f"{method}.png", steps=20, batch=1, **size

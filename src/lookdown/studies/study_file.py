@@ -15,6 +15,7 @@ from lookdown.patches.controls import SOLIDS
 from lookdown.studies.schema import MAX_GRID, Study, grid_members
 from lookdown.validation import Place, mistakes, nearest
 
+_SWITCHES = ("tuned", "merge_classes", "examples")
 _NOT_PATHS = re.compile(rf"(torchvision|timm):.*|coco|scratch|noise|colour|{'|'.join(SOLIDS)}")
 
 
@@ -46,6 +47,7 @@ def read_study(
         found += _dangling(study)
     except ValidationError as error:
         found += mistakes(Study, error)
+    found = found or list(_misplaced_booleans(document))
     if not found:
         return study
     in_file = (
@@ -129,6 +131,14 @@ def _expand_grids(document: dict[str, Any]) -> tuple[dict[Any, str], list[tuple[
         document["patches"] |= members
         groups |= dict.fromkeys(members, group)
     return groups, found
+
+
+def _misplaced_booleans(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
+    """pydantic would read `steps = true` as one step."""
+    if isinstance(value, bool) and place[-1] not in _SWITCHES:
+        yield place, f"This is not a switch, so it cannot be {str(value).lower()}."
+    for key, item in value.items() if isinstance(value, dict) else ():
+        yield from _misplaced_booleans(item, (*place, key))
 
 
 def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
