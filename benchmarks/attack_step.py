@@ -37,7 +37,9 @@ def art_step(model, scene, device):
     estimator = PyTorchFasterRCNN(
         copy.deepcopy(model), clip_values=(0, 255), device_type="gpu" if device.type == "cuda" else "cpu"
     )
-    attack = RobustDPatch(estimator, (3, 160, 160), learning_rate=10, max_iter=1, batch_size=1, verbose=False)
+    attack = RobustDPatch(
+        estimator, (3, 160, 160), learning_rate=10.0, max_iter=1, batch_size=1, verbose=False
+    )
     image = scene.read()[None] * 255
     return lambda: attack.generate(image)
 
