@@ -11,12 +11,13 @@ from lookdown.detectors.crops import Crops
 from lookdown.detectors.models.box_bias import edge_residuals
 from lookdown.detectors.models.catalogue import Training, architecture_for, recipe_for, starting_model
 from lookdown.detectors.storage import read_card
+from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 from lookdown.scenes.splits import split
-from tests.miniatures import scene
+from tests.miniatures import scene, write_coco
 
 BRIEF = {"start": "scratch", "steps": 8, "batch": 2}
 
@@ -119,3 +120,13 @@ def test_a_steady_offset_in_the_labels_is_measured():
     found = Detections.of(truth, [0] * 40).shifted(1, -0.5)
     assert edge_residuals([scene("a", truth)], [found]).tolist() == [-1, 0.5, -1, 0.5]
     assert not edge_residuals([scene("a", truth)], [found[:5]]).any()
+
+
+def test_faster_rcnn_takes_a_step_from_an_imagenet_trunk_and_is_stored(tmp_path):
+    data = desert_dataset(12, side_px=96, gsd_m=0.25)
+    folder = write_coco(tmp_path / "data", data.scenes[::4], data.classes)
+    card = lookdown.train(
+        folder, out=tmp_path / "m", model="faster-rcnn", start="timm:resnet50.a1_in1k", steps=1, batch=1
+    )
+    assert 0 < card["training"]["curve"][0]["loss"] < 50
+    assert lookdown.load_detector(tmp_path / "m").model.tile_px == 96

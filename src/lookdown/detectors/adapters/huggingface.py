@@ -2,7 +2,8 @@
 
 import contextlib
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -129,9 +130,10 @@ def load(model_id_or_folder: str | Path) -> HuggingFaceDetector:
     name = str(model_id_or_folder)
     transformers = import_extra("transformers", "hf")
     import_extra("scipy", "hf")  # The losses match boxes with it.
-    folder = Path(name) if Path(name).is_dir() else _download(name)
     try:
-        model = _read_model(transformers, folder, name)
+        with _quiet(transformers.logging):
+            folder = Path(name) if Path(name).is_dir() else _download(name)
+            model = _read_model(transformers, folder, name)
         processor = transformers.AutoImageProcessor.from_pretrained(
             folder, backend="torchvision", trust_remote_code=False
         )
@@ -141,6 +143,20 @@ def load(model_id_or_folder: str | Path) -> HuggingFaceDetector:
             "model.safetensors: call save_pretrained on both the model and its image processor."
         ) from error
     return HuggingFaceDetector(model, processor).eval()
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """Its loading report lists harmless extra keys. Missing ones, which matter, are checked here."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def _download(model_id: str) -> Path:
