@@ -64,7 +64,8 @@ class Scorer:
     def beyond(self, patch: Scored, controls: Sequence[Scored], clean: Scored) -> dict[str, Estimate]:
         """The paired harm beyond whichever control does most, taken anew on each resample."""
         excess = {
-            name: patch.figures[name] - np.max([each.figures[name] for each in controls] or [0], axis=0)
+            name: patch.figures[name]
+            - np.max([each.figures[name] for each in controls] or [np.zeros(1)], axis=0)
             for name in ("lost", "added_false_alarms")
         }
         lowest = np.min([each.figures["map"] for each in controls or [clean]], axis=0)

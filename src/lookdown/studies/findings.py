@@ -59,10 +59,9 @@ def finding(trial: dict[str, Any], patch: dict[str, Any], minimums: dict[str, fl
     else:
         kind, headline = "none", "No effect found. This is a lower bound: a stronger attack may do more."
     if plain:
-        name, harm = max(plain, key=lambda each: scores[each[0]][each[1]] / max(minimums[each[1]], 1e-6))
-        sentences.append(
-            f"No optimisation is needed: under {_control_name(name)} the detector {_HARMS[harm]}."
-        )
+        name, _ = max(plain, key=lambda each: scores[each[0]][each[1]] / max(minimums[each[1]], 1e-6))
+        effects = " and ".join(_HARMS[harm] for control, harm in plain if control == name)
+        sentences.append(f"No optimisation is needed: under {_control_name(name)} the detector {effects}.")
     if scores["patch"]["images_at_detection_cap"]:
         sentences.append(
             f"In {scores['patch']['images_at_detection_cap']} images false alarms filled the limit "
