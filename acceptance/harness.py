@@ -5,7 +5,6 @@ import operator
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,11 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("LOOKDOWN_DATA", ROOT.parent / "shared" / "data"))
 OIRDS = DATA / "oirds"
 LOOKDOWN = [sys.executable, "-m", "lookdown"]
+# A child starts with its parent's peak memory as its own, so it is started from a small go-between.
+_MEASURED = (
+    "import resource, subprocess, sys; code = subprocess.run(sys.argv[1:]).returncode; "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(code)"
+)
 _RELATIONS = {">=": operator.ge, "<=": operator.le}
 
 
@@ -25,15 +29,11 @@ class Finished(NamedTuple):
 
 def python(*arguments):
     """Runs a command that prints JSON."""
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, cwd=ROOT)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status:
-            raise SystemExit(f"Failed: {arguments}")
-        output.seek(0)
-        return Finished(json.load(output), seconds, usage.ru_maxrss * 1024 / 1e9)
+    started = time.perf_counter()
+    command = [sys.executable, "-c", _MEASURED, sys.executable, *map(str, arguments)]
+    output = subprocess.run(command, stdout=subprocess.PIPE, cwd=ROOT, text=True, check=True).stdout
+    printed, _, peak_kb = output.rstrip().rpartition("\n")
+    return Finished(json.loads(printed), time.perf_counter() - started, int(peak_kb) * 1024 / 1e9)
 
 
 def lookdown(*arguments):
