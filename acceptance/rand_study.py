@@ -62,7 +62,7 @@ def kills(ledger, folder):
         ) as process:
             # Its first line comes when it has started up. The kills are then spread over the work.
             process.stderr.readline()
-            time.sleep(generator.uniform(0, 1.7 * unbroken.seconds / KILLS))
+            time.sleep(generator.uniform(0, 2.5 * unbroken.seconds / KILLS))
             landed += process.poll() is None
             process.kill()
         places.add(len(list(folder.glob("killed/steps/*/step.json"))))
