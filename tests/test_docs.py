@@ -6,7 +6,7 @@ import pytest
 
 import lookdown
 from lookdown.attacks.settings import Attack
-from lookdown.cli.commands import app
+from lookdown.cli.app import app
 from lookdown.studies import built_in
 
 ROOT = Path(__file__).parents[1]

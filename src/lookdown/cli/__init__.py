@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from lookdown.cli.commands import app
+from lookdown.cli import commands as commands
+from lookdown.cli.app import app
 from lookdown.errors import LookdownError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4

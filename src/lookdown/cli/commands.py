@@ -1,17 +1,12 @@
 """The commands. Each calls the API function of its name, which is imported only then."""
 
-import json as json_module
-import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, Literal
 
-from cyclopts import App, Parameter
-
 import lookdown
 from lookdown.cli import printing
+from lookdown.cli.app import app, show
 from lookdown.cli.flags import (
     AttackFlags,
     Classes,
@@ -31,30 +26,8 @@ from lookdown.cli.flags import (
     pairs,
     toml_value,
 )
-from lookdown.errors import LookdownError
 
 Effort = Literal["quick", "standard", "thorough"]
-app = App(
-    name="lookdown",
-    help="Measure how much adversarial patches threaten an overhead vehicle detector.",
-    help_format="plaintext",
-    default_parameter=Parameter(negative=()),
-    suppress_keyboard_interrupt=False,
-)
-
-
-def _show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> None:
-    # Whatever a user's model prints must not get into the JSON.
-    with lookdown.show_progress(), redirect_stdout(sys.stderr):
-        try:
-            result = work()
-        except (MemoryError, RuntimeError) as error:
-            if not isinstance(error, MemoryError) and type(error).__name__ != "OutOfMemoryError":
-                raise
-            raise LookdownError(
-                "Out of memory. Finished work is kept. Give a smaller --batch or --tile."
-            ) from error
-    print(json_module.dumps(getattr(result, "results", result)) if json else describe(result))
 
 
 @app.command
@@ -90,7 +63,7 @@ def audit(
     options = keywords(reading, running, pairing)
     options |= {"out": out, "effort": effort, "scene_size": scene_size, "vehicle_size": vehicle_size}
     options |= {"stand_in": stand_in, "min_lost": min_lost, "min_false_alarms": min_false_alarms}
-    _show(lambda: lookdown.audit(detector, data, tuned=tuned, **options), printing.run, json)
+    show(lambda: lookdown.audit(detector, data, tuned=tuned, **options), printing.run, json)
 
 
 @app.command
@@ -108,7 +81,7 @@ def demo(
         out: The run folder.
         effort: Fixes the steps, starts and numbers of images.
     """
-    _show(lambda: lookdown.demo(out=out, effort=effort, seed=seed, device=device), printing.run, json)
+    show(lambda: lookdown.demo(out=out, effort=effort, seed=seed, device=device), printing.run, json)
 
 
 @app.command
@@ -137,7 +110,7 @@ def run(
     settings = {key: toml_value(value) for key, value in pairs(set, "--set").items()}
     options: dict[str, Any] = {"out": out, "path": pairs(path, "--path"), "set": settings, "seed": seed}
     options |= {"device": device, "dry_run": dry_run}
-    _show(lambda: lookdown.run(study, **options), printing.steps if dry_run else printing.run, json)
+    show(lambda: lookdown.run(study, **options), printing.steps if dry_run else printing.run, json)
 
 
 @app.command
@@ -158,7 +131,7 @@ def inspect(
     if sheet is None and not json:
         sheet = Path(tempfile.mkdtemp(prefix="lookdown-")) / "contact-sheet.jpg"
     options = keywords(reading)
-    _show(lambda: lookdown.inspect(data, sheet=sheet, overwrite=overwrite, **options), printing.data, json)
+    show(lambda: lookdown.inspect(data, sheet=sheet, overwrite=overwrite, **options), printing.data, json)
 
 
 @app.command
@@ -199,7 +172,7 @@ def train(
         "device": device,
     }
     options |= {"steps": steps, "epochs": epochs, "batch": batch, "rate": rate, "crop": crop}
-    _show(
+    show(
         lambda: lookdown.train(data, out=out, overwrite=overwrite, **options),
         lambda card: printing.detector(card, out),
         json,
@@ -224,7 +197,7 @@ def detect(
         more: Further images or folders.
     """
     options: dict[str, Any] = keywords(running) | {"classes": names(classes), "merge_classes": merge_classes}
-    _show(lambda: lookdown.detect(detector, file, *more, **options), printing.detections, json)
+    show(lambda: lookdown.detect(detector, file, *more, **options), printing.detections, json)
 
 
 @app.command
@@ -253,7 +226,7 @@ def attack(
         "tuned": tuned,
         "overwrite": overwrite,
     }
-    _show(
+    show(
         lambda: {
             "file": str(out),
             **lookdown.attack(detector, data, out=out, method=method, **options).recipe,
@@ -302,7 +275,7 @@ def evaluate(
     }
     options |= {"image_scale": image_scale, "size": size, "placement": placement, "opacity": opacity}
     options |= {"save_detections": save_detections, "overwrite": overwrite}
-    _show(lambda: lookdown.evaluate(detector, data, **options), printing.scores, json)
+    show(lambda: lookdown.evaluate(detector, data, **options), printing.scores, json)
 
 
 @app.command
@@ -312,4 +285,4 @@ def report(run: Path, /, *, json: Json = False) -> None:
     Args:
         run: The run folder.
     """
-    _show(lambda: lookdown.report(run), printing.run, json)
+    show(lambda: lookdown.report(run), printing.run, json)

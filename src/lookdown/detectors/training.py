@@ -1,12 +1,13 @@
 """The training loop. It keeps the checkpoint that scores best on validation scenes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 import torch
 from pydantic import BaseModel, PositiveFloat, PositiveInt
+from torch import Tensor
 
 from lookdown import progress
 from lookdown.detectors.crops import Crops
@@ -18,10 +19,13 @@ from lookdown.metrics.coco import CocoScores
 from lookdown.metrics.outcomes import best_threshold, outside_ignored_regions
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.seeding import seeded
+from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
 _BIAS_IMAGES = 80
+Dresser = Callable[[Tensor, list[Detections], np.random.Generator], tuple[Tensor, list[Detections]]]
+"""Changes a training batch and its labels, as by pasting patches on it."""
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid"):
@@ -63,6 +67,7 @@ def fit(
     seed: int,
     device: torch.device,
     checkpoint: Checkpoint,
+    dress: Dresser | None = None,
 ) -> list[Validation]:
     """Train a Differentiable module in place, leave it at its best checkpoint, and return the curve."""
     model.to(device, memory_format=torch.channels_last)
@@ -84,14 +89,17 @@ def fit(
             crops.label_offset_px = model.box_bias.view(2, 2).mean(0).cpu().numpy()
         with seeded(device, seed, step) as generator:
             images, targets = crops.batch(recipe.batch, generator)
+            images = images.to(device)
+            if dress:
+                images, targets = dress(images, targets, generator)
             with torch.autocast(device.type, torch.bfloat16, fast_at_bfloat16(device)):
-                loss = torch.stack(list(model.losses(images.to(device), targets).values())).sum()
+                loss = torch.stack(list(model.losses(images, targets).values())).sum()
         _descend(optimiser, loss, recipe, step)
         state["step"] = step + 1
         state["losses"].append(loss.item())
         if step + 1 in validate_at:
             model.eval()
-            if hasattr(model, "box_bias"):
+            if hasattr(model, "box_bias") and not dress:
                 residuals = edge_residuals(sample, detect_scenes(model, sample, Inference(device)))
                 model.box_bias += model.box_bias.new_tensor(residuals)
             point = _validate(model, validation, device, step + 1, float(np.mean(state["losses"])))

@@ -1,0 +1,34 @@
+"""The application that commands register with, and how a command's result reaches the terminal."""
+
+import json as json_module
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Any
+
+from cyclopts import App, Parameter
+
+import lookdown
+from lookdown.errors import LookdownError
+
+app = App(
+    name="lookdown",
+    help="Measure how much adversarial patches threaten an overhead vehicle detector.",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+)
+
+
+def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> None:
+    # Whatever a user's model prints must not get into the JSON.
+    with lookdown.show_progress(), redirect_stdout(sys.stderr):
+        try:
+            result = work()
+        except (MemoryError, RuntimeError) as error:
+            if not isinstance(error, MemoryError) and type(error).__name__ != "OutOfMemoryError":
+                raise
+            raise LookdownError(
+                "Out of memory. Finished work is kept. Give a smaller --batch or --tile."
+            ) from error
+    print(json_module.dumps(getattr(result, "results", result)) if json else describe(result))
