@@ -9,8 +9,9 @@ from pycocotools.cocoeval import COCOeval
 
 import lookdown
 from lookdown.detectors.inference import Inference
-from lookdown.evaluation.observing import Treatment, observe
+from lookdown.evaluation.observing import observe
 from lookdown.evaluation.scoring import Scorer
+from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.coco import NAMES
 from lookdown.patches.controls import solid
 from lookdown.patches.placement import Placement

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
-from lookdown.api.options import Options, check_options
+from lookdown.api.options import Options, check_options, conditions_from
 from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench, data_notes
-from lookdown.evaluation.observing import Treatment
 from lookdown.evaluation.scoring import Scorer
+from lookdown.evaluation.treatment import Treatment
 from lookdown.patches import controls
 from lookdown.patches.patch import Patch
+from lookdown.physics.filming import FilmedRaster
 from lookdown.runs.atomic import check_writable, refuse_to_overwrite, write_json
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections
@@ -36,6 +37,9 @@ def evaluate(
     size: str | None = None,
     placement: str | None = None,
     opacity: float | None = None,
+    camera: Any = None,
+    altitude: str | float | None = None,
+    medium: str | Path | None = None,
     save_detections: str | Path | None = None,
     overwrite: bool = False,
     **options: Unpack[Options],
@@ -43,7 +47,7 @@ def evaluate(
     """Score the test scenes: clean, under a patch, or under a `control` in the patch's place.
 
     `scale` resizes the patch and `image_scale` the scenes. `size`, `placement` and `opacity` override
-    the patch's own.
+    the patch's own. With a `camera`, the patch is a print on `medium`, seen from `altitude`.
     """
     check_options(options, Options)
     for name, value in (("scale", scale), ("image-scale", image_scale)):
@@ -51,6 +55,9 @@ def evaluate(
             raise LookdownError(f"--{name} is {value}. Give a factor above 0, such as 0.895.")
     if patch is None and (control or size or placement or opacity or scale != 1):
         raise LookdownError("--control, --scale, --size, --placement and --opacity need --patch.")
+    if medium and not camera:
+        raise LookdownError("--medium needs --camera: a print is seen through one.")
+    conditions = conditions_from(camera, altitude, medium) if camera or altitude is not None else None
     applied = Patch.load(Path(patch), size=size, kind=placement, opacity=opacity) if patch else None
     if save_detections:
         if not overwrite:
@@ -69,19 +76,22 @@ def evaluate(
         )
     selection = replace(test, scenes=[resized(scene, image_scale) for scene in test.scenes])
     bench = bench.for_images_scaled(image_scale)
+    selection = bench.filmed(selection, conditions)
     if applied:
-        applied.placement.check(selection.scenes, scale)
+        if (share := Treatment(applied, scale, conditions).check(selection.scenes)) < 1:
+            notes.append(f"The print fits on {share:.0%} of the vehicles. The others go without.")
         notes += bench.leak_note(applied.recipe.get("seen", []), "patch")
         if control:
             applied = controls.control(control, applied.placement, selection.scenes, seed, scale)
-    treatment = Treatment(applied, scale)
+    treatment = Treatment(applied, scale, conditions, seed)
     scorer = Scorer(selection.scenes, len(bench.data.classes), bench.threshold, seed)
-    found = clean = bench.observe(selection, title="Clean scenes")
+    found = clean = bench.observe(selection, treatment.unpatched, "Clean scenes")
     if applied:
         found = bench.observe(selection, treatment, "Patched scenes")
     if save_detections:
         write_json(Path(save_detections), _coco_results(bench, selection.scenes, found))
-    return scorer.score(found, treatment, clean).summary | {"notes": notes}
+    summary = scorer.score(found, treatment, clean).summary | {"notes": notes}
+    return summary | ({"view": treatment.view_of(selection.scenes)} if conditions else {})
 
 
 def _parts(
@@ -97,10 +107,16 @@ def _parts(
     return parts
 
 
+def _zoom_back(scene: Scene, view: Scene) -> tuple[float, float]:
+    filmed = view.raster if isinstance(view.raster, FilmedRaster) else None
+    resampled, step = (filmed.whole, filmed.step) if filmed else (view.raster, 1)
+    return step * scene.width / resampled.width, step * scene.height / resampled.height
+
+
 def _coco_results(bench: Bench, seen: Sequence[Scene], found: Sequence[Detections]) -> list[dict[str, Any]]:
     results = []
     for scene, view, each in zip(bench.parts["test"].scenes, seen, found, strict=True):
-        placed = each.scaled(scene.width / view.width, scene.height / view.height).shifted(*scene.offset_px)
+        placed = each.scaled(*_zoom_back(scene, view)).shifted(*scene.offset_px)
         results += [
             {"image_id": scene.id, "category_id": bench.data.category_ids[label], "bbox": box, "score": score}
             for box, label, score in placed.rows_xywh()

@@ -5,6 +5,10 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from lookdown.errors import LookdownError
+from lookdown.physics.cameras import CAMERAS
+from lookdown.physics.conditions import Conditions
+from lookdown.physics.media import table_of
+from lookdown.validation import Place, as_option, checked
 
 
 class DataOptions(TypedDict, total=False):
@@ -44,3 +48,15 @@ def reader_settings(options: DataOptions) -> dict[str, Any]:
     """As `open_data` and a study's data table name them."""
     given: dict[str, Any] = {name: options.get(name) for name in ("format", "classes", "group_by")}
     return given | {"gsd_m": options.get("gsd"), "merge_classes": options.get("merge_classes", False)}
+
+
+def conditions_from(camera: Any, altitude: str | float | None, medium: str | Path | None) -> Conditions:
+    if altitude is not None and camera is None:
+        raise LookdownError(f"--altitude needs --camera: {', '.join(CAMERAS)}, or a TOML file.")
+
+    def option(place: Place) -> str:
+        return "--altitude" if place == ("range",) else " ".join([as_option(place[:1]), *map(str, place[1:])])
+
+    conditions = checked(Conditions, option, camera=camera, range=altitude, medium=medium)
+    table_of(conditions.medium)
+    return conditions

@@ -10,6 +10,7 @@ from torchvision.ops import box_iou
 from lookdown.attacks.regularisers import non_printability, total_variation
 from lookdown.attacks.settings import Attack
 from lookdown.detectors.protocols import Candidates, Differentiable
+from lookdown.patches.placement import Poses
 from lookdown.scenes.detections import Detections
 
 DETECTOR_LOSS = "detector/"
@@ -30,15 +31,27 @@ def detector_terms(
     if attack.detector_loss_weight:
         terms |= {DETECTOR_LOSS + name: loss for name, loss in model.losses(images, clean).items()}
     if attack.score_weight:
-        terms["score"] = _highest_score(attack, model.candidates(images), counted, vehicles)
+        terms["score"] = _highest_score(
+            attack, model.candidates(images), counted, [v.boxes for v in vehicles]
+        )
     return terms
 
 
+def stealth_term(
+    attack: Attack, patch_detectors: Sequence[Differentiable], images: Tensor, poses: Sequence[Poses]
+) -> Tensor:
+    copies, every_class = [each.boxes.astype(np.float32) for each in poses], slice(None)
+    scores = [
+        _highest_score(attack, model.candidates(images), every_class, copies) for model in patch_detectors
+    ]
+    return torch.stack(scores).mean()
+
+
 def _highest_score(
-    attack: Attack, candidates: Candidates, counted: np.ndarray, vehicles: Sequence[Detections]
+    attack: Attack, candidates: Candidates, counted: np.ndarray | slice, vehicles: Sequence[np.ndarray]
 ) -> Tensor:
     boxes, class_scores, objectness = candidates
-    scores = class_scores[..., counted.tolist()].amax(-1).float()
+    scores = class_scores[..., counted].amax(-1).float()
     if objectness is not None and attack.score != "class":
         scores = objectness.float() * (scores if attack.score == "product" else 1)
     if attack.score_of == "image":
@@ -48,9 +61,9 @@ def _highest_score(
     return highest.sum() / max(len(highest), 1)
 
 
-def _on_vehicle(truth: Detections, boxes: Tensor) -> Tensor:
+def _on_vehicle(truth: np.ndarray, boxes: Tensor) -> Tensor:
     """[vehicles, candidates]: which boxes would give each vehicle away."""
-    vehicles = torch.as_tensor(truth.boxes, device=boxes.device)
+    vehicles = torch.as_tensor(truth, device=boxes.device)
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     centred = ((centres >= vehicles[:, None, :2]) & (centres <= vehicles[:, None, 2:])).all(2)
     return centred | (box_iou(vehicles, boxes) >= _ON_VEHICLE_IOU)
@@ -68,7 +81,11 @@ def texture_terms(attack: Attack, texture: Tensor) -> dict[str, Tensor]:
 def weighted(attack: Attack, terms: dict[str, Tensor]) -> Tensor:
     """What the attack minimises."""
     parts = [-attack.detector_loss_weight * terms[name] for name in terms if name.startswith(DETECTOR_LOSS)]
-    parts += [getattr(attack, f"{name}_weight") * terms[name] for name in ("score", "nps") if name in terms]
+    parts += [
+        getattr(attack, f"{name}_weight") * terms[name]
+        for name in ("score", "stealth", "nps")
+        if name in terms
+    ]
     if "tv" in terms:
         parts.append((attack.tv_weight * terms["tv"]).clamp(min=attack.tv_floor))
     return torch.stack(parts).sum()

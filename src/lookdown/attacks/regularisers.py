@@ -1,22 +1,18 @@
 """What keeps a texture printable and smooth (Sharif et al. 2016, Thys et al. 2019)."""
 
-import itertools
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-PALETTES = {
-    # Inks reach neither pure primaries nor pure black, so the grid stops short of both.
-    "colour": list(itertools.product((0.1, 0.5, 0.9), repeat=3))
-    + [(level,) * 3 for level in (0.3, 0.7, 1.0)],
-    "grey": [(level,) * 3 for level in (0.0, 0.05, 0.1, 0.9, 0.95, 1.0)],
-}
+from lookdown.attacks.palettes import PALETTES, Palette
 
 
-def non_printability(texture: Tensor, palette: str) -> Tensor:
+def non_printability(texture: Tensor, palette: Palette) -> Tensor:
     """Each texel's distance to the nearest colour of the palette, summed and divided by 3 P^2."""
-    texels, colours = texture.flatten(1).T, texture.new_tensor(PALETTES[palette])
+    texels, colours = (
+        texture.flatten(1).T,
+        texture.new_tensor(PALETTES[palette] if isinstance(palette, str) else palette),
+    )
     nearest = colours[torch.cdist(texels.detach(), colours).argmin(1)]
     return (texels - nearest).norm(dim=1).sum() / texture.numel()
 

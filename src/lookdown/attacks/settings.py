@@ -1,7 +1,8 @@
 """An attack is data: a placement, conditions, weighted loss terms and an update rule. Methods are presets.
 
 `lee-kolter`: Lee and Kolter 2019, as the RAND study ran it. `camolo`: the loss of Thys et al. 2019, as
-IQT Labs' CAMOLO used it.
+IQT Labs' CAMOLO used it. `stealthy`: CAMOLO's second loss, which also evades patch detectors. `robust`: the
+expectation over simulated print, light and camera (after Athalye et al. 2018).
 """
 
 from typing import Annotated, Any, Literal, Self
@@ -16,9 +17,13 @@ from pydantic import (
     model_validator,
 )
 
-from lookdown.patches.placement import Opacity, Placement, SizeText
+from lookdown.attacks.palettes import Palette
+from lookdown.patches.placement import Kind, Opacity, Placement, SizeText, implied_kind
+from lookdown.patches.staging import check_prints
+from lookdown.physics.conditions import Conditions, Share
+from lookdown.scenes.scene import Scene
 
-Share = Annotated[float, Field(ge=0, le=1)]
+Method = Literal["lee-kolter", "camolo", "stealthy", "robust"]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "lee-kolter": {
@@ -48,17 +53,20 @@ PRESETS: dict[str, dict[str, Any]] = {
         "texture_px": 32,
     },
 }
+PRESETS["stealthy"] = PRESETS["camolo"] | {"stealth_weight": 1.0}
+# The printer's gamut is simulated, so a palette is not needed.
+PRESETS["robust"] = PRESETS["camolo"] | {"size": "1.22m", "conditions": {}, "nps_weight": 0.0}
 
 
 class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    method: Literal["lee-kolter", "camolo"]
+    method: Method
     steps: PositiveInt
     batch: PositiveInt
     seed: NonNegativeInt = 0
     start: str = "noise"
     """`noise`, a solid colour's name, or a picture to carry on from."""
 
-    placement: Literal["scene", "vehicle"]
+    placement: Kind
     size: SizeText
     position_px: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     opacity: Opacity = 1.0
@@ -66,6 +74,8 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """The texture's longer side. By default, the size at which the patch is drawn."""
     median_px: PositiveInt = 1
 
+    conditions: Conditions | None = None
+    """Print, light and camera to optimise through. They also turn and shift the print."""
     rotation_deg: Annotated[float, Field(ge=0, le=180)] = 0.0
     scale_range: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     translation: Share = 0.0
@@ -79,8 +89,10 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """On the highest score before suppression, which the attack lowers."""
     score: Literal["objectness", "class", "product"] = "objectness"
     score_of: Literal["image", "vehicle"] = "image"
+    stealth_weight: NonNegativeFloat = 0.0
+    """CAMOLO's gamma: on the patch detectors' highest score, which the attack lowers."""
     nps_weight: NonNegativeFloat = 0.0
-    palette: Literal["colour", "grey"] = "colour"
+    palette: Palette = "colour"
     tv_weight: NonNegativeFloat = 0.0
     tv_floor: NonNegativeFloat = 0.0
 
@@ -95,9 +107,8 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         if not isinstance(given, dict):
             return given
         given = {name: value for name, value in given.items() if value is not None}
-        if str(given.get("size")).endswith("%"):
-            given.setdefault("placement", "vehicle")
-        return PRESETS.get(str(given.get("method")), PRESETS["lee-kolter"]) | given
+        preset = PRESETS.get(str(given.get("method")), PRESETS["lee-kolter"])
+        return preset | {"placement": implied_kind(preset["placement"], given.get("size"))} | given
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -107,6 +118,12 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             raise ValueError("scale_range must go from the smaller scale to the larger")
         if self.median_px % 2 == 0:
             raise ValueError("median_px must be odd")
+        if self.conditions and (
+            self.rotation_deg or self.translation or self.brightness or self.contrast or self.noise
+        ):
+            raise ValueError(
+                "conditions take the place of rotation_deg, translation, brightness, contrast and noise"
+            )
         return self
 
     @property
@@ -114,3 +131,10 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return Placement(
             kind=self.placement, size=self.size, position_px=self.position_px, opacity=self.opacity
         )
+
+
+def check_placement(attack: Attack, scenes: list[Scene]) -> None:
+    """The scenes are at the attack's range."""
+    attack.placed.check(scenes, attack.scale_range[1])
+    if attack.conditions:
+        check_prints(attack.placed, scenes, attack.conditions, attack.scale_range[1])

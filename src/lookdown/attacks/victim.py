@@ -1,5 +1,6 @@
 """The detector as an attacker sees it: a fast frozen copy, training scenes, and its clean predictions."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -11,13 +12,16 @@ import torch
 from lookdown.attacks.settings import Attack
 from lookdown.detectors.fast_copy import fast_copy, frozen_copy
 from lookdown.detectors.hardware import fast_at_bfloat16
+from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench
 from lookdown.patches.placement import Poses, shaken
+from lookdown.patches.staging import staged
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene, Window
+from lookdown.scenes.selection import Selection
 
 
 class Sample(NamedTuple):
@@ -26,6 +30,23 @@ class Sample(NamedTuple):
     view: Scene
     poses: Poses
     clean: Detections
+
+
+def _with_gradients(patch_detector: OpenDetector) -> Differentiable:
+    if not isinstance(patch_detector.model, Differentiable):
+        raise LookdownError(
+            f"The patch detector {patch_detector.name} gives no gradients, so it cannot be attacked."
+        )
+    return patch_detector.model
+
+
+def _poses(attack: Attack, scene: Scene, generator: np.random.Generator) -> Poses:
+    placement, scale = attack.placed, generator.uniform(*attack.scale_range)
+    if attack.conditions:
+        return staged(placement, scene, attack.conditions, generator, scale)
+    return shaken(
+        placement.poses(scene, scale), scene, placement, attack.rotation_deg, attack.translation, generator
+    )
 
 
 class Victim:
@@ -41,13 +62,26 @@ class Victim:
         self._bench, self.counted, self._context_px = bench, detector.counted, detector.context_px
         self.seen, self.synthetic = bench.part("train").footprint(), bench.data.synthetic
         # Without a vehicle there is nothing to hide, and nothing for the losses to be wrong about.
-        self.scenes = [scene for scene in bench.part("train").scenes if len(scene.truth)]
+        self._selection = Selection.of([scene for scene in bench.part("train").scenes if len(scene.truth)])
         self._bfloat16 = tuned and bfloat16 and fast_at_bfloat16(self.device)
-        first = self.pixels(self.scenes[:1])
+        first = self.pixels(self._selection.scenes[:1])
         self.model = (
             fast_copy(detector.model, first, self._bfloat16) if tuned else frozen_copy(detector.model)
         )
-        self._clean: dict[int, Detections] = {}
+        self._clean: dict[Scene, Detections] = {}
+        self.patch_detectors: list[Differentiable] = []
+
+    def watched_by(self, patch_detectors: Sequence[OpenDetector]) -> "Victim":
+        """The same victim, with patch detectors for a stealthy attack to evade."""
+        twin, sample = copy.copy(self), self.pixels(self._selection.scenes[:1])
+        twin.patch_detectors = [
+            fast_copy(_with_gradients(each), sample, self._bfloat16) for each in patch_detectors
+        ]
+        return twin
+
+    def scenes_for(self, attack: Attack) -> list[Scene]:
+        """At the attack's range."""
+        return self._bench.filmed(self._selection, attack.conditions).scenes
 
     def precision(self) -> AbstractContextManager:
         return torch.autocast(self.device.type, torch.bfloat16, self._bfloat16)
@@ -56,34 +90,27 @@ class Victim:
         return torch.from_numpy(np.stack([view.read() for view in views])).to(self.device)
 
     def draw(self, attack: Attack, generator: np.random.Generator) -> Sample:
-        index, clean = self._pick(attack, generator)
-        scene, placement = self.scenes[index], attack.placed
-        poses = placement.poses(scene, generator.uniform(*attack.scale_range))
-        poses = shaken(poses, scene, placement, attack.rotation_deg, attack.translation, generator)
-        window = self._window(attack, scene, poses, generator)
-        return Sample(
-            crop(scene, window), poses.within(*window), crop(replace(scene, truth=clean), window).truth
-        )
-
-    def _pick(self, attack: Attack, generator: np.random.Generator) -> tuple[int, Detections]:
-        first = int(generator.integers(len(self.scenes)))
-        if not attack.detector_loss_weight:
-            return first, Detections.empty()
-        for offset in range(len(self.scenes)):
-            index = (first + offset) % len(self.scenes)
-            if len(clean := self._clean_predictions(index)):
-                return index, clean
+        scenes = self.scenes_for(attack)
+        first = int(generator.integers(len(scenes)))
+        for offset in range(len(scenes)):
+            scene = scenes[(first + offset) % len(scenes)]
+            clean = self._clean_predictions(scene) if attack.detector_loss_weight else Detections.empty()
+            poses = _poses(attack, scene, generator)
+            if len(poses.angles) and (len(clean) or not attack.detector_loss_weight):
+                window = self._window(attack, scene, poses, generator)
+                cropped = crop(replace(scene, truth=clean), window).truth
+                return Sample(crop(scene, window), poses.within(*window), cropped)
         raise LookdownError(
             f"{self.name} finds nothing in the training scenes at a score of {self._bench.threshold:g}, "
             "so it has no clean predictions to attack. Check that it suits the imagery, or lower --threshold."
         )
 
-    def _clean_predictions(self, index: int) -> Detections:
-        if index not in self._clean:
+    def _clean_predictions(self, scene: Scene) -> Detections:
+        if scene not in self._clean:
             with torch.no_grad():
-                (found,) = self._bench.detector.model.predict(self.pixels([self.scenes[index]]))
-            self._clean[index] = found.above(self._bench.threshold)
-        return self._clean[index]
+                (found,) = self._bench.detector.model.predict(self.pixels([scene]))
+            self._clean[scene] = found.above(self._bench.threshold)
+        return self._clean[scene]
 
     def _window(self, attack: Attack, scene: Scene, poses: Poses, generator: np.random.Generator) -> Window:
         """The part of the scene that the patch can affect.
@@ -92,7 +119,7 @@ class Victim:
         """
         if self._context_px is None:
             return scene.window
-        if attack.placement == "vehicle":
+        if attack.placement != "scene":
             side = int(max(self._context_px, 2 * poses.sizes.max()))
             x, y = poses.centres[generator.integers(len(poses.centres))] + generator.uniform(-8, 8, 2)
             return window_around(scene, x, y, side)

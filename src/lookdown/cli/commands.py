@@ -9,6 +9,7 @@ from lookdown.cli import printing
 from lookdown.cli.app import app, show
 from lookdown.cli.flags import (
     AttackFlags,
+    CameraFlags,
     Classes,
     DataArgument,
     DataFlags,
@@ -207,11 +208,13 @@ def attack(
     /,
     *,
     out: Path,
-    method: Literal["lee-kolter", "camolo"] = "lee-kolter",
+    method: Literal["lee-kolter", "camolo", "stealthy", "robust"] = "lee-kolter",
+    patch_detector: list[str] | None = None,
     tuned: Tuned = True,
     overwrite: Overwrite = False,
     json: Json = False,
     settings: AttackFlags | None = None,
+    seeing: CameraFlags | None = None,
     reading: DataFlags | None = None,
     running: DetectorFlags | None = None,
     pairing: PairingFlags | None = None,
@@ -220,9 +223,12 @@ def attack(
 
     Args:
         out: The patch's PNG file.
-        method: lee-kolter puts one patch in the scene; camolo puts one on every vehicle.
+        method: lee-kolter puts one patch in the scene; camolo puts one on every vehicle; stealthy also
+            evades patch detectors; robust works through simulated print, light and camera.
+        patch_detector: For stealthy, a DETECTOR of patches. Repeatable. Without any, one is trained first.
     """
-    options: dict[str, Any] = keywords(settings, reading, running, pairing) | {
+    options: dict[str, Any] = keywords(settings, seeing, reading, running, pairing) | {
+        "patch_detector": patch_detector,
         "tuned": tuned,
         "overwrite": overwrite,
     }
@@ -247,20 +253,21 @@ def evaluate(
     scale: float = 1.0,
     image_scale: float = 1.0,
     size: str | None = None,
-    placement: Literal["scene", "vehicle"] | None = None,
+    placement: Literal["scene", "vehicle", "ground"] | None = None,
     opacity: float | None = None,
     save_detections: Path | None = None,
     overwrite: Overwrite = False,
     json: Json = False,
+    seeing: CameraFlags | None = None,
     reading: DataFlags | None = None,
     running: DetectorFlags | None = None,
     pairing: PairingFlags | None = None,
 ) -> None:
-    """Score a detector on the test scenes, clean or under a patch.
+    """Score a detector on the test scenes, clean or under a patch: pasted, or printed and seen by a camera.
 
     Args:
         patch: A patch's file.
-        control: Put random noise, grey or a colour (by name) in the patch's place.
+        control: Put random, grey, a colour, tarp, ground or decoy in the patch's place.
         scale: Resize the patch by this factor.
         image_scale: Resize the images by this factor.
         size: Override the patch's size. A picture made elsewhere needs one.
@@ -268,7 +275,7 @@ def evaluate(
         opacity: Override the patch's opacity.
         save_detections: Write COCO results, with the data's own ids, to this file.
     """
-    options: dict[str, Any] = keywords(reading, running, pairing) | {
+    options: dict[str, Any] = keywords(seeing, reading, running, pairing) | {
         "patch": patch,
         "control": control,
         "scale": scale,

@@ -62,6 +62,17 @@ class PairingFlags:
     seed: Seed = 0
 
 
+@Parameter(name="*", group="Print and camera")
+@dataclass(kw_only=True)
+class CameraFlags:
+    camera: str | None = None
+    """drone-1080p, drone-4k, phone, aircraft, satellite, or a TOML file."""
+    altitude: str | None = None
+    """400ft or 120m; or a ground resolution, 0.3m/px. By default, the imagery's own resolution."""
+    medium: str | None = None
+    """matte (the default), office, fabric, or a printer's ICC profile."""
+
+
 @Parameter(name="*", group="Attack (the method's preset gives the defaults)")
 @dataclass(kw_only=True)
 class AttackFlags:
@@ -72,7 +83,7 @@ class AttackFlags:
     start: str | None = None
     """noise, a colour's name, or a picture."""
     placement: str | None = None
-    """scene (one patch at a fixed place) or vehicle (one on each)."""
+    """scene (one patch at a fixed place), vehicle (one on each) or ground (one beside each)."""
     position_px: Annotated[tuple[int, int] | None, Parameter(name="--position")] = None
     """X and Y of a scene patch's top left corner."""
     opacity: float | None = None
@@ -99,6 +110,12 @@ class AttackFlags:
     """Lower the highest score of each image, or of each vehicle."""
     nps_weight: float | None = None
     """Weight of the distance to printable colours."""
+    palette: str | None = None
+    """The printable colours: colour, grey, or a file with one colour on each line."""
+    stealth_weight: Annotated[float | None, Parameter(name="--gamma")] = None
+    """Weight of the patch detectors' highest score."""
+    tv_floor: float | None = None
+    """The weighted total variation below which smoothness earns nothing."""
     tv_weight: float | None = None
     """Weight of the total variation."""
     schedule: str | None = None

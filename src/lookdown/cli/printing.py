@@ -42,6 +42,15 @@ def scores(summary: dict[str, Any]) -> str:
             **summary
         )
     ]
+    if view := summary.get("view"):
+        parts = {
+            "gsd_m": "{:.3g} m a pixel",
+            "altitude_m": "from {:,.0f} m",
+            "patch_px": "print {0[0]:.1f} x {0[1]:.1f} px",
+        }
+        lines.append(
+            ", ".join(["Through the camera", *(text.format(view[n]) for n, text in parts.items() if view[n])])
+        )
     for name, label in _SCORES.items():
         if summary.get(name) is not None:
             interval = (

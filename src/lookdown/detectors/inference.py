@@ -13,7 +13,7 @@ from lookdown.scenes.chipping import chips, tile_windows
 from lookdown.scenes.detections import Detections, areas, intersections
 from lookdown.scenes.scene import Scene, Window
 
-_WHOLE_UP_TO_PX = 4096
+WHOLE_UP_TO_PX = 4096
 DEFAULT_TILE_PX = 1024
 _SEAM_PX = 2
 
@@ -34,7 +34,7 @@ class Inference:
     def tile_side(self, detector: Detector, scene: Scene) -> int | None:
         """None for a scene that goes in whole. A photograph does, if the detector resizes it as deployed."""
         asked = self.tile_px or getattr(detector, "tile_px", None)
-        if max(scene.width, scene.height) <= (asked or _WHOLE_UP_TO_PX):
+        if max(scene.width, scene.height) <= (asked or WHOLE_UP_TO_PX):
             return None
         return asked or getattr(detector, "input_px", None) or DEFAULT_TILE_PX
 

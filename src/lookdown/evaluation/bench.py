@@ -8,12 +8,15 @@ from pathlib import Path
 
 import safetensors.numpy
 
-from lookdown.detectors.inference import Inference
+from lookdown.detectors.inference import WHOLE_UP_TO_PX, Inference
 from lookdown.detectors.matching import Matched
 from lookdown.detectors.opening import OpenDetector
 from lookdown.errors import LookdownError
-from lookdown.evaluation.observing import Treatment, observe, packed, unpacked
+from lookdown.evaluation.observing import observe, packed, unpacked
+from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import DEFAULT_THRESHOLD, best_threshold
+from lookdown.physics.conditions import Conditions
+from lookdown.physics.filming import filmed
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.folder import RunFolder
@@ -42,6 +45,7 @@ class Bench:
     run: RunFolder | None = None
     """Where to keep detections, so that they are made once."""
     _labelled: dict[str, Selection] = field(default_factory=dict, init=False)
+    _filmed: dict[tuple, Selection] = field(default_factory=dict, init=False)
 
     def part(self, name: str) -> Selection:
         """With the clean predictions as truth, if the data has no labels."""
@@ -112,6 +116,22 @@ class Bench:
             return self
         inference = replace(self.inference, tile_px=math.ceil(tile_px * scale))
         return replace(self, inference=inference, given_threshold=self.threshold)
+
+    def filmed(self, selection: Selection, conditions: Conditions | None) -> Selection:
+        """The scenes at the conditions' range."""
+        if conditions is None:
+            return selection
+        key = selection.key, conditions.range, conditions.camera
+        if key not in self._filmed:
+            # Only our own small models are known not to resize what they are given.
+            frame_px = (
+                0
+                if self.detector.context_px
+                else self.inference.tile_px or self.detector.tile_px or WHOLE_UP_TO_PX
+            )
+            scenes = [filmed(scene, conditions, frame_px) for scene in selection.scenes]
+            self._filmed[key] = replace(selection, scenes=scenes)
+        return self._filmed[key]
 
     def notes(self) -> list[str]:
         """What a reader of the test figures should know."""

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from lookdown.detectors.inference import View
-from lookdown.evaluation.observing import Treatment
+from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import Judged, Outcome, judge
 from lookdown.runs.atomic import write_bytes
 from lookdown.scenes.chipping import window_around
@@ -30,10 +30,11 @@ def save_examples(
     treatment: Treatment,
     threshold: float,
 ) -> list[dict[str, Any]]:
+    any_vehicle = any(len(scene.truth) for scene in scenes)
     judged = [
         (scene, judge(scene, before, threshold), judge(scene, after, threshold))
         for scene, before, after in zip(scenes, clean, found, strict=True)
-        if len(scene.truth)
+        if len(scene.truth) or not any_vehicle
     ]
     judged.sort(key=lambda each: _harm(*each[1:]), reverse=True)
     ranks = {int(share * len(judged)): name for name, share in reversed(_RANKS.items())}
@@ -46,7 +47,7 @@ def save_examples(
                 "scene": scene.name,
                 "rank": ranks[rank],
                 "size": [window.width, window.height],
-                "before": _save(folder / f"{rank}-before.jpg", scene, window, Treatment(), before),
+                "before": _save(folder / f"{rank}-before.jpg", scene, window, treatment.unpatched, before),
                 "after": _save(folder / f"{rank}-after.jpg", scene, window, treatment, after),
             }
         )
@@ -61,9 +62,13 @@ def _harm(before: Judged, after: Judged) -> tuple[int, int]:
 def _window(scene: Scene, treatment: Treatment, after: Judged) -> Window:
     """Close enough to see a patch: around the scene's one, or the one on the vehicle that fared worst."""
     poses = treatment.poses(scene)
-    chosen = int(after.vehicles.argmax()) if len(poses.angles) == len(scene.truth) else 0
-    side = max(_MIN_SIDE_PX, 3 * poses.sizes[chosen].max(), 8 * np.median(scene.truth.diagonals))
-    x, y = poses.centres[chosen]
+    in_scene = treatment.patch is not None and treatment.patch.placement.kind == "scene"
+    x, y = poses.centres[0] if in_scene else scene.truth.centres[after.vehicles.argmax()]
+    side = max(
+        _MIN_SIDE_PX,
+        3 * poses.sizes.max(initial=0),
+        8 * scene.truth.diagonals.mean() if len(scene.truth) else 0,
+    )
     return window_around(scene, x, y, int(side))
 
 

@@ -1,47 +1,20 @@
 """Running the unchanged detector on scenes under a treatment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from lookdown import progress
-from lookdown.detectors.inference import Inference, View, detect_scenes
+from lookdown.detectors.inference import Inference, detect_scenes
 from lookdown.detectors.protocols import Detector
+from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import outside_ignored_regions
-from lookdown.patches.patch import Patch
-from lookdown.patches.placement import Poses
-from lookdown.patches.rendering import render
 from lookdown.runs.checkpoints import Checkpoint
-from lookdown.runs.keys import key_of
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
 
 _SCENES_A_CHUNK = 16
-
-
-@dataclass(frozen=True)
-class Treatment:
-    """No patch, a control or a trained patch, at a scale."""
-
-    patch: Patch | None = None
-    scale: float = 1.0
-
-    @property
-    def key(self) -> str:
-        return key_of(self.patch and (self.patch.key, self.scale))
-
-    def poses(self, scene: Scene) -> Poses:
-        if self.patch is None:
-            return Poses(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
-        return self.patch.placement.poses(scene, self.scale)
-
-    def paint(self, images: torch.Tensor, views: list[View]) -> torch.Tensor:
-        if self.patch is None:
-            return images
-        poses = [self.poses(view.scene).within(*view.window) for view in views]
-        return render(images, self.patch.texture.to(images.device), poses, self.patch.placement.opacity)
 
 
 def observe(
@@ -52,8 +25,7 @@ def observe(
     checkpoint: Checkpoint | None = None,
     title: str = "Evaluating",
 ) -> list[Detections]:
-    if treatment.patch:
-        treatment.patch.placement.check(scenes, treatment.scale)
+    treatment.check(scenes)
     checkpoint = checkpoint or Checkpoint()
     saved = checkpoint.load()
     found = unpacked({name: part.numpy() for name, part in saved.items()}) if saved else []

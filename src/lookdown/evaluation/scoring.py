@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookdown.detectors.protocols import MAX_DETECTIONS
-from lookdown.evaluation.observing import Treatment
+from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.coco import CocoScores
 from lookdown.metrics.intervals import Estimate, Resampling
 from lookdown.metrics.outcomes import Judged, Outcome, judge
@@ -70,7 +70,7 @@ class Scorer:
         }
         lowest = np.min([each.figures["map"] for each in controls or [clean]], axis=0)
         excess["map_drop"] = lowest - patch.figures["map"]
-        share_of = {"lost": round(clean.summary["recall"] * clean.summary["vehicles"])}
+        share_of = {"lost": round((clean.summary["recall"] or 0) * clean.summary["vehicles"])}
         return {name: self.resampling.estimate(excess[name], share_of.get(name)) for name in excess}
 
     def _judge(self, found: Sequence[Detections]) -> list[Judged]:

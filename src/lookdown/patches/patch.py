@@ -3,9 +3,9 @@
 import hashlib
 import io
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from lookdown.errors import LookdownError
-from lookdown.patches.placement import Placement
+from lookdown.patches.placement import Placement, implied_kind
 from lookdown.runs.atomic import check_version, write_bytes
 from lookdown.runs.keys import key_of
 from lookdown.validation import checked
@@ -39,6 +39,10 @@ class Patch:
     def texture(self) -> torch.Tensor:
         return texture_of(self.pixels)
 
+    def laid(self, **placed: Any) -> Self:
+        """The same picture with these fields of its placement changed. None changes nothing."""
+        return replace(self, placement=_placed(self.placement.model_dump(), placed))
+
     @property
     def key(self) -> str:
         return key_of(hashlib.sha256(self.pixels.tobytes()).hexdigest(), self.pixels.shape, self.placement)
@@ -59,16 +63,19 @@ class Patch:
     def load(cls, path: Path, **placed: Any) -> "Patch":
         """`placed` overrides fields of the stored placement. A picture made elsewhere needs a `size`."""
         pixels, text = read_picture(path)
-        placed = {name: value for name, value in placed.items() if value is not None}
-        if text is None and "size" not in placed:
+        if text is None and not placed.get("size"):
             raise LookdownError(f"{path} was not made by lookdown, so it has no size. Give one with --size.")
-        if "size" in placed and placed["size"].endswith("%"):
-            placed.setdefault("kind", "vehicle")
         if text is None:
-            return cls(pixels, checked(Placement, **{"kind": "scene", **placed}))
+            return cls(pixels, _placed({"kind": "scene"}, placed))
         stored = json.loads(text)
         check_version(stored, FORMAT_VERSION, path)
-        return cls(pixels, checked(Placement, **{**stored["placement"], **placed}), stored["recipe"])
+        return cls(pixels, _placed(stored["placement"], placed), stored["recipe"])
+
+
+def _placed(fields: dict[str, Any], changes: dict[str, Any]) -> Placement:
+    changes = {name: value for name, value in changes.items() if value is not None}
+    changes.setdefault("kind", implied_kind(fields["kind"], changes.get("size")))
+    return checked(Placement, **fields | changes)
 
 
 def check_patch_path(path: Path) -> None:

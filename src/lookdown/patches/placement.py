@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt
 
 from lookdown.errors import LookdownError
 from lookdown.patches.size import Size
+from lookdown.physics.light import Sight
+from lookdown.scenes.detections import shares_inside
 from lookdown.scenes.scene import Scene
 
 
@@ -20,6 +22,8 @@ def _valid_size(text: str) -> str:
 
 
 SizeText = Annotated[str, AfterValidator(_valid_size)]
+Kind = Literal["scene", "vehicle", "ground"]
+_GAP_OVER_DIAGONAL = 0.08
 Opacity = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -32,6 +36,18 @@ class Poses(NamedTuple):
     """[K, 2]: width and height in pixels."""
     angles: np.ndarray
     """[K], radians, clockwise as the image is seen."""
+    sight: Sight | None = None
+    """For prints. Without it, the copies are pasted digitally."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Poses"]) -> "Poses":
+        centres, sizes, angles, sights = zip(*parts, strict=True)
+        sight = sights[0] and Sight(*map(np.concatenate, zip(*sights, strict=True)))
+        return cls(np.concatenate(centres), np.concatenate(sizes), np.concatenate(angles), sight)
+
+    def only(self, keep: np.ndarray) -> "Poses":
+        sight = self.sight and Sight(*(part[keep] for part in self.sight))
+        return Poses(self.centres[keep], self.sizes[keep], self.angles[keep], sight)
 
     @property
     def reach(self) -> np.ndarray:
@@ -45,35 +61,42 @@ class Poses(NamedTuple):
 
     def within(self, x: int, y: int, width: int, height: int) -> "Poses":
         """The copies that touch a window, in its coordinates."""
-        boxes = self.boxes
+        blur_px = self.sight.blur_px.max(initial=0) if self.sight else 0
+        boxes = self.boxes + 3 * blur_px * np.array([-1, -1, 1, 1])
         seen = (boxes[:, 2:] > (x, y)).all(1) & (boxes[:, :2] < (x + width, y + height)).all(1)
-        return Poses(self.centres[seen] - (x, y), self.sizes[seen], self.angles[seen])
+        return self._replace(centres=self.centres - (x, y)).only(seen)
 
 
 class Placement(BaseModel, frozen=True, extra="forbid"):
-    kind: Literal["scene", "vehicle"]
-    """One patch at a fixed place, or one on the centre of every vehicle."""
+    kind: Kind
+    """One patch at a fixed place, one on the centre of every vehicle, or one on the ground beside each."""
     size: SizeText
     position_px: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     """x and y of a scene patch's top left corner."""
     opacity: Opacity = 1.0
 
     def poses(self, scene: Scene, scale: float = 1.0) -> Poses:
-        sizes = self._sizes_px(scene) * scale
-        centres = scene.truth.centres if self.kind == "vehicle" else self.position_px + sizes / 2
+        sizes = self.sizes_px(scene) * scale
+        if self.kind == "ground":
+            centres = _beside_vehicles(scene, sizes)
+        else:
+            centres = scene.truth.centres if self.kind == "vehicle" else self.position_px + sizes / 2
         return Poses(centres.astype(float), sizes, np.zeros(len(sizes)))
 
-    def typical_px(self, scenes: Sequence[Scene], scale: float = 1.0) -> tuple[int, int]:
+    def median_px(self, scenes: Sequence[Scene], scale: float = 1.0) -> list[float]:
         """The median width and height at which the patch is drawn."""
-        sizes = np.concatenate([self._sizes_px(scene) for scene in scenes]) * scale
-        width, height = np.median(sizes, axis=0).round().clip(min=1) if len(sizes) else (1, 1)
-        return int(width), int(height)
+        sizes = np.concatenate([self.sizes_px(scene) for scene in scenes]) * scale
+        return np.median(sizes, axis=0).tolist() if len(sizes) else [1.0, 1.0]
+
+    def typical_px(self, scenes: Sequence[Scene], scale: float = 1.0) -> tuple[int, int]:
+        width, height = (max(round(side), 1) for side in self.median_px(scenes, scale))
+        return width, height
 
     def check(self, scenes: Sequence[Scene], scale: float = 1.0) -> None:
         """Raise now what would otherwise stop the work half way."""
         corner = self.position_px if self.kind == "scene" else (0, 0)
         for scene in scenes:
-            sizes = self._sizes_px(scene) * scale
+            sizes = self.sizes_px(scene) * scale
             if (corner + sizes > (scene.width + 0.5, scene.height + 0.5)).any():
                 width, height = sizes.max(0)
                 at = f" at {corner[0]},{corner[1]}" if any(corner) else ""
@@ -83,9 +106,9 @@ class Placement(BaseModel, frozen=True, extra="forbid"):
                     f"({scene.width}x{scene.height} px). Give a smaller size."
                 )
 
-    def _sizes_px(self, scene: Scene) -> np.ndarray:
+    def sizes_px(self, scene: Scene) -> np.ndarray:
         size = Size.parse(self.size)
-        count = len(scene.truth) if self.kind == "vehicle" else 1
+        count = 1 if self.kind == "scene" else len(scene.truth)
         unit_px = np.ones(count)
         if size.unit == "diagonal":
             if self.kind == "scene":
@@ -104,6 +127,27 @@ class Placement(BaseModel, frozen=True, extra="forbid"):
         return unit_px[:, None] * (size.width, size.height)
 
 
+def implied_kind(kind: Kind, size: object) -> Kind:
+    """A share of a vehicle means nothing for a patch in the scene."""
+    return "vehicle" if kind == "scene" and str(size).endswith("%") else kind
+
+
+def _beside_vehicles(scene: Scene, sizes: np.ndarray) -> np.ndarray:
+    """Clear of each box at any heading: along its long side, unless a neighbour or the edge is in the way."""
+    truth = scene.truth
+    radius = np.hypot(*sizes.T)[:, None] / 2
+    away = truth.sizes / 2 + radius + _GAP_OVER_DIAGONAL * truth.diagonals[:, None]
+    places = truth.centres + np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])[:, None] * away
+    frame = np.array([[0, 0, scene.width, scene.height]])
+
+    def blocked(centres: np.ndarray) -> np.ndarray:
+        boxes = np.hstack([centres - radius, centres + radius])
+        return shares_inside(boxes, truth.boxes).sum(1) + 1 - shares_inside(boxes, frame)[:, 0]
+
+    cost = np.array([blocked(centres) for centres in places]).round(3) + 1e-6 * away.T.repeat(2, axis=0)
+    return places[cost.argmin(0), np.arange(len(truth))]
+
+
 def shaken(
     poses: Poses,
     scene: Scene,
@@ -115,7 +159,7 @@ def shaken(
     """Turn each copy, and move it by up to `translation` of the room that it has."""
     count = len(poses.angles)
     poses = poses._replace(angles=np.radians(generator.uniform(-rotation_deg, rotation_deg, count)))
-    if placement.kind == "vehicle":
+    if placement.kind != "scene":
         shift = generator.uniform(-0.5, 0.5, (count, 2)) * scene.truth.sizes
         return poses._replace(centres=poses.centres + translation * shift)
     low = poses.reach

@@ -13,6 +13,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.patches.placement import Poses
+from lookdown.physics.light import illuminate
+from lookdown.physics.optics import blur_reach_px, blurred_pixels
+from lookdown.scenes.srgb import to_linear, to_srgb
 
 Recolour = Callable[[Tensor], Tensor]
 """Changes the colours [K, 3, h, w] of each copy as it is drawn."""
@@ -25,41 +28,56 @@ def render(
     opacity: float = 1.0,
     recolour: Recolour | None = None,
 ) -> Tensor:
-    """Paste `texture` [3, h, w] into `images` [B, 3, H, W] at each image's poses, in sRGB."""
+    """Put `texture` [3, h, w] into `images` [B, 3, H, W] at each image's poses.
+
+    Poses with a sight are prints: the texture is then linear reflectance, and is lit, blurred and blended in
+    linear light. Others are pasted in sRGB.
+    """
     image_of = np.repeat(np.arange(len(poses)), [len(each.angles) for each in poses])
     if not len(image_of):
         return images
-    joined = Poses(*(np.concatenate(parts) for parts in zip(*poses, strict=True)))
-    corners, colours, coverage = _stamps(texture, joined)
+    joined = Poses.join([each for each in poses if len(each.angles)])
+    corners, layers = _stamps(texture, joined)
     if recolour:
-        colours = recolour(colours / coverage.clamp(min=1e-6)) * coverage
-    return _composite(images, image_of, corners, colours * opacity, coverage * opacity)
+        colours, coverage = layers.split([3, 1], 1)
+        layers = torch.cat([recolour(colours / coverage.clamp(min=1e-6)) * coverage, coverage], 1)
+    return _composite(images, image_of, corners, layers * opacity, linear=joined.sight is not None)
 
 
-def _stamps(texture: Tensor, poses: Poses) -> tuple[np.ndarray, Tensor, Tensor]:
-    """Each copy in a small window of its own: the corner [K, 2], colour times coverage, and coverage."""
-    boxes = poses.boxes
-    corners = np.floor(boxes[:, :2])
-    width, height = (np.ceil(boxes[:, 2:]) - corners).max(0).astype(int)
-    # The table sums boxes along the texture's axes, so a turned pixel is made up of smaller ones.
-    split = 1 if not poses.angles.any() else min(math.ceil(48 / poses.sizes.max()) + 1, 3)
+def _stamps(texture: Tensor, poses: Poses) -> tuple[np.ndarray, Tensor]:
+    """Each copy in a small window of its own: its corner [K, 2]; colour times coverage, then coverage."""
+    boxes, sight = poses.boxes, poses.sight
+    corners = np.floor(boxes[:, :2]).astype(int)
+    size = (np.ceil(boxes[:, 2:]) - corners).max(0).astype(int)
+    # The table sums boxes along the texture's axes, so a turned or blurred pixel is made up of smaller ones.
+    finest_up_to_px = 160 if sight else 48 * poses.angles.any()
+    split = min(math.ceil(finest_up_to_px / poses.sizes.max()) + 1, 3)
+    points, half = _cells(poses, corners, size * split, split, texture.device)
+    low, high = (points - half).clamp(-1, 1), (points + half).clamp(-1, 1)
+    layers = torch.cat([_integrals(texture, low, high).transpose(0, 1), (high - low).prod(-1)[:, None]], 1)
+    layers = (layers / (2 * half).prod(-1)[:, None]).to(texture.dtype)
+    if sight is None:
+        return corners, functional.avg_pool2d(layers, split)
+    lit = illuminate(layers, points.to(layers), sight)
+    return corners - blur_reach_px(sight.blur_px), blurred_pixels(lit, split, sight.blur_px)
 
-    def tensor(array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float64, device=texture.device)
 
-    offset, sizes = tensor(corners - poses.centres)[:, None, None], tensor(poses.sizes)[:, None, None]
-    x = tensor(np.arange(width * split) + 0.5) / split + offset[..., 0]
-    y = tensor(np.arange(height * split) + 0.5)[:, None] / split + offset[..., 1]
-    cos, sin = (tensor(function(poses.angles))[:, None, None] for function in (np.cos, np.sin))
-    # In grid_sample's units, where the patch spans -1 to 1.
-    centres = torch.stack([cos * x + sin * y, cos * y - sin * x], -1) * 2 / sizes
-    half = 1 / (split * sizes)
-    low, high = (centres - half).clamp(-1, 1), (centres + half).clamp(-1, 1)
-    share = (2 * half).prod(-1)
-    coverage = ((high - low).prod(-1) / share)[:, None]
-    colours = (_integrals(texture, low, high) / share).transpose(0, 1)
-    colours, coverage = (functional.avg_pool2d(part.to(texture.dtype), split) for part in (colours, coverage))
-    return corners.astype(int), colours, coverage
+def _cells(
+    poses: Poses, corners: np.ndarray, counts: np.ndarray, split: int, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Their centres [K, h, w, 2] and half their sides, in grid_sample's units: the patch spans -1 to 1."""
+    cos, sin = np.cos(poses.angles), np.sin(poses.angles)
+    axes = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1)
+    if poses.sight:
+        axes = axes + axes @ (poses.sight.tilt[:, :, None] * poses.sight.tilt[:, None])
+    axes = axes * 2 / poses.sizes[:, :, None]
+
+    def along(axis: int) -> Tensor:
+        offsets = (np.arange(counts[axis]) + 0.5) / split + (corners - poses.centres)[:, axis, None]
+        return torch.as_tensor(offsets[..., None] * axes[:, None, :, axis], device=device)
+
+    half = torch.as_tensor(np.linalg.norm(axes, axis=2) / (2 * split), device=device)
+    return along(0)[:, None] + along(1)[:, :, None], half[:, None, None]
 
 
 def _integrals(texture: Tensor, low: Tensor, high: Tensor) -> Tensor:
@@ -73,19 +91,21 @@ def _integrals(texture: Tensor, low: Tensor, high: Tensor) -> Tensor:
 
 
 def _composite(
-    images: Tensor, image_of: np.ndarray, corners: np.ndarray, colours: Tensor, alpha: Tensor
+    images: Tensor, image_of: np.ndarray, corners: np.ndarray, stamps: Tensor, linear: bool
 ) -> Tensor:
     """Touches only the stamps' pixels, so the cost follows patch area and not vehicles times image area."""
     height, width = images.shape[2:]
-    x = corners[:, 0, None, None] + np.arange(alpha.shape[3])
-    y = corners[:, 1, None, None] + np.arange(alpha.shape[2])[:, None]
+    x = corners[:, 0, None, None] + np.arange(stamps.shape[3])
+    y = corners[:, 1, None, None] + np.arange(stamps.shape[2])[:, None]
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
     pixel = (image_of[:, None, None] * height + y.clip(0, height - 1)) * width + x.clip(0, width - 1)
     touched, slot = np.unique(pixel.ravel(), return_inverse=True)
     at, slots, seen = (torch.as_tensor(part, device=images.device) for part in (touched, slot, inside))
-    layers = (torch.cat([colours, alpha], 1) * seen[:, None]).permute(0, 2, 3, 1).flatten(0, 2)
+    layers = (stamps * seen[:, None]).permute(0, 2, 3, 1).flatten(0, 2)
     colour, cover = layers.new_zeros(len(at), 4).index_add(0, slots, layers).split([3, 1], 1)
     pixels = images.permute(0, 2, 3, 1).reshape(-1, 3)
+    under = to_linear(pixels[at]) if linear else pixels[at]
     # Where copies overlap they share the pixel.
-    blended = pixels[at] * (1 - cover).clamp(min=0) + colour / cover.clamp(min=1)
+    blended = under * (1 - cover).clamp(min=0) + colour / cover.clamp(min=1)
+    blended = to_srgb(blended.clamp(0, 1)) if linear else blended
     return pixels.index_copy(0, at, blended).view(-1, height, width, 3).permute(0, 3, 1, 2)

@@ -10,7 +10,7 @@ from lookdown.errors import LookdownError
 from lookdown.scenes.scene import Raster, Scene, Window
 from lookdown.scenes.srgb import to_linear, to_srgb
 
-_SAME_RESOLUTION = 1.02
+SAME_RESOLUTION = 1.02
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def resized(scene: Scene, scale: float) -> Scene:
 def coarsened(scene: Scene, gsd_m: float) -> Scene:
     if scene.gsd_m is None:
         raise LookdownError(f"{scene.name} has no ground resolution to coarsen from. Give the data's gsd_m.")
-    if scene.gsd_m > gsd_m * _SAME_RESOLUTION:
+    if scene.gsd_m > gsd_m * SAME_RESOLUTION:
         raise LookdownError(
             f"{scene.name} is at {scene.gsd_m:g} m a pixel and cannot be made finer, to {gsd_m:g} m. "
             "Choose a coarser resolution."

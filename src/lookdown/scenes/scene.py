@@ -1,5 +1,6 @@
 """One picture of the ground with its labels. Pixels are read on demand, by window."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -63,3 +64,9 @@ class Scene:
 
     def read(self, window: Window | None = None) -> np.ndarray:
         return self.raster.read(window or self.window)
+
+
+def usual_gsd_m(scenes: Sequence[Scene]) -> float | None:
+    """None unless every scene has a ground resolution."""
+    known = [scene.gsd_m for scene in scenes if scene.gsd_m]
+    return float(np.median(known)) if len(known) == len(scenes) else None

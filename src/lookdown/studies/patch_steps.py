@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lookdown import progress
 from lookdown.attacks.job import attack_key, make_patch
 from lookdown.attacks.victim import Victim
-from lookdown.evaluation.observing import Treatment
+from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RunFolder
 from lookdown.studies.materials import Materials

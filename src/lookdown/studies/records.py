@@ -8,7 +8,7 @@ import torch
 
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.evaluation.bench import data_notes
-from lookdown.evaluation.observing import Treatment
+from lookdown.evaluation.treatment import Treatment
 from lookdown.studies.materials import Materials
 from lookdown.studies.scoring_steps import score
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import safetensors.numpy
 
 from lookdown.evaluation.bench import Bench
-from lookdown.evaluation.observing import Treatment
 from lookdown.evaluation.scoring import Scored, Scorer
+from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import COLOURS, solid
 from lookdown.patches.placement import Placement
 from lookdown.runs.atomic import write_bytes

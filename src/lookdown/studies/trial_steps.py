@@ -6,7 +6,7 @@ from typing import Any
 from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.examples import save_examples
-from lookdown.evaluation.observing import Treatment
+from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import control
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RunFolder

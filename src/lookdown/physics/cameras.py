@@ -1,0 +1,76 @@
+"""Cameras: a pinhole's geometry, and how much each blurs, adds noise and compresses.
+
+docs/simulation.md says where each number comes from.
+"""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validator
+
+from lookdown.validation import nearest
+
+_DRONE = {"sensor_mm": 13.2, "focal_mm": 8.8, "motion_px": 1.0, "noise": 0.006, "jpeg_quality": 75}
+_PRESETS: dict[str, dict[str, Any]] = {
+    "drone-1080p": _DRONE | {"width_px": 1920, "blur_px": 0.5},
+    "drone-4k": _DRONE | {"width_px": 3840, "blur_px": 0.7},
+    "phone": {"sensor_mm": 34.6, "focal_mm": 26, "width_px": 4032, "blur_px": 0.8, "noise": 0.008},
+    "aircraft": {"sensor_mm": 53.4, "focal_mm": 50, "width_px": 11_664, "blur_px": 0.6},
+    "satellite": {"sensor_mm": 340, "focal_mm": 16_000, "width_px": 42_260, "blur_px": 0.7, "noise": 0.008},
+}
+
+
+class Camera(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """Made from a preset's name, a TOML file's path, or a table. `like` takes a preset's other values."""
+
+    name: str = "custom"
+    sensor_mm: PositiveFloat
+    """The sensor's width."""
+    focal_mm: PositiveFloat
+    width_px: PositiveInt
+    """Of the picture as the detector gets it."""
+    blur_px: Annotated[float, Field(ge=0, le=10)] = 0.6
+    """The standard deviation of the optical blur."""
+    motion_px: Annotated[float, Field(ge=0, le=30)] = 0.5
+    """The longest smear, along the picture's rows or columns."""
+    noise: Annotated[float, Field(ge=0, le=0.2)] = 0.005
+    """Its standard deviation at middle grey, in sRGB from 0 to 1."""
+    exposure_stops: Annotated[float, Field(ge=0, le=3)] = 0.25
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_preset(cls, given: Any) -> Any:
+        if isinstance(given, str | Path):
+            given = _read(Path(given)) if str(given).endswith(".toml") else {"like": given, "name": given}
+        if not isinstance(given, dict) or "like" not in given:
+            return given
+        like = str(given["like"])
+        if like not in _PRESETS:
+            raise ValueError(f"There is no camera {like}. {nearest(like, _PRESETS)}")
+        own = {key: value for key, value in given.items() if key != "like"}
+        return _PRESETS[like] | {"name": f"modified {like}"} | own
+
+    def gsd_m(self, altitude_m: float) -> float:
+        return altitude_m * self.sensor_mm / (self.focal_mm * self.width_px)
+
+    def altitude_m(self, gsd_m: float) -> float:
+        return gsd_m / self.gsd_m(1)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"Cannot read the camera {path}: {error}") from error
+
+
+CAMERAS = {name: Camera.model_validate(name) for name in _PRESETS}
+
+
+def likely_camera(gsd_m: float | None) -> Camera:
+    """The kind of camera that takes pictures at this ground resolution."""
+    return CAMERAS[
+        "aircraft" if gsd_m is None or 0.1 <= gsd_m < 0.28 else "drone-4k" if gsd_m < 0.1 else "satellite"
+    ]

@@ -1,0 +1,101 @@
+"""What a printer makes of a colour. Each medium is a look-up table from sRGB to linear reflectance."""
+
+import io
+import itertools
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageCms
+from torch import Tensor
+from torch.nn import functional
+
+from lookdown.errors import LookdownError
+from lookdown.scenes.srgb import to_linear, to_srgb
+from lookdown.validation import nearest
+
+# Black, blue, green, cyan, red, magenta, yellow and bare medium, as sRGB under a perfect white of 255.
+MEDIA = {
+    "matte": [
+        (48, 48, 50), (52, 58, 140), (30, 150, 70), (0, 160, 215),
+        (215, 50, 48), (212, 50, 135), (240, 220, 30), (241, 241, 241),
+    ],
+    "office": [
+        (72, 71, 72), (76, 78, 128), (58, 142, 92), (30, 152, 205),
+        (205, 84, 78), (205, 82, 130), (236, 216, 70), (234, 234, 236),
+    ],
+    "fabric": [
+        (60, 60, 63), (62, 68, 132), (50, 140, 82), (24, 148, 198),
+        (198, 66, 62), (196, 68, 128), (226, 206, 56), (226, 226, 224),
+    ],
+}  # fmt: skip
+_PROJECTIONS = 12
+_LEVELS = 18
+"""255 is 17 times 15, so the table's colours are exact in 8 bits."""
+
+
+def printed(texture: Tensor, medium: str) -> Tensor:
+    """The reflectance [3, h, w] of an sRGB texture on one of `MEDIA`, or by an ICC profile's path."""
+    # grid_sample takes its coordinates last axis first, so blue comes first.
+    where = texture.flip(0).permute(1, 2, 0)[None, None] * 2 - 1
+    table = table_of(medium).to(texture)[None]
+    return to_linear(functional.grid_sample(table, where, padding_mode="border", align_corners=True)[0, :, 0])
+
+
+def table_of(medium: str) -> Tensor:
+    """[3, red, green, blue], in sRGB, where it is smooth enough to interpolate."""
+    if medium in MEDIA:
+        return _baked(medium)
+    try:
+        return _baked(Path(medium).read_bytes())
+    except (OSError, ImageCms.PyCMSError) as error:
+        raise LookdownError(
+            f"{medium} is neither a medium nor a printer's ICC profile ({error}). {nearest(medium, MEDIA)}"
+        ) from error
+
+
+@lru_cache(maxsize=8)
+def _baked(source: str | bytes) -> Tensor:
+    asked = np.array(list(itertools.product(np.linspace(0, 1, _LEVELS), repeat=3)))
+    got = (
+        _into_gamut(asked, np.array(MEDIA[source]) / 255)
+        if isinstance(source, str)
+        else _proof(asked, source)
+    )
+    return torch.tensor(got.T.reshape(3, _LEVELS, _LEVELS, _LEVELS), dtype=torch.float32)
+
+
+def _into_gamut(asked: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """As colour management does: scale to the medium's black and white, and clip to the inks' reach."""
+    black, white = to_linear(corners[[0, -1]])
+    colours = to_srgb(black + to_linear(asked) * (white - black))
+    normals, limits = _faces(corners)
+    for _ in range(_PROJECTIONS):
+        excess = colours @ normals.T - limits
+        colours -= excess.max(1, keepdims=True).clip(min=0) * normals[excess.argmax(1)]
+    return colours.clip(0, 1)
+
+
+def _faces(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The convex hull, as the colours c for which normals @ c <= limits."""
+    a, b, c = np.array(list(itertools.combinations(corners, 3))).transpose(1, 0, 2)
+    normals = np.vstack([np.cross(b - a, c - a), np.cross(c - a, b - a)])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    # A plane that is no face is moved out until it touches the hull, where it cuts nothing off.
+    return normals, (corners @ normals.T).max(0)
+
+
+def _proof(asked: np.ndarray, content: bytes) -> np.ndarray:
+    """Into the printer's inks with black point compensation, and back without, as a soft proof goes."""
+    printer, screen = ImageCms.ImageCmsProfile(io.BytesIO(content)), ImageCms.createProfile("sRGB")
+    if printer.profile.device_class != "prtr":
+        raise OSError("it describes a screen, a camera or a colour space")
+    relative = ImageCms.Intent.RELATIVE_COLORIMETRIC
+    mode = {"GRAY": "L"}.get(printer.profile.xcolor_space.strip(), printer.profile.xcolor_space.strip())
+    flags = ImageCms.Flags.BLACKPOINTCOMPENSATION
+    to_inks = ImageCms.buildTransform(screen, printer, "RGB", mode, relative, flags)
+    back = ImageCms.buildTransform(printer, screen, mode, "RGB", relative)
+    seen = back.apply(to_inks.apply(Image.fromarray((asked * 255).round().astype(np.uint8)[None])))
+    paper = printer.profile.media_white_point
+    return to_srgb(to_linear(np.asarray(seen)[0] / 255) * (paper[0][1] if paper else 1))
