@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lookdown.detectors.protocols import Differentiable
+from lookdown.detectors.protocols import Candidates, Differentiable
 from lookdown.errors import LookdownError
 
 _PLAIN_NORMS = ("BatchNorm2d", "FrozenBatchNorm2d")
@@ -52,8 +52,7 @@ def fast_copy(detector: Differentiable, sample: Tensor, bfloat16: bool) -> Diffe
 
 
 def _best_scores(detector: Differentiable, images: Tensor) -> Tensor:
-    _, scores, objectness = detector.candidates(images)
-    scores = scores if objectness is None else scores * objectness[..., None]
+    scores = Candidates(*detector.candidates(images)).scores
     return torch.cat([scores.flatten(), scores.new_zeros(10)]).topk(10).values
 
 

@@ -13,9 +13,12 @@ import torch
 from numpy.typing import ArrayLike
 
 from lookdown.detectors.adapters import python, torchvision_zoo
+from lookdown.detectors.defended.detector import filters_of
+from lookdown.detectors.defended.loading import base_arguments, with_defence
 from lookdown.detectors.fast_copy import networks_in
+from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.protocols import Detector
-from lookdown.detectors.storage import load_detector
+from lookdown.detectors.storage import load_detector, read_card
 from lookdown.detectors.weights import weights_key
 from lookdown.errors import LookdownError
 from lookdown.runs.keys import file_key, key_of
@@ -33,18 +36,32 @@ class OpenDetector:
     model: Detector
     device: torch.device
     card: dict[str, Any] | None = None
-    """What `lookdown train` stored with it."""
+    """What `lookdown train` or `lookdown harden` stored with it."""
     file: Path | None = None
+    source: str | None = None
+    """DETECTOR as it was given. None for a Python object."""
+    base: "OpenDetector | None" = None
+    """What a defended detector's folder was built on."""
 
     @cached_property
     def key(self) -> str:
         contents = self.file and file_key(self.file)
         running = [getattr(self.model, name, None) for name in ("input_px", "tile_px", "end_to_end")]
+        running += [getattr(each, "settings", repr(each)) for each in filters_of(self.model)]
+        running += [self.base.key] if self.base else []
         return key_of(weights_key(networks_in(self.model)), contents, list(self.model.classes), running)
+
+    @property
+    def architecture(self) -> Architecture | None:
+        """For one of our own models, defended or not."""
+        stored = self.card and self.card["architecture"]
+        return Architecture(**stored) if stored and stored["model"] else None
 
     @property
     def opaque(self) -> bool:
         """True if it could change in ways that its key does not see."""
+        if self.base:
+            return self.base.opaque
         return self.card is None and (self.file is None or self.file.suffix.lower() in (".py", ".onnx"))
 
     @property
@@ -69,6 +86,7 @@ def open_detector(
         raise LookdownError(f"--weights goes with torchvision:NAME, not with {source}. Leave it out.")
     if isinstance(source, str | Path):
         opened = _open_named(str(source), device, weights, classes)
+        opened.source = str(source)
     else:
         name = getattr(source, "__name__", type(source).__name__)
         opened = OpenDetector(name, python.adapt(source, name, classes), device)
@@ -93,8 +111,7 @@ def _open_named(
         model = import_module("lookdown.detectors.adapters.ultralytics").load(Path(before), end_to_end=True)
         return OpenDetector(name, _renamed(model, name, classes), device, file=Path(before))
     if path.is_dir():
-        model, card = load_detector(path)
-        return OpenDetector(name, _renamed(model, name, classes), device, card)
+        return _open_folder(name, device, classes)
     if path.is_file() and _is_state_dict(path):
         return OpenDetector(name, torchvision_zoo.load(None, path, classes), device, file=path)
     if path.is_file() and (adapter := _BY_SUFFIX.get(path.suffix.lower())):
@@ -104,6 +121,31 @@ def _open_named(
         "Give a folder made by `lookdown train`, an Ultralytics .pt, an .onnx, a Darknet .cfg, "
         "a torchvision state dict, torchvision:NAME, hf:ID or file.py:function."
     )
+
+
+def _open_folder(name: str, device: torch.device, classes: Sequence[str] | None) -> OpenDetector:
+    folder, base = Path(name), None
+    card = read_card(folder)
+    if record := card.get("defended"):
+        base = _open_base(folder, record["base"], device)
+        model = with_defence(folder, record, base.model)
+    else:
+        model, _ = load_detector(folder)
+    return OpenDetector(name, _renamed(model, name, classes), device, card, base=base)
+
+
+def _open_base(folder: Path, record: dict[str, Any], device: torch.device) -> OpenDetector:
+    source, weights, classes = base_arguments(folder, record)
+    try:
+        base = open_detector(source, device, weights, classes)
+    except LookdownError as error:
+        raise LookdownError(f"{folder} is a defence of {source}, which cannot be opened. {error}") from error
+    if record["key"] and record["key"] != base.key:
+        raise LookdownError(
+            f"{folder} is a defence of {source}, which has changed since. Put it back as it was, or run "
+            "`lookdown harden` again."
+        )
+    return base
 
 
 def _is_state_dict(path: Path) -> bool:

@@ -30,6 +30,13 @@ class Candidates(NamedTuple):
     objectness: Tensor | None = None
     """[B, N], 0 to 1, where the final score is objectness times class score. Otherwise None."""
 
+    @property
+    def scores(self) -> Tensor:
+        """[B, N, classes]: the final scores."""
+        return (
+            self.class_scores if self.objectness is None else self.class_scores * self.objectness[..., None]
+        )
+
 
 @runtime_checkable
 class Detector(Protocol):

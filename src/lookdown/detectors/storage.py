@@ -17,10 +17,27 @@ CARD, WEIGHTS = "detector.json", "detector.safetensors"
 
 
 def save_detector(folder: Path, model: torch.nn.Module, architecture: Architecture, **facts: Any) -> None:
-    weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
-    write_bytes(folder / WEIGHTS, safetensors.torch.save(weights))
-    card = {"format_version": FORMAT_VERSION, "architecture": architecture.model_dump()}
-    write_json(folder / CARD, card | {"weights_key": file_key(folder / WEIGHTS)} | facts)
+    key = write_weights(folder / WEIGHTS, model)
+    write_card(folder, architecture=architecture.model_dump(), weights_key=key, **facts)
+
+
+def write_weights(path: Path, model: torch.nn.Module) -> str:
+    """Returns the file's key."""
+    # Cloned, as safetensors refuses tensors that share memory.
+    weights = {name: value.cpu().contiguous().clone() for name, value in model.state_dict().items()}
+    write_bytes(path, safetensors.torch.save(weights))
+    return file_key(path)
+
+
+def checked_weights(path: Path, key: str) -> dict[str, torch.Tensor]:
+    weights = read_weights(path)
+    if file_key(path) != key:
+        raise LookdownError(f"{path} is not the file that {CARD} describes. Train it again.")
+    return weights
+
+
+def write_card(folder: Path, **facts: Any) -> None:
+    write_json(folder / CARD, {"format_version": FORMAT_VERSION} | facts)
 
 
 def read_card(folder: Path) -> dict[str, Any]:
@@ -36,9 +53,7 @@ def read_card(folder: Path) -> dict[str, Any]:
 
 def load_detector(folder: Path) -> tuple[Any, dict[str, Any]]:
     card = read_card(folder)
-    weights = read_weights(folder / WEIGHTS)
-    if file_key(folder / WEIGHTS) != card["weights_key"]:
-        raise LookdownError(f"{folder / WEIGHTS} is not the file that {CARD} describes. Train it again.")
+    weights = checked_weights(folder / WEIGHTS, card["weights_key"])
     with torch.random.fork_rng(devices=[]):
         model = Architecture(**card["architecture"]).build()
     model.load_state_dict(weights)

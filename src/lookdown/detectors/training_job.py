@@ -8,7 +8,7 @@ import torch
 
 from lookdown.detectors.models.catalogue import Training, architecture_for, recipe_for, starting_model
 from lookdown.detectors.storage import WEIGHTS, read_card, save_detector
-from lookdown.detectors.training import best_of, fit
+from lookdown.detectors.training import Dresser, best_of, fit
 from lookdown.errors import LookdownError
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.keys import file_key, key_of
@@ -21,6 +21,8 @@ _MAX_VALIDATION_IMAGES = 500
 
 
 class TrainingJob:
+    dress: Dresser | None = None
+
     def __init__(
         self, training: Training, data: Dataset, train: Sequence[Scene], validation: Sequence[Scene]
     ) -> None:
@@ -47,6 +49,10 @@ class TrainingJob:
         if start is None or start.is_file():
             return training
         card = read_card(start)
+        if "defended" in card:
+            raise LookdownError(
+                f"--start {start} is a defended detector. Start from the one that it was built on."
+            )
         earlier, self._seen_before = card["architecture"], card["training"]["seen"]
         self.architecture = self.architecture.model_copy(
             update={n: earlier[n] for n in ("trunk", "vehicle_px")}
@@ -60,12 +66,15 @@ class TrainingJob:
         parts = self.architecture, self.recipe, self.training.seed, self.train.key, self.validation.key
         return key_of(origin, *parts)
 
+    def validation_scenes(self) -> list[Scene]:
+        return self.validation.scenes
+
     def run(self, folder: Path, device: torch.device) -> None:
         with seeded(device, self.training.seed):
             model = starting_model(self.architecture, self.training)
         checkpoint = Checkpoint(folder / f".{self.key}.checkpoint")
-        scenes = self.train.scenes, self.validation.scenes
-        curve = fit(model, *scenes, self.recipe, self.training.seed, device, checkpoint)
+        scenes = self.train.scenes, self.validation_scenes()
+        curve = fit(model, *scenes, self.recipe, self.training.seed, device, checkpoint, self.dress)
         best = best_of(curve)
         record = {
             "key": self.key,

@@ -42,6 +42,10 @@ class Graph:
         if len(self.shape) not in (3, 4) or self.shape[-3] not in (3, None):
             raise self.unrecognised()
 
+    def __deepcopy__(self, memo: Any) -> "Graph":
+        """A session cannot be copied, and has no state to keep apart."""
+        return self
+
     @property
     def fixed_size(self) -> Size | None:
         height, width = self.shape[-2:]

@@ -35,6 +35,27 @@ def load(name: str | None, weights: Path | None, classes: Sequence[str] | None) 
     )
 
 
+def name_of(detector: TorchvisionDetector) -> str | None:
+    """The stock model that, given this one's weights, behaves as it does. None if there is no such model."""
+    state = detector.model.state_dict()
+    stocks = ((name, model) for name in NAMES if (model := _filled(name, state)))
+    return next((name for name, stock in stocks if _alike(detector, stock)), None)
+
+
+def _alike(detector: TorchvisionDetector, stock: Any) -> bool:
+    """Anchors, input sizes and suppression are settings, which weights do not hold."""
+    device = next(detector.parameters()).device
+    twin = TorchvisionDetector(stock, None if detector.unnamed else detector.classes).to(device)
+    probe = torch.rand(1, 3, 48, 96, generator=torch.Generator().manual_seed(0)).to(device)
+    with torch.no_grad():
+        ours, theirs = detector.candidates(probe)[:2], twin.candidates(probe)[:2]
+    limits = {getattr(model, "roi_heads", model).nms_thresh for model in (detector.model, stock)}
+    return len(limits) == 1 and all(
+        a is not None and b is not None and a.shape == b.shape and torch.allclose(a, b, 1e-3, 1e-2)
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
 def _published(name: str, classes: Sequence[str] | None) -> TorchvisionDetector:
     weights = models.get_model_weights(name).DEFAULT
     try:

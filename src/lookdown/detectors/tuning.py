@@ -1,0 +1,123 @@
+"""A copy of a detector that the training loop can fine-tune. The original is not touched."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from lookdown.detectors.adapters.darknet import DarknetDetector
+from lookdown.detectors.adapters.torchvision import TorchvisionDetector
+from lookdown.detectors.adapters.ultralytics import UltralyticsDetector
+from lookdown.detectors.defended.detector import undefended
+from lookdown.detectors.fast_copy import frozen_copy
+from lookdown.detectors.inference import Inference
+from lookdown.detectors.models.catalogue import Architecture
+from lookdown.detectors.opening import OpenDetector
+from lookdown.detectors.training import Recipe
+from lookdown.errors import LookdownError
+from lookdown.scenes.scene import Scene
+
+_CROP_DIAGONALS = 1.7
+
+
+class _Pace(NamedTuple):
+    optimiser: Literal["sgd", "adamw"]
+    rate: float
+    weight_decay: float
+    images: int
+    """In each pass through the network. With 2, 3 or 6, `Crops` lays the mosaics that were asked for."""
+
+
+_OWN_PACE = _Pace("adamw", 0.001, 0.05, 3)
+_FOREIGN_PACES = {
+    TorchvisionDetector: _Pace("sgd", 0.001, 0.0005, 2),
+    UltralyticsDetector: _Pace("adamw", 0.0001, 0.0005, 6),
+    DarknetDetector: _Pace("adamw", 0.0001, 0.0005, 6),
+}
+
+
+@dataclass(frozen=True)
+class Tunable:
+    model: Any
+    """A Differentiable module for `fit`. Its targets carry its own label numbers."""
+    crop_px: int | None
+    """The crops that one of our small models was trained on. None for a detector that resizes its input."""
+    pace: _Pace
+
+    def recipe(self, scenes: Sequence[Scene], steps: int, tile_px: int | None = None) -> Recipe:
+        """Cuts crops so that vehicles reach the network at the deployed scale. `tile_px` is `--tile`."""
+        crop_px, across = (self.crop_px, 3) if self.crop_px else self._mosaic(scenes, tile_px)
+        return Recipe(
+            optimiser=self.pace.optimiser,
+            rate=self.pace.rate,
+            weight_decay=self.pace.weight_decay,
+            batch=self.pace.images * across**2,
+            steps=steps,
+            validations=min(math.ceil(steps / 100), 4),
+            crop_px=crop_px,
+            augment=True,
+        )
+
+    def _mosaic(self, scenes: Sequence[Scene], tile_px: int | None) -> tuple[int, int]:
+        """A crop's side, and how many across make an image that is resized as the scenes are."""
+        inference, sides = Inference(torch.device("cpu"), tile_px=tile_px).settled(self.model, scenes), []
+        for scene in scenes:
+            limit = inference.tile_px or math.inf
+            sides.append(
+                _square_side(undefended(self.model), min(scene.width, limit), min(scene.height, limit))
+            )
+        side = float(np.median(sides))
+        large = np.percentile(np.concatenate([scene.truth.diagonals for scene in scenes]), 90)
+        across = int(np.clip(side // (_CROP_DIAGONALS * large), 1, 3))
+        return round(side / across), across
+
+
+def _square_side(detector: Any, width: float, height: float) -> float:
+    """The square that this detector scales by as much as it does an image of that size."""
+    if isinstance(detector, TorchvisionDetector):
+        transform = detector.model.transform
+        if transform.fixed_size is None:
+            return max(min(width, height), max(width, height) * transform.min_size[-1] / transform.max_size)
+    elif isinstance(detector, UltralyticsDetector) or detector.network.letterboxed:
+        return max(width, height)
+    return math.sqrt(width * height)
+
+
+def tunable_copy(opened: OpenDetector) -> Tunable:
+    """Of a defended detector, what lies behind the filter is tuned."""
+    architecture, kind = opened.architecture, type(undefended(opened.model))
+    small = architecture if architecture and architecture.model != "faster-rcnn" else None
+    if not small and kind not in _FOREIGN_PACES:
+        raise LookdownError(
+            f"{opened.name} cannot be fine-tuned: that covers lookdown's own models, torchvision's, "
+            "Ultralytics' and Darknet's. Use --defence guard, which works with any detector."
+        )
+    model = frozen_copy(opened.model)
+    if small:
+        _thaw_as_in_training(undefended(model), small)
+        return Tunable(model, small.crop_px, _OWN_PACE)
+    _thaw_but_keep_statistics(undefended(model))
+    return Tunable(model, None, _FOREIGN_PACES[kind])
+
+
+def _thaw_as_in_training(model: nn.Module, architecture: Architecture) -> None:
+    with torch.random.fork_rng(devices=[]):
+        fresh = architecture.build()
+    for weight, twin in zip(model.parameters(), fresh.parameters(), strict=True):
+        weight.requires_grad_(twin.requires_grad)
+
+
+def _thaw_but_keep_statistics(model: nn.Module) -> None:
+    """A few images a step, cut unlike the user's own, would spoil the batch norms' statistics."""
+    model.requires_grad_(True)
+    for module in model.modules():
+        if isinstance(module, nn.modules.batchnorm._BatchNorm):
+            module.register_forward_pre_hook(_use_running_statistics)
+
+
+def _use_running_statistics(norm: nn.Module, _: Any) -> None:
+    norm.eval()

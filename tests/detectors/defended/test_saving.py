@@ -1,0 +1,121 @@
+import json
+import shutil
+
+import pytest
+import torch
+from torchvision import models
+
+import lookdown
+from lookdown import LookdownError
+from lookdown.detectors.defended.bases import check_storable
+from lookdown.detectors.defended.detector import Defended, filters_of
+from lookdown.detectors.defended.masking import Masking
+from lookdown.detectors.defended.saving import save_defended
+from lookdown.detectors.defended.smoothing import Smoothing
+from lookdown.detectors.opening import open_detector
+from lookdown.detectors.tuning import tunable_copy
+from tests.detectors.stand_ins import CPU, architecture, assert_same, stored_model, untrained
+from tests.foreign_models import DIFFERENTIABLE, calibrate, pictures
+from tests.torchvision_models import tiny
+
+IMAGES = pictures(1, 70, 96)
+PATCH = architecture(classes=["patch"])
+
+
+def _factory(folder):
+    (folder / "own.py").write_text(
+        "from tests.torchvision_models import tiny\n\ndef make():\n    return tiny('retinanet')\n"
+    )
+    return f"{folder / 'own.py'}:make"
+
+
+BASES = {
+    "dense": stored_model,
+    "darknet": DIFFERENTIABLE["darknet-region"],
+    "end-to-end": lambda folder: DIFFERENTIABLE["yolo26"](folder) + ":end-to-end",
+    "function": _factory,
+}
+
+
+def _tuned(opened):
+    model = tunable_copy(opened).model.requires_grad_(False)
+    next(model.parameters()).mul_(1.05)
+    return model
+
+
+def _guard():
+    return Masking(untrained(PATCH, seed=1), 0.25)
+
+
+@pytest.mark.parametrize("kind", BASES)
+def test_a_tuned_and_guarded_detector_opens_again_after_a_move(kind, tmp_path):
+    (tmp_path / "origin").mkdir()
+    base = open_detector(BASES[kind](tmp_path / "origin"), CPU)
+    parts = {"tuned": _tuned(base), "filter": _guard()}
+    save_defended(tmp_path / "a", base, **parts, patch_architecture=PATCH, threshold=0.2, seen=["b"], note=1)
+    key = open_detector(tmp_path / "a", CPU).key
+    if kind != "function":
+        shutil.rmtree(tmp_path / "origin")
+    opened = open_detector((tmp_path / "a").rename(tmp_path / "b"), CPU)
+    assert_same(opened(IMAGES)[0], Defended(*parts.values()).predict(IMAGES)[0])
+    assert (opened.key, opened.opaque, opened.model.classes) == (key, base.opaque, base.model.classes)
+    assert (opened.card["threshold"], opened.card["note"]) == (0.2, 1)
+    assert opened.card["training"]["seen"] == (["a", "b"] if kind == "dense" else ["b"])
+
+
+def test_a_tuned_model_of_our_own_is_an_ordinary_folder(tmp_path):
+    base = open_detector(stored_model(tmp_path), CPU)
+    tuned = _tuned(base)
+    save_defended(tmp_path / "a", base, tuned=tuned, threshold=0.2)
+    opened = open_detector(tmp_path / "a", CPU)
+    assert sorted(file.name for file in (tmp_path / "a").iterdir()) == [
+        "detector.json",
+        "detector.safetensors",
+    ]
+    assert_same(opened(IMAGES)[0], tuned.predict(IMAGES)[0])
+    assert opened.card["training"]["start"] == "scratch" and opened.card["training"]["key"] != "first"
+
+
+def test_defences_stack_and_can_be_evaluated(site, tmp_path):
+    first = open_detector(DIFFERENTIABLE["darknet-region"](tmp_path), CPU)
+    save_defended(tmp_path / "a", first, filter=_guard(), patch_architecture=PATCH, threshold=0.2)
+    second = open_detector(tmp_path / "a", CPU)
+    save_defended(tmp_path / "b", second, tuned=_tuned(second), filter=Smoothing(1.5), threshold=0.6)
+    shutil.rmtree(tmp_path / "a")
+    outer, inner = filters_of(open_detector(tmp_path / "b", CPU).model)
+    assert (outer.strength, inner.threshold) == (1.5, 0.25)
+    assert lookdown.evaluate(tmp_path / "b", site, merge_classes=True)["threshold"] == 0.6
+    with pytest.raises(LookdownError, match="is a defended detector"):
+        lookdown.train(site, out=tmp_path / "c", start=tmp_path / "b")
+
+
+def test_a_base_that_changed_or_went_is_refused(tmp_path):
+    save_defended(tmp_path / "a", open_detector(_factory(tmp_path), CPU), filter=Smoothing(), threshold=0.2)
+    (tmp_path / "own.py").write_text((tmp_path / "own.py").read_text().replace("retinanet", "fcos"))
+    with pytest.raises(LookdownError, match=r"own\.py:make, which has changed"):
+        open_detector(tmp_path / "a", CPU)
+    (tmp_path / "own.py").unlink()
+    with pytest.raises(LookdownError, match=r"a is a defence of .*own\.py does not exist"):
+        open_detector(tmp_path / "a", CPU)
+
+
+def test_the_base_is_never_written_over(tmp_path):
+    folder = stored_model(tmp_path)
+    with pytest.raises(LookdownError, match="another --out"):
+        save_defended(folder, open_detector(folder, CPU), filter=Smoothing(), threshold=0.2)
+    assert json.loads((folder / "detector.json").read_text())["threshold"] == 0.3
+
+
+def test_an_object_is_stored_only_if_it_is_a_stock_torchvision_model(tmp_path, monkeypatch):
+    name = "ssdlite320_mobilenet_v3_large"
+    monkeypatch.setattr("lookdown.detectors.adapters.torchvision_zoo.NAMES", [name])
+    with torch.random.fork_rng():
+        model = models.get_model(name, weights_backbone=None, num_classes=3)
+        calibrate(model, lambda images: model.backbone(images))
+    base = open_detector(model, CPU)
+    save_defended(tmp_path / "a", base, filter=Smoothing(), threshold=0.2)
+    assert_same(open_detector(tmp_path / "a", CPU)(IMAGES)[0], base(Smoothing()(IMAGES))[0])
+    model.transform.fixed_size = (256, 256)
+    for other in (model, tiny("fcos"), lambda images: []):
+        with pytest.raises(LookdownError, match=r"file\.py:function"):
+            check_storable(open_detector(other, CPU))
