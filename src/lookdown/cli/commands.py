@@ -141,7 +141,7 @@ def train(
     /,
     *,
     out: Path,
-    model: Literal["dense", "faster-rcnn-lite", "faster-rcnn"] = "dense",
+    model: Literal["dense", "faster-rcnn-lite", "faster-rcnn", "yolt"] = "dense",
     start: str | None = None,
     steps: int | None = None,
     epochs: int | None = None,
