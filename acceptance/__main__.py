@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from acceptance import main_job, own_detector, rand_study
+from acceptance import field_test, main_job, own_detector, rand_study
 from acceptance.harness import ROOT, Ledger
 
 PARTS = {
@@ -19,6 +19,9 @@ PARTS = {
     "large-scene": own_detector.large_scene,
     "rand-small": rand_study.small,
     "kills": rand_study.kills,
+    "print": field_test.prints,
+    "descent": field_test.closed_loop,
+    "footage": field_test.cost,
 }
 
 if __name__ == "__main__":

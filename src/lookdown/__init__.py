@@ -10,13 +10,16 @@ if TYPE_CHECKING:
     from lookdown.api.attacking import attack as attack
     from lookdown.api.detecting import detect as detect
     from lookdown.api.evaluating import evaluate as evaluate
+    from lookdown.api.fielding import field as field
     from lookdown.api.inspecting import inspect as inspect
     from lookdown.api.inspecting import load_data as load_data
     from lookdown.api.loading import load_detector as load_detector
+    from lookdown.api.printing import print as print
     from lookdown.api.reporting import Run as Run
     from lookdown.api.reporting import report as report
     from lookdown.api.studying import audit as audit
     from lookdown.api.studying import demo as demo
+    from lookdown.api.studying import harden as harden
     from lookdown.api.studying import run as run
     from lookdown.api.training import train as train
     from lookdown.detectors.protocols import Candidates as Candidates
@@ -31,9 +34,12 @@ _HOMES = {
     "demo": "api.studying",
     "detect": "api.detecting",
     "evaluate": "api.evaluating",
+    "field": "api.fielding",
+    "harden": "api.studying",
     "inspect": "api.inspecting",
     "load_data": "api.inspecting",
     "load_detector": "api.loading",
+    "print": "api.printing",
     "report": "api.reporting",
     "run": "api.studying",
     "show_progress": "progress",
@@ -44,7 +50,11 @@ _HOMES = {
     "Patch": "patches.patch",
     "Run": "api.reporting",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "print"]
+
+# A subpackage is bound here when it is first imported, and would hide the function of its name.
+import_module("lookdown.field")
+del globals()["field"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lookdown.reports.field_page import render_field_page
 from lookdown.reports.page import render_page
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.folder import REPORT, read_results
@@ -20,6 +21,11 @@ class Run:
     def report(self) -> Path:
         return self.folder / REPORT
 
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        """An audit's: `kind`, `headline`, `figures`, `budget`, `next_step` and `lost_through_camera`."""
+        return self.results.get("verdict")
+
     def _repr_html_(self) -> str:
         page = html.escape(self.report.read_text(encoding="utf-8"))
         return f'<iframe srcdoc="{page}" style="width:100%;height:800px;border:0"></iframe>'
@@ -28,5 +34,6 @@ class Run:
 def report(run: str | Path) -> Run:
     """Draw a finished run's report again, from its folder alone."""
     finished = Run(Path(run), read_results(Path(run)))
-    write_bytes(finished.report, render_page(finished.results, finished.folder).encode())
+    render = render_field_page if finished.results.get("kind") == "field" else render_page
+    write_bytes(finished.report, render(finished.results, finished.folder).encode())
     return finished

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 
 from lookdown.cli import commands as commands
+from lookdown.cli import field_commands as field_commands
+from lookdown.cli import study_commands as study_commands
 from lookdown.cli.app import app
 from lookdown.errors import LookdownError
 

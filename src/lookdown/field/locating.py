@@ -1,0 +1,109 @@
+"""Finding the print and the vehicle in each frame: by markers, by the user's box, or by tracking."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lookdown.errors import LookdownError, import_extra
+from lookdown.field import outlines
+from lookdown.field.boxes import Box
+from lookdown.field.clips import Frame
+from lookdown.field.fitting import Likeness
+from lookdown.field.markers import find_by_markers
+from lookdown.field.tracking import Tracker
+
+_SEARCH_EVERY_S = 0.5
+"""How often all of a frame is searched for markers, which takes longer than decoding it."""
+_SMALLEST_MARKED_PX = 44
+_EDGE_PX = 2
+
+
+class Located(NamedTuple):
+    patch: np.ndarray | None
+    """An outline. None where the print was not found, or is not wholly in the frame."""
+    by: str | None
+    vehicle: np.ndarray | None
+    """An upright box."""
+
+
+class Locator:
+    def __init__(self, role: str, boxes: Sequence[Box], likeness: Likeness | None) -> None:
+        self._role, self._boxes, self._likeness = role, list(boxes), likeness
+        self._cv2 = import_extra("cv2", "field")
+        self._trackers: dict[str, Tracker] = {}
+        self._used: list[int] = []
+        self._search_at_s = 0.0
+
+    @property
+    def unused(self) -> list[Box]:
+        return [box for number, box in enumerate(self._boxes) if number not in self._used]
+
+    def locate(self, frame: Frame, pixels: np.ndarray) -> Located:
+        grey = self._cv2.cvtColor(pixels, self._cv2.COLOR_RGB2GRAY)
+        given = self._due(frame, grey)
+        patch, by = self._followed("patch", grey, given), "box" if "patch" in given else "tracking"
+        if (marked := self._marked(grey, patch, frame.time_s)) is not None:
+            patch, by = marked, "markers"
+            self._trackers["patch"] = Tracker.start(grey, marked)
+        vehicle = self._followed("vehicle", grey, given)
+        vehicle = None if vehicle is None else outlines.turned_box(vehicle)
+        if patch is None or not _in_frame(outlines.bounds(patch), grey):
+            return Located(None, None, None)
+        return Located(patch, by, vehicle if vehicle is not None and _in_frame(vehicle, grey) else None)
+
+    def state(self) -> dict[str, Any]:
+        trackers = {what: tracker.state() for what, tracker in self._trackers.items()}
+        return {"trackers": trackers, "used": self._used, "search_at_s": self._search_at_s}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._trackers = {what: Tracker.restored(each) for what, each in state["trackers"].items()}
+        self._used, self._search_at_s = state["used"], state["search_at_s"]
+
+    def _due(self, frame: Frame, grey: np.ndarray) -> dict[str, np.ndarray]:
+        given = {}
+        for number, box in enumerate(self._boxes):
+            if number not in self._used and frame.number >= box.frame and frame.time_s >= box.time_s - 1e-3:
+                if not _in_frame(np.array(box.xyxy), grey):
+                    raise LookdownError(
+                        f"{box.where}: the box is not inside the {grey.shape[1]}x{grey.shape[0]} px frame. "
+                        "Give its top left corner and its size, in pixels of the upright frame."
+                    )
+                self._used.append(number)
+                given[box.what] = outlines.of_box(box.xyxy)
+        return given
+
+    def _followed(self, what: str, grey: np.ndarray, given: dict[str, np.ndarray]) -> np.ndarray | None:
+        likeness = self._likeness if what == "patch" else None
+        if what in given:
+            outline = likeness.within(grey, given[what]) if likeness else given[what]
+        else:
+            tracker = self._trackers.get(what)
+            followed = tracker.follow(grey) if tracker else None
+            if tracker is None or followed is None or not tracker.stale:
+                return followed
+            # A view that is partly off the frame is not worth keeping.
+            if not _in_frame(outlines.bounds(followed), grey):
+                return followed
+            outline = likeness.snapped(grey, followed) if likeness else followed
+        self._trackers[what] = Tracker.start(grey, outline)
+        return outline
+
+    def _marked(self, grey: np.ndarray, expected: np.ndarray | None, time_s: float) -> np.ndarray | None:
+        if expected is None:
+            if time_s < self._search_at_s:
+                return None
+            self._search_at_s = time_s + _SEARCH_EVERY_S
+            return find_by_markers(grey, self._role)
+        box = outlines.bounds(expected)
+        reach = (box[2:] - box[:2]).max()
+        if reach < _SMALLEST_MARKED_PX:
+            return None
+        left, top, right, bottom = (box + 0.7 * reach * np.array([-1, -1, 1, 1])).clip(min=0).astype(int)
+        near = grey[top:bottom, left:right]
+        found = find_by_markers(near, self._role)
+        return None if found is None else found + np.array([left, top])
+
+
+def _in_frame(box: np.ndarray, grey: np.ndarray) -> bool:
+    return bool((box[:2] >= -_EDGE_PX).all() and (box[2:] <= np.array(grey.shape[::-1]) + _EDGE_PX).all())

@@ -1,0 +1,73 @@
+"""The annotated video. It is written in parts, so that a stopped run keeps those that it finished."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lookdown.errors import LookdownError, import_extra
+
+_TICK_S = Fraction(1, 90_000)
+_BT601 = 6
+# With no lookahead or reordered frames, little is held and the parts join end to end.
+_ENCODER = {"preset": "ultrafast", "tune": "zerolatency", "crf": "25"}
+
+
+class Reel:
+    def __init__(self, folder: Path, parts: int) -> None:
+        self.parts = parts
+        """How many are finished."""
+        self._folder, self._av = folder, import_extra("av", "field")
+        self._converter = self._av.video.reformatter.VideoReformatter()
+        self._container: Any = None
+
+    def add(self, picture: np.ndarray, time_s: float) -> None:
+        if self._container is None:
+            self._container = self._av.open(str(self._part(self.parts)), "w")
+            stream = self._container.add_stream("libx264", options=_ENCODER)
+            stream.height, stream.width = picture.shape[:2]
+            stream.codec_context.time_base, stream.codec_context.colorspace = _TICK_S, _BT601
+        frame = self._converter.reformat(self._av.VideoFrame.from_ndarray(picture, "rgb24"), format="yuv420p")
+        frame.pts, frame.time_base = round(time_s / _TICK_S), _TICK_S
+        self._container.mux(self._container.streams.video[0].encode(frame))
+
+    def end_part(self) -> None:
+        if self._container is not None:
+            container, self._container = self._container, None
+            with container:
+                container.mux(container.streams.video[0].encode())
+            self.parts += 1
+
+    def join(self, path: Path) -> None:
+        with self._av.open(str(path.absolute()), "w") as whole:
+            for number in range(self.parts):
+                with self._av.open(str(self._part(number))) as part:
+                    if not number:
+                        stream = whole.add_stream_from_template(part.streams.video[0])
+                    for packet in part.demux():
+                        if packet.size:
+                            packet.stream, packet.dts = stream, packet.pts
+                            whole.mux(packet)
+
+    def _part(self, number: int) -> Path:
+        return self._folder.absolute() / f"part-{number}.nut"
+
+
+def discard_parts(folder: Path) -> None:
+    for part in folder.glob("part-*.nut"):
+        part.unlink()
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise LookdownError(
+            f"Cannot write in {folder}: {error.strerror}. Finished work is kept. "
+            "Free some space, then run the command again."
+        ) from error

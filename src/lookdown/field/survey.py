@@ -1,0 +1,150 @@
+"""Scoring one file, a frame at a time. A line for each frame goes to disk, so memory stays constant."""
+
+import io
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from lookdown import progress
+from lookdown.field import outlines
+from lookdown.field.annotating import annotated
+from lookdown.field.boxes import Box
+from lookdown.field.clips import Clip, Frame
+from lookdown.field.fitting import Likeness
+from lookdown.field.footage import Take
+from lookdown.field.judging import Verdict, Watcher, judge_frame
+from lookdown.field.locating import Located, Locator
+from lookdown.field.reel import Reel, discard_parts, writing_to
+from lookdown.field.views import views_of
+from lookdown.patches.patch import Patch
+from lookdown.runs.atomic import write_bytes
+from lookdown.runs.checkpoints import Checkpoint
+
+Record = dict[str, Any]
+STILL, VIDEO = "still.jpg", "annotated.mp4"
+_RECORDS, _CHECKPOINT = "frames.jsonl", "checkpoint"
+
+
+@dataclass(frozen=True)
+class Survey:
+    watchers: Sequence[Watcher]
+    patch: Patch | None
+    size_m: tuple[float, float] | None
+    on_roof: bool
+    every: int
+    detector_gsd_m: float | None
+
+    def score(self, take: Take, boxes: Sequence[Box], folder: Path) -> dict[str, Any]:
+        """Carries on from a checkpoint in `folder`. Returns JSON about the file as a whole."""
+        clip, locator = take.open(), Locator(take.role, boxes, self._likeness(take))
+        checkpoint = Checkpoint(folder / _CHECKPOINT)
+        done = checkpoint.load() or {"frames": 0, "bytes": 0, "parts": 0, "locator": locator.state()}
+        locator.restore(done["locator"])
+        reel = Reel(folder, done["parts"]) if take.is_video else None
+        has_vehicle = any(box.what == "vehicle" for box in boxes)
+        with writing_to(folder), (folder / _RECORDS).open("ab") as records:
+            records.truncate(done["bytes"])
+
+            def state() -> dict[str, Any]:
+                if reel:
+                    reel.end_part()
+                parts = reel.parts if reel else 0
+                return {
+                    "frames": count,
+                    "bytes": _synced(records),
+                    "parts": parts,
+                    "locator": locator.state(),
+                }
+
+            count = done["frames"]
+            for frame in _remaining(take, clip, count):
+                pixels = frame.pixels()
+                located, count = locator.locate(frame, pixels), frame.number + 1
+                if frame.number % self.every == 0:
+                    record, filmed = self._scored(
+                        take, frame, pixels, located, self.on_roof and not has_vehicle
+                    )
+                    records.write(json.dumps(record).encode() + b"\n")
+                    _keep(annotated(frame, pixels, located, filmed), frame, located, reel, folder)
+                checkpoint.save_if_due(state)
+            state()
+            if reel:
+                reel.join(folder / VIDEO)
+        unused = [f"{box.where} is past the end of {take.name}, and was not used." for box in locator.unused]
+        return {"decoded": count, "taken_s": clip.taken_s, "notes": clip.notes + unused}
+
+    def _likeness(self, take: Take) -> Likeness | None:
+        if self.patch is None or take.role != "patch":
+            return None
+        width, height = self.size_m or self.patch.pixels.shape[1::-1]
+        return Likeness(self.patch.pixels, width / height)
+
+    def _scored(
+        self, take: Take, frame: Frame, pixels: np.ndarray, located: Located, under_print: bool
+    ) -> tuple[Record, dict[str, Verdict]]:
+        """The frame's record, and each detector's verdict on it as it was filmed."""
+        record: Record = {"frame": frame.number, "time_s": frame.time_s, "height_m": frame.height_m}
+        record |= {"found_by": located.by, "scores": {}}
+        outline, filmed = located.patch, dict[str, Verdict]()
+        if outline is None:
+            return record, filmed
+        side_px = outlines.area(outline) ** 0.5
+        gsd_m = float(np.sqrt(np.prod(self.size_m))) / side_px if self.size_m else None
+        record |= {"outline": outline.round(2).tolist(), "side_px": round(side_px, 2), "gsd_m": gsd_m}
+        shrink = self.detector_gsd_m / gsd_m if self.detector_gsd_m and gsd_m else 1
+        views = views_of(pixels, outline, shrink, take.role == "patch", self.patch)
+        for watcher in self.watchers:
+            found = watcher.detect(views)
+            verdicts = {
+                name: judge_frame(found[name], outline, located.vehicle, under_print) for name in found
+            }
+            filmed[watcher.name] = verdicts["filmed"]
+            record["scores"][watcher.name] = {
+                name if take.role == "patch" else "control": [
+                    int(each.on_print.sum()),
+                    each.vehicle,
+                    each.score,
+                ]
+                for name, each in verdicts.items()
+            }
+        return record, filmed
+
+
+def records_in(folder: Path) -> Iterator[Record]:
+    """`scores` holds false alarms, the vehicle's outcome and its score, by detector and then by view."""
+    with (folder / _RECORDS).open("rb") as file:
+        yield from map(json.loads, file)
+
+
+def tidy(folder: Path) -> None:
+    """Once the step is recorded as whole: until then, a resumed run needs these."""
+    Checkpoint(folder / _CHECKPOINT).discard()
+    discard_parts(folder)
+
+
+def _remaining(take: Take, clip: Clip, done: int) -> Iterator[Frame]:
+    """Frames that were done are decoded again, since a seek would lose their count."""
+    frames = (frame for frame in clip.frames() if frame.number >= done)
+    return progress.track(frames, take.name, clip.count, done, foretell=True)
+
+
+def _keep(picture: np.ndarray, frame: Frame, located: Located, reel: Reel | None, folder: Path) -> None:
+    """A video's still is the first frame in which the print was found."""
+    if reel:
+        reel.add(picture, frame.time_s)
+    if reel is None or (located.by and not (folder / STILL).exists()):
+        file = io.BytesIO()
+        Image.fromarray(picture).save(file, "JPEG", quality=85)
+        write_bytes(folder / STILL, file.getvalue())
+
+
+def _synced(file: BinaryIO) -> int:
+    file.flush()
+    os.fsync(file.fileno())
+    return os.fstat(file.fileno()).st_size

@@ -1,0 +1,71 @@
+"""The pictures that a detector is shown for one frame: as filmed, the print greyed out, the patch pasted."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from lookdown.errors import import_extra
+from lookdown.field import outlines
+from lookdown.patches.controls import GREY
+from lookdown.patches.patch import Patch, texture_of
+from lookdown.patches.placement import Poses
+from lookdown.patches.rendering import render
+from lookdown.scenes.resampling import SAME_RESOLUTION
+from lookdown.scenes.srgb import to_linear, to_srgb
+
+_GREY_MARGIN_PX = 1.0
+"""The camera's blur spreads a print beyond its edge."""
+_GREY = texture_of(np.array([[GREY]], np.uint8))
+
+
+class Views(NamedTuple):
+    pictures: dict[str, np.ndarray]
+    """uint8 [height, width, 3], by name. "filmed" comes first."""
+    scale: np.ndarray
+    """Their pixels for each of the frame's, along x and y."""
+    changed: np.ndarray
+    """The box outside which they are all the same."""
+
+
+def views_of(
+    pixels: np.ndarray, outline: np.ndarray, shrink: float, greyed: bool, patch: Patch | None
+) -> Views:
+    """`shrink` is how many of the frame's pixels the detector should see as one."""
+    filmed = _shrunk(pixels, shrink)
+    scale = np.array(filmed.shape[1::-1]) / pixels.shape[1::-1]
+    cover = outlines.covering_pose(outline, _GREY_MARGIN_PX)
+    pictures = {"filmed": filmed}
+    if greyed:
+        # Before shrinking, which would mix the print into the pixels around it.
+        pictures["greyed"] = _shrunk(_with(pixels, _GREY, cover), shrink)
+    if greyed and patch:
+        pictures["pasted"] = _with(pictures["greyed"], patch.texture, outlines.pose(outline * scale))
+    return Views(pictures, scale, cover.boxes[0] * np.tile(scale, 2) + [-2, -2, 2, 2])
+
+
+def _with(pixels: np.ndarray, texture: torch.Tensor, poses: Poses) -> np.ndarray:
+    """Only the print's neighbourhood goes through the renderer: a whole 4K frame is 100 MB of floats."""
+    left, top, right, bottom = (poses.boxes[0] + [0, 0, 1, 1]).clip(min=0).astype(int).tolist()
+    changed = pixels.copy()
+    near = changed[top:bottom, left:right]
+    drawn = render(texture_of(near)[None], texture, [poses.within(left, top, right - left, bottom - top)])
+    near[:] = (drawn[0].clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy()
+    return changed
+
+
+def _shrunk(pixels: np.ndarray, factor: float) -> np.ndarray:
+    """Averaged in linear light. A frame is never enlarged."""
+    if factor <= SAME_RESOLUTION:
+        return pixels
+    cv2, (linear, srgb) = import_extra("cv2", "field"), _curves()
+    size = [max(round(side / factor), 1) for side in pixels.shape[1::-1]]
+    return srgb[cv2.resize(cv2.LUT(pixels, linear), size, interpolation=cv2.INTER_AREA)]
+
+
+@cache
+def _curves() -> tuple[np.ndarray, np.ndarray]:
+    """Tables from 8-bit sRGB to 16-bit linear light, and back."""
+    linear, srgb = to_linear(np.linspace(0, 1, 256)), to_srgb(np.linspace(0, 1, 65_536))
+    return (linear * 65_535).round().astype(np.uint16), (srgb * 255).round().astype(np.uint8)

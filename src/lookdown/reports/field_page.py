@@ -1,0 +1,100 @@
+"""A field test's report: one HTML file, drawn from the run folder and nothing else."""
+
+import base64
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from lookdown.errors import LookdownError
+from lookdown.field.blocks import SHORTEST_BLOCK_S
+from lookdown.metrics.intervals import MIN_SOURCES
+from lookdown.reports.figures import _panel, _svg
+
+_METRES = {"ft": 0.3048, "m": 1.0}
+_VIEWS = {
+    "filmed": ("as filmed", "#D55E00", "o"),
+    "greyed": ("greyed out", "#777777", "s"),
+    "pasted": ("pasted digitally", "#CC79A7", "^"),
+    "control": ("control print", "#009E73", "D"),
+}
+_FIGURES = {
+    "found": "Vehicle found",
+    "lost": "Vehicle lost, against grey",
+    "added_false_alarms": "False alarms added, against grey",
+    "false_alarms": "False alarms on the print",
+}
+_SHARES = ("found", "lost")
+_SIMULATION = "#0072B2"
+_MOST_STILLS = 6
+
+
+def render_field_page(results: dict[str, Any], folder: Path) -> str:
+    environment = Environment(
+        loader=PackageLoader("lookdown.reports"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters.update(styled=format, embedded=partial(_embedded, folder))
+    pictured = [file for file in results["files"] if file["still"]]
+    return environment.get_template("field.html").render(
+        **results,
+        views={view: style[0] for view, style in _VIEWS.items()},
+        figures=_FIGURES,
+        shares=_SHARES,
+        unit_m=_METRES[results["settings"]["unit"]],
+        curves=partial(_curves, results),
+        stills=pictured[:: -(-len(pictured) // _MOST_STILLS) or 1],
+        shortest_block_s=SHORTEST_BLOCK_S,
+        min_blocks=MIN_SOURCES,
+    )
+
+
+def _embedded(folder: Path, name: str) -> str:
+    if not (folder / name).is_file():
+        raise LookdownError(
+            f"{folder / name} is missing. Run the command that made {folder} with a new --out."
+        )
+    return "data:image/jpeg;base64," + base64.b64encode((folder / name).read_bytes()).decode()
+
+
+def _curves(results: dict[str, Any], detector: str, figure: str) -> Markup | None:
+    """None where no frame with an altitude has this figure."""
+    unit = results["settings"]["unit"]
+    bands = [band for band in results["bands"] if band["altitude_m"] is not None]
+    with _panel(f"Altitude, {unit}", _FIGURES[figure]) as axes:
+        for place, (view, (label, colour, marker)) in enumerate(_VIEWS.items()):
+            measured = [
+                (b["altitude_m"], b["scores"].get(detector, {}).get(view, {}).get(figure)) for b in bands
+            ]
+            if points := _points(measured, unit):
+                x, value, low, high = points
+                # A little apart, so that equal values do not hide each other.
+                x = x + 0.1 * (place - 1) * results["settings"]["band_m"] / _METRES[unit]
+                axes.plot(x, value, "-", color=colour, marker=marker, ms=4, lw=1.1, label=label)
+                axes.vlines(x, low, high, color=colour, lw=0.9, alpha=0.6)
+                axes.plot(x[low == high], value[low == high], marker, color=colour, ms=4, mfc="white")
+        if not axes.lines:
+            return None
+        predicted = [(p["altitude_m"], p.get(figure)) for p in results["prediction"].get(detector, [])]
+        if points := _points(predicted, unit):
+            x, value, low, high = points
+            axes.plot(x, value, "--", color=_SIMULATION, marker="x", ms=5, lw=1.4, label="simulation")
+            axes.fill_between(x, low, high, color=_SIMULATION, alpha=0.15, lw=0)
+        bottom, top = axes.get_ylim()
+        axes.set_ylim((-0.04, 1.04) if figure in _SHARES else (min(bottom, -0.04), max(top, 1.04)))
+        return _svg(axes)
+
+
+def _points(estimates: list[tuple[float, Any]], unit: str) -> list[np.ndarray]:
+    """Altitudes, values, lower ends and upper ends."""
+    rows = [
+        (
+            at_m / _METRES[unit],
+            *(each["value"] if each[k] is None else each[k] for k in ("value", "low", "high")),
+        )
+        for at_m, each in estimates
+        if each and each["value"] is not None
+    ]
+    return list(np.array(rows).T)
