@@ -9,13 +9,14 @@ from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.models.suppression import detections_from
 from lookdown.detectors.protocols import Candidates
 from lookdown.detectors.storage import save_detector
+from lookdown.detectors.tuning import tunable_copy
 from tests.foreign_models import calibrate, standardise
 
 CPU = torch.device("cpu")
 
 
 def architecture(model="dense", classes=("car", "van", "bus")):
-    sizes = {"vehicle_px": 20, "crop_px": 32} | ({"width": 0.125} if model == "yolt" else {})
+    sizes = {"vehicle_px": 20, "crop_px": 32} | ({"width": 0.125, "crop_px": 96} if model == "yolt" else {})
     return Architecture(model=model, classes=list(classes), trunk="scratch", **sizes)
 
 
@@ -40,6 +41,13 @@ def stored_model(folder, model="dense"):
     training = {"key": "first", "start": "scratch", "seen": ["a"]}
     save_detector(folder / model, untrained(layout), layout, threshold=0.3, training=training)
     return folder / model
+
+
+def nudged(opened):
+    """A tunable copy with other weights."""
+    model = tunable_copy(opened).model.requires_grad_(False)
+    next(model.parameters()).mul_(1.3)
+    return model
 
 
 class MagentaFinder(nn.Module):

@@ -21,6 +21,7 @@ from tests.torchvision_models import tiny
 SCENES = [scene("a", [[20, 20, 36, 30], [60, 50, 70, 66]], size=(96, 96))]
 KINDS = {
     "dense": stored_model,
+    "yolt": lambda folder: stored_model(folder, "yolt"),
     "faster-rcnn": lambda _: tiny("faster-rcnn"),
     "retinanet": lambda _: tiny("retinanet"),
     **{name: DIFFERENTIABLE[name] for name in ("yolov8", "darknet-region")},
@@ -39,7 +40,7 @@ def test_the_copy_is_trained_and_the_original_is_not(kind, tmp_path):
     fit(tunable.model, SCENES, SCENES, tunable.recipe(SCENES, 2), 0, CPU, Checkpoint(None))
     changed = _changed(tunable.model, before)
     assert len(changed) > len(flags) / 2
-    assert any("running_mean" in name for name in changed) == (kind == "dense")
+    assert any("running_mean" in name for name in changed) == (kind in ("dense", "yolt"))
     assert not _changed(opened.model, before) and not opened.model.training
     assert flags == [weight.requires_grad for weight in opened.model.parameters()]
 
@@ -50,7 +51,8 @@ def test_training_images_are_scaled_as_deployed_ones_are(kind, size, tmp_path):
     tunable = tunable_copy(lookdown.load_detector(KINDS[kind](tmp_path), device="cpu"))
     scenes = [scene("a", [[20, 20, 44, 34]], size=size)]
     recipe = tunable.recipe(scenes, 10)
-    images, _ = Crops(scenes, recipe.crop_px, recipe.augment).batch(recipe.batch, np.random.default_rng(0))
+    crops = Crops(scenes, recipe.crop_px, recipe.augment, recipe.mosaic)
+    images, _ = crops.batch(recipe.batch, np.random.default_rng(0))
 
     def gain(batch):
         if kind == "yolov8":
@@ -63,7 +65,7 @@ def test_training_images_are_scaled_as_deployed_ones_are(kind, size, tmp_path):
 def test_tiles_set_the_scale_where_scenes_are_tiled(tmp_path):
     tunable = tunable_copy(lookdown.load_detector(KINDS["yolov8"](tmp_path), device="cpu"))
     recipe = tunable.recipe([scene("a", [[20, 20, 44, 34]], size=(900, 600))], 10, tile_px=300)
-    assert (recipe.crop_px, recipe.batch % 9) == (100, 0)
+    assert recipe.crop_px == 300
 
 
 def test_only_what_lies_behind_a_filter_is_tuned():

@@ -20,8 +20,8 @@ _CROPS_A_DECODE = 64
 class Crops:
     """Small crops put far more vehicles through the network for each second than whole images do."""
 
-    def __init__(self, scenes: Sequence[Scene], side_px: int, augment: bool) -> None:
-        self.scenes, self.side_px, self.augment = scenes, side_px, augment
+    def __init__(self, scenes: Sequence[Scene], side_px: int, augment: bool, mosaic: bool = True) -> None:
+        self.scenes, self.side_px, self.augment, self.mosaic = scenes, side_px, augment, mosaic
         self.label_offset_px = np.zeros(2)
         """Taken off the labels, so that it is not flipped with the image."""
         self._vehicles_up_to = np.cumsum([len(scene.truth) for scene in scenes])
@@ -35,8 +35,8 @@ class Crops:
             several = min(scene.width * scene.height // (_CROPS_A_DECODE * self.side_px**2), count // 4)
             drawn += [self._one(scene, background, generator) for _ in range(max(several, 1))]
         images, targets = zip(*drawn[:count], strict=True)
-        batch = torch.stack(images)
-        return _mosaics(_recoloured(batch, generator), targets) if self.augment else (batch, list(targets))
+        batch = _recoloured(torch.stack(images), generator) if self.augment else torch.stack(images)
+        return _mosaics(batch, targets) if self.augment and self.mosaic else (batch, list(targets))
 
     def _scene(self, background: bool, generator: np.random.Generator) -> Scene:
         """Any scene for background; otherwise in proportion to its vehicles."""

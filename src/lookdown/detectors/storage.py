@@ -6,6 +6,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from lookdown.detectors.adapters import darknet
 from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.weights import read_weights
 from lookdown.errors import LookdownError
@@ -18,6 +19,8 @@ CARD, WEIGHTS = "detector.json", "detector.safetensors"
 
 def save_detector(folder: Path, model: torch.nn.Module, architecture: Architecture, **facts: Any) -> None:
     key = write_weights(folder / WEIGHTS, model)
+    if isinstance(model, darknet.DarknetDetector):
+        darknet.save(model, (folder / WEIGHTS).with_suffix(".cfg"))
     write_card(folder, architecture=architecture.model_dump(), weights_key=key, **facts)
 
 

@@ -37,6 +37,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     validations: PositiveInt
     crop_px: PositiveInt
     augment: bool
+    mosaic: bool = True
+    """Lay augmented crops side by side."""
     decay_at: PositiveInt | None = None
     """Divide the rate by 10 after this many steps. Without it: a warm-up, then a cosine."""
 
@@ -72,7 +74,7 @@ def fit(
     """Train a Differentiable module in place, leave it at its best checkpoint, and return the curve."""
     model.to(device, memory_format=torch.channels_last)
     optimiser = _optimiser(model, recipe)
-    crops = Crops(train, recipe.crop_px, recipe.augment)
+    crops = Crops(train, recipe.crop_px, recipe.augment, recipe.mosaic)
     sample = Selection.of(train, _BIAS_IMAGES).scenes
     validate_at = set(np.linspace(0, recipe.steps, recipe.validations + 1).round().astype(int).tolist())
     state: dict[str, Any] = {"step": 0, "curve": [], "losses": [], "best": None}

@@ -6,7 +6,13 @@ from pathlib import Path
 
 import torch
 
-from lookdown.detectors.models.catalogue import Training, architecture_for, recipe_for, starting_model
+from lookdown.detectors.models.catalogue import (
+    Architecture,
+    Training,
+    architecture_for,
+    recipe_for,
+    starting_model,
+)
 from lookdown.detectors.storage import WEIGHTS, read_card, save_detector
 from lookdown.detectors.training import Dresser, best_of, fit
 from lookdown.errors import LookdownError
@@ -40,7 +46,7 @@ class TrainingJob:
         self.recipe = recipe_for(training, self.architecture.crop_px, train)
 
     def _with_start_resolved(self, training: Training) -> Training:
-        """Starting from one of our own detectors keeps its trunk and its box sizes."""
+        """Starting from one of our own detectors keeps its layout and its box sizes."""
         start = training.origin_path
         if start and not start.exists():
             raise LookdownError(
@@ -53,9 +59,9 @@ class TrainingJob:
             raise LookdownError(
                 f"--start {start} is a defended detector. Start from the one that it was built on."
             )
-        earlier, self._seen_before = card["architecture"], card["training"]["seen"]
+        earlier, self._seen_before = Architecture(**card["architecture"]), card["training"]["seen"]
         self.architecture = self.architecture.model_copy(
-            update={n: earlier[n] for n in ("trunk", "vehicle_px")}
+            update={n: getattr(earlier, n) for n in ("trunk", "vehicle_px", "width", "anchors")}
         )
         return training.model_copy(update={"start": str(start / WEIGHTS)})
 

@@ -16,27 +16,27 @@ from lookdown.detectors.defended.detector import undefended
 from lookdown.detectors.fast_copy import frozen_copy
 from lookdown.detectors.inference import Inference
 from lookdown.detectors.models.catalogue import Architecture
+from lookdown.detectors.models.yolt import Yolt
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.training import Recipe
 from lookdown.errors import LookdownError
 from lookdown.scenes.scene import Scene
-
-_CROP_DIAGONALS = 1.7
 
 
 class _Pace(NamedTuple):
     optimiser: Literal["sgd", "adamw"]
     rate: float
     weight_decay: float
-    images: int
-    """In each pass through the network. With 2, 3 or 6, `Crops` lays the mosaics that were asked for."""
+    batch: int
+    mosaic: bool = False
 
 
-_OWN_PACE = _Pace("adamw", 0.001, 0.05, 3)
-_FOREIGN_PACES = {
+_OWN_PACE = _Pace("adamw", 0.001, 0.05, 27, mosaic=True)
+_PACES = {
+    Yolt: _Pace("adamw", 0.0003, 0.05, 8),
     TorchvisionDetector: _Pace("sgd", 0.001, 0.0005, 2),
-    UltralyticsDetector: _Pace("adamw", 0.0001, 0.0005, 6),
-    DarknetDetector: _Pace("adamw", 0.0001, 0.0005, 6),
+    UltralyticsDetector: _Pace("adamw", 0.0001, 0.0005, 8),
+    DarknetDetector: _Pace("adamw", 0.0001, 0.0005, 8),
 }
 
 
@@ -50,30 +50,28 @@ class Tunable:
 
     def recipe(self, scenes: Sequence[Scene], steps: int, tile_px: int | None = None) -> Recipe:
         """Cuts crops so that vehicles reach the network at the deployed scale. `tile_px` is `--tile`."""
-        crop_px, across = (self.crop_px, 3) if self.crop_px else self._mosaic(scenes, tile_px)
+        crop_px = self.crop_px or self._deployed_side(scenes, tile_px)
         return Recipe(
             optimiser=self.pace.optimiser,
             rate=self.pace.rate,
             weight_decay=self.pace.weight_decay,
-            batch=self.pace.images * across**2,
+            batch=self.pace.batch,
             steps=steps,
             validations=min(math.ceil(steps / 100), 4),
             crop_px=crop_px,
             augment=True,
+            mosaic=self.pace.mosaic,
         )
 
-    def _mosaic(self, scenes: Sequence[Scene], tile_px: int | None) -> tuple[int, int]:
-        """A crop's side, and how many across make an image that is resized as the scenes are."""
+    def _deployed_side(self, scenes: Sequence[Scene], tile_px: int | None) -> int:
+        """The side of a crop that is resized as the scenes are."""
         inference, sides = Inference(torch.device("cpu"), tile_px=tile_px).settled(self.model, scenes), []
         for scene in scenes:
             limit = inference.tile_px or math.inf
             sides.append(
                 _square_side(undefended(self.model), min(scene.width, limit), min(scene.height, limit))
             )
-        side = float(np.median(sides))
-        large = np.percentile(np.concatenate([scene.truth.diagonals for scene in scenes]), 90)
-        across = int(np.clip(side // (_CROP_DIAGONALS * large), 1, 3))
-        return round(side / across), across
+        return round(float(np.median(sides)))
 
 
 def _square_side(detector: Any, width: float, height: float) -> float:
@@ -91,7 +89,7 @@ def tunable_copy(opened: OpenDetector) -> Tunable:
     """Of a defended detector, what lies behind the filter is tuned."""
     architecture, kind = opened.architecture, type(undefended(opened.model))
     small = architecture if architecture and architecture.model != "faster-rcnn" else None
-    if not small and kind not in _FOREIGN_PACES:
+    if not small and kind not in _PACES:
         raise LookdownError(
             f"{opened.name} cannot be fine-tuned: that covers lookdown's own models, torchvision's, "
             "Ultralytics' and Darknet's. Use --defence guard, which works with any detector."
@@ -99,9 +97,9 @@ def tunable_copy(opened: OpenDetector) -> Tunable:
     model = frozen_copy(opened.model)
     if small:
         _thaw_as_in_training(undefended(model), small)
-        return Tunable(model, small.crop_px, _OWN_PACE)
+        return Tunable(model, small.crop_px, _PACES.get(kind, _OWN_PACE))
     _thaw_but_keep_statistics(undefended(model))
-    return Tunable(model, None, _FOREIGN_PACES[kind])
+    return Tunable(model, None, _PACES[kind])
 
 
 def _thaw_as_in_training(model: nn.Module, architecture: Architecture) -> None:

@@ -13,8 +13,7 @@ from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.defended.saving import save_defended
 from lookdown.detectors.defended.smoothing import Smoothing
 from lookdown.detectors.opening import open_detector
-from lookdown.detectors.tuning import tunable_copy
-from tests.detectors.stand_ins import CPU, architecture, assert_same, stored_model, untrained
+from tests.detectors.stand_ins import CPU, architecture, assert_same, nudged, stored_model, untrained
 from tests.foreign_models import DIFFERENTIABLE, calibrate, pictures
 from tests.torchvision_models import tiny
 
@@ -37,12 +36,6 @@ BASES = {
 }
 
 
-def _tuned(opened):
-    model = tunable_copy(opened).model.requires_grad_(False)
-    next(model.parameters()).mul_(1.05)
-    return model
-
-
 def _guard():
     return Masking(untrained(PATCH, seed=1), 0.25)
 
@@ -51,7 +44,7 @@ def _guard():
 def test_a_tuned_and_guarded_detector_opens_again_after_a_move(kind, tmp_path):
     (tmp_path / "origin").mkdir()
     base = open_detector(BASES[kind](tmp_path / "origin"), CPU)
-    parts = {"tuned": _tuned(base), "filter": _guard()}
+    parts = {"tuned": nudged(base), "filter": _guard()}
     save_defended(tmp_path / "a", base, **parts, patch_architecture=PATCH, threshold=0.2, seen=["b"], note=1)
     key = open_detector(tmp_path / "a", CPU).key
     if kind != "function":
@@ -65,7 +58,7 @@ def test_a_tuned_and_guarded_detector_opens_again_after_a_move(kind, tmp_path):
 
 def test_a_tuned_model_of_our_own_is_an_ordinary_folder(tmp_path):
     base = open_detector(stored_model(tmp_path), CPU)
-    tuned = _tuned(base)
+    tuned = nudged(base)
     save_defended(tmp_path / "a", base, tuned=tuned, threshold=0.2)
     opened = open_detector(tmp_path / "a", CPU)
     assert sorted(file.name for file in (tmp_path / "a").iterdir()) == [
@@ -80,7 +73,7 @@ def test_defences_stack_and_can_be_evaluated(site, tmp_path):
     first = open_detector(DIFFERENTIABLE["darknet-region"](tmp_path), CPU)
     save_defended(tmp_path / "a", first, filter=_guard(), patch_architecture=PATCH, threshold=0.2)
     second = open_detector(tmp_path / "a", CPU)
-    save_defended(tmp_path / "b", second, tuned=_tuned(second), filter=Smoothing(1.5), threshold=0.6)
+    save_defended(tmp_path / "b", second, tuned=nudged(second), filter=Smoothing(1.5), threshold=0.6)
     shutil.rmtree(tmp_path / "a")
     outer, inner = filters_of(open_detector(tmp_path / "b", CPU).model)
     assert (outer.strength, inner.threshold) == (1.5, 0.25)

@@ -1,6 +1,7 @@
 """Ultralytics `.pt` detectors: YOLOv8, YOLO11, and YOLOv10 and YOLO26 with either of their heads."""
 
 import contextlib
+import copy
 import functools
 import logging
 import math
@@ -142,6 +143,19 @@ def load(path: str | Path, end_to_end: bool = False) -> UltralyticsDetector:
     return UltralyticsDetector(model.fuse(verbose=False)).eval()
 
 
+def onnx_graph(detector: UltralyticsDetector) -> bytes:
+    """What `yolo export format=onnx dynamic=True` writes, for the deployed head."""
+    model = copy.deepcopy(detector.model).cpu()
+    model.names, model.args = dict(enumerate(detector.classes)), {"data": ""}
+    options = {"format": "onnx", "imgsz": list(detector.size), "dynamic": True, "simplify": False}
+    options |= {"device": "cpu", "batch": 1} | ({"nms": False} if detector.end_to_end else {})
+    with tempfile.TemporaryDirectory() as folder, _process_state_kept():
+        warnings.simplefilter("ignore")
+        model.pt_path = str(Path(folder, "model.pt"))  # The graph is written beside it.
+        exporter = import_extra("ultralytics.engine.exporter", "ultralytics").Exporter(overrides=options)
+        return Path(exporter(model=model)).read_bytes()
+
+
 def _check_origin(path: Path) -> None:
     """Keeps other people's pickles from being run only to find that they are not Ultralytics'."""
     try:
@@ -160,11 +174,11 @@ def _read(path: Path) -> Any:
     tasks = import_ultralytics().nn.tasks
     # Ultralytics drops apostrophes from a path and renames yolov5 files, then goes online for the result.
     with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copyfile(path, Path(folder, "checkpoint.pt"))
+        plain = shutil.copyfile(path, Path(folder, "checkpoint.pt"))
         try:
-            return tasks.load_checkpoint(copy)[0]
+            return tasks.load_checkpoint(plain)[0]
         except Exception as error:  # A pickle can raise anything.
-            cause = str(error).replace(str(copy), path.name)
+            cause = str(error).replace(str(plain), path.name)
             raise LookdownError(
                 f"Ultralytics cannot load {path}: {cause}\nInstall the packages that it was trained with."
             ) from error

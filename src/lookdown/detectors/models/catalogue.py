@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveIn
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
 from lookdown.detectors.inference import DEFAULT_TILE_PX
+from lookdown.detectors.models import yolt
 from lookdown.detectors.models.dense import Dense
 from lookdown.detectors.models.faster_rcnn import faster_rcnn, faster_rcnn_lite
 from lookdown.detectors.models.trunk import SCRATCH, Trunk, timm_model
@@ -19,10 +20,10 @@ from lookdown.errors import LookdownError
 from lookdown.scenes.chipping import tile_windows
 from lookdown.scenes.scene import Scene
 
-ModelName = Literal["dense", "faster-rcnn-lite", "faster-rcnn"]
+ModelName = Literal["dense", "faster-rcnn-lite", "faster-rcnn", "yolt"]
 _TIMM = "timm:"
 _SMALL_START = "timm:resnet18.a1_in1k"
-_SMALL_STEPS = {"dense": 1700, "faster-rcnn-lite": 1500}
+_SMALL_STEPS = {"dense": 1700, "faster-rcnn-lite": 1500, "yolt": 6000}
 _PAPER_CHIP_PX, _PAPER_EPOCHS, _PAPER_DECAY_EPOCH = 512, 20, 3
 
 
@@ -37,17 +38,21 @@ class Training(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     batch: PositiveInt | None = None
     rate: PositiveFloat | None = None
     crop_px: Annotated[int, Field(ge=32)] | None = None
+    width: Annotated[float, Field(gt=0, le=2)] = 1.0
+    """Multiplies the channels of `yolt`."""
     seed: NonNegativeInt = 0
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
         if self.steps and self.epochs:
             raise ValueError("give either steps or epochs")
+        if self.width != 1 and self.model != "yolt":
+            raise ValueError("only yolt has a width")
         return self
 
     @property
     def origin(self) -> str:
-        return self.start or ("coco" if self.model == "faster-rcnn" else _SMALL_START)
+        return self.start or {"faster-rcnn": "coco", "yolt": SCRATCH}.get(self.model, _SMALL_START)
 
     @property
     def origin_path(self) -> Path | None:
@@ -64,8 +69,15 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
     vehicle_px: float
     """The median diagonal of the training vehicles, which sizes anchors and boxes."""
     crop_px: int
+    """The side of a training crop. The input of `yolt` is that, rounded up to its stride."""
+    width: float = 1.0
+    anchors: yolt.Anchors | None = None
+    """Both for `yolt`. Without anchors, they are sized from `vehicle_px`."""
 
     def build(self, pretrained: bool = False) -> Any:
+        if self.model == "yolt":
+            anchors = self.anchors or yolt.typical_anchors(self.vehicle_px)
+            return yolt.Yolt(self.classes, self.crop_px, self.width, anchors).eval()
         if self.model == "faster-rcnn":
             detector: Any = faster_rcnn(self.classes)
             detector.tile_px = self.crop_px
@@ -80,7 +92,12 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
 
 def architecture_for(training: Training, classes: Sequence[str], scenes: Sequence[Scene]) -> Architecture:
     vehicle_px = round(float(np.median(np.concatenate([scene.truth.diagonals for scene in scenes]))), 1)
-    if training.model == "faster-rcnn":
+    anchors = None
+    if training.model == "yolt":
+        longest = int(np.median([max(scene.width, scene.height) for scene in scenes]))
+        crop_px, trunk = min(yolt.PUBLISHED_PX, longest), SCRATCH
+        anchors = yolt.fitted_anchors(np.vstack([scene.truth.sizes for scene in scenes]))
+    elif training.model == "faster-rcnn":
         # It resizes what it is given, so it must train on images of the size that it will be given.
         crop_px = min(_PAPER_CHIP_PX, int(np.median([min(scene.width, scene.height) for scene in scenes])))
         trunk = "resnet50"
@@ -94,12 +111,14 @@ def architecture_for(training: Training, classes: Sequence[str], scenes: Sequenc
         trunk=trunk,
         vehicle_px=vehicle_px,
         crop_px=training.crop_px or crop_px,
+        width=training.width,
+        anchors=anchors,
     )
 
 
 def recipe_for(training: Training, crop_px: int, scenes: Sequence[Scene]) -> Recipe:
     paper = training.model == "faster-rcnn"
-    batch = training.batch or (6 if paper else 27)
+    batch = training.batch or {"faster-rcnn": 6, "yolt": 8}.get(training.model, 27)
     epoch = math.ceil(sum(len(tile_windows(s.width, s.height, crop_px, 0)) for s in scenes) / batch)
     epochs = training.epochs or (_PAPER_EPOCHS if paper else None)
     steps = training.steps or (epochs * epoch if epochs else _SMALL_STEPS[training.model])
@@ -116,23 +135,38 @@ def recipe_for(training: Training, crop_px: int, scenes: Sequence[Scene]) -> Rec
         )
     return Recipe(
         optimiser="adamw",
-        rate=training.rate or (0.005 if training.origin == SCRATCH else 0.003),
+        rate=training.rate or _adamw_rate(training),
         weight_decay=0.05,
         validations=min(math.ceil(steps / 100), 4),
         augment=True,
+        # yolt sees far enough to learn the seams, and then does badly without them.
+        mosaic=training.model != "yolt",
         **shared,
     )
 
 
+def _adamw_rate(training: Training) -> float:
+    if training.model == "yolt":
+        # Wider layers take smaller steps.
+        return 0.001 / training.width
+    return 0.005 if training.origin == SCRATCH else 0.003
+
+
 def starting_model(architecture: Architecture, training: Training) -> Any:
     origin, paper = training.origin, training.model == "faster-rcnn"
+    if training.model == "yolt" and origin != SCRATCH and not training.origin_path:
+        raise LookdownError(
+            f"yolt cannot start from {origin}. Use {SCRATCH}, a Darknet .weights file or a yolt's folder."
+        )
     if origin == (SCRATCH if paper else "coco"):
         choices = "coco" if paper else SCRATCH
         raise LookdownError(
             f"{training.model} cannot start from {origin}. Use {choices}, timm:NAME or a file."
         )
     detector = architecture.build(pretrained=origin.startswith(_TIMM))
-    if training.origin_path and training.origin_path.is_file():
+    if training.model == "yolt" and origin.lower().endswith(".weights"):
+        detector.start_from(Path(origin))
+    elif training.origin_path and training.origin_path.is_file():
         weights = read_weights(training.origin_path)
         # torchvision's own files name their tensors from inside the model.
         bare = not any(name.startswith("model.") for name in weights)

@@ -11,14 +11,18 @@ _VOTE_IOU = 0.6
 
 
 def detections_from(candidates: Candidates, images: Tensor, box_bias: Tensor) -> list[Detections]:
-    scores, labels = candidates.class_scores.detach().max(-1)
-    if candidates.objectness is not None:
-        scores = scores * candidates.objectness.detach()
+    found = suppressed(candidates, images, box_bias)
+    return [Detections.of(*(part.cpu().numpy() for part in each)) for each in found]
+
+
+def suppressed(candidates: Candidates, images: Tensor, box_bias: Tensor) -> list[tuple[Tensor, ...]]:
+    """Boxes, labels and scores for each image."""
+    scores, labels = candidates.scores.detach().max(-1)
     boxes = ops.clip_boxes_to_image(candidates.boxes + box_bias, images.shape[2:])
-    return [_voted(*each) for each in zip(boxes, labels, scores, strict=True)]
+    return [_voted(boxes[n], labels[n], scores[n]) for n in range(len(images))]
 
 
-def _voted(boxes: Tensor, labels: Tensor, scores: Tensor) -> Detections:
+def _voted(boxes: Tensor, labels: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
     """One box for each vehicle, averaged over the candidates that agree (Gidaris and Komodakis 2015)."""
     likely = (scores >= SCORE_FLOOR) & (boxes[:, 2:] > boxes[:, :2]).all(1)
     boxes, labels, scores = boxes[likely], labels[likely], scores[likely]
@@ -26,4 +30,4 @@ def _voted(boxes: Tensor, labels: Tensor, scores: Tensor) -> Detections:
     votes = ((ops.box_iou(boxes[kept], boxes) >= _VOTE_IOU) * scores)[..., None]
     # Not a matrix product, which autocast would round to bfloat16.
     averaged = (votes * boxes).sum(1) / votes.sum(1)
-    return Detections.of(averaged.cpu().numpy(), labels[kept].cpu().numpy(), scores[kept].cpu().numpy())
+    return averaged, labels[kept], scores[kept]

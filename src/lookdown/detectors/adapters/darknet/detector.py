@@ -14,6 +14,7 @@ from lookdown.detectors.adapters.resizing import Fit, darknet_letterbox, size_of
 from lookdown.detectors.adapters.selection import every_class, select
 from lookdown.detectors.protocols import Candidates
 from lookdown.errors import LookdownError
+from lookdown.runs.atomic import write_bytes
 from lookdown.scenes.detections import Detections
 
 REGION_NMS_IOU = 0.4
@@ -23,6 +24,8 @@ YOLO_NMS_IOU = 0.45
 
 class DarknetDetector(nn.Module):
     """Fresh weights, in train mode, for the text of a `.cfg`. `source` names that text in errors."""
+
+    cross_entropies = False
 
     def __init__(self, cfg_text: str, classes: Sequence[str] | None = None, source: str = "cfg") -> None:
         super().__init__()
@@ -38,13 +41,11 @@ class DarknetDetector(nn.Module):
                 "classes",
             )
         self.nms_iou = REGION_NMS_IOU if head.region else YOLO_NMS_IOU
-        self.input_px = max(self.network.size)
+        self.input_px: int | None = max(self.network.size)
 
     def predict(self, images: Tensor) -> list[Detections]:
         fit = self._fit(images)
-        boxes, class_scores, objectness = self._decode(fit.deployed(images), fit)
-        scored = zip(boxes, class_scores * objectness[..., None], strict=True)
-        return [select(*every_class(*image), self.nms_iou).clipped(*fit.source[::-1]) for image in scored]
+        return self._suppressed(Candidates(*self._decode(fit.deployed(images), fit)), images)
 
     def candidates(self, images: Tensor) -> Candidates:
         fit = self._fit(images)
@@ -57,7 +58,12 @@ class DarknetDetector(nn.Module):
             torch.tensor(joined.labels, device=images.device),
             fit.to_fractions(torch.tensor(joined.boxes, device=images.device)),
         )
-        return loss.losses(self.network.heads, self.network(fit.differentiable(images)), truth)
+        grids = self.network(fit.differentiable(images))
+        return loss.losses(self.network.heads, grids, truth, self.cross_entropies)
+
+    def _suppressed(self, found: Candidates, images: Tensor) -> list[Detections]:
+        scored, (height, width) = zip(found.boxes, found.scores, strict=True), size_of(images)
+        return [select(*every_class(*image), self.nms_iou).clipped(width, height) for image in scored]
 
     def _fit(self, images: Tensor) -> Fit:
         return (darknet_letterbox if self.network.letterboxed else stretch)(
@@ -94,12 +100,15 @@ def load(cfg_path: str | Path) -> DarknetDetector:
     return detector.eval()
 
 
-def save(detector: DarknetDetector, cfg_path: Path) -> None:
+def save(detector: DarknetDetector, cfg_path: Path) -> list[Path]:
     """Write the files that `load` and Darknet itself read."""
-    cfg_path.write_text(detector.cfg_text, encoding="utf-8")
-    cfg_path.with_suffix(".weights").write_bytes(weights_bytes(detector.network))
+    files = {cfg_path: detector.cfg_text.encode()}
+    files[cfg_path.with_suffix(".weights")] = weights_bytes(detector.network)
     if not detector.unnamed:
-        cfg_path.with_suffix(".names").write_text("\n".join(detector.classes) + "\n", encoding="utf-8")
+        files[cfg_path.with_suffix(".names")] = "".join(f"{name}\n" for name in detector.classes).encode()
+    for path, content in files.items():
+        write_bytes(path, content)
+    return list(files)
 
 
 def _text(path: Path) -> str:

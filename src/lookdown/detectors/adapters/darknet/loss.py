@@ -44,10 +44,14 @@ class Matches(NamedTuple):
     """Width and height over the anchor's."""
 
 
-def losses(heads: Sequence[Head], grids: Sequence[Grid], truth: Truth) -> dict[str, Tensor]:
+def losses(
+    heads: Sequence[Head], grids: Sequence[Grid], truth: Truth, cross_entropies: bool
+) -> dict[str, Tensor]:
+    """With `cross_entropies`, a `[region]` head takes the losses of a `[yolo]` head."""
     totals: dict[str, Tensor] = {}
     for head, grid in zip(heads, grids, strict=True):
-        terms = (_region_terms if head.region else _yolo_terms)(head, grid, truth, _match(head, truth))
+        squared = head.region and not cross_entropies
+        terms = (_region_terms if squared else _yolo_terms)(head, grid, truth, _match(head, truth))
         totals = {name: term / len(grid.logits) + totals.get(name, 0) for name, term in terms.items()}
     return totals
 

@@ -11,17 +11,45 @@ from torch import Tensor, nn
 from lookdown.detectors.adapters.darknet.cfg import Section
 from lookdown.detectors.adapters.darknet.layers import Convolutional
 from lookdown.detectors.adapters.darknet.network import Network
+from lookdown.errors import LookdownError
 
 HEADER = struct.pack("<iiiq", 0, 2, 0, 0)
 """Version 0.2.0, and a 64-bit count of the images seen in training."""
 
 
 def read_weights(network: Network, path: Path) -> None:
+    data = _after_header(path)
+    _check_length(network, path, len(data))
+    _fill([tensor for _, tensor in _stored(network)], data)
+
+
+def read_leading_weights(network: Network, path: Path) -> None:
+    """To train from: a file that stops after some layer, or whose last layer is for other classes."""
+    data, tensors = _after_header(path), [tensor for _, tensor in _stored(network)]
+    ends = np.cumsum([4 * tensor.numel() for tensor in tensors]).tolist()
+    # A layer's last tensor is its kernel. The last layer has only that and a bias.
+    layer_ends = {end: count for count, end in enumerate(ends, start=1) if tensors[count - 1].dim() == 4}
+    head_bytes, anchor_bytes = len(data) - ends[-3], 4 * (tensors[-1][0].numel() + 1)
+    if len(data) in layer_ends:
+        _fill(tensors[: layer_ends[len(data)]], data)
+    elif head_bytes > 0 and head_bytes % (anchor_bytes * len(network.heads[-1].mask)) == 0:
+        _fill(tensors[:-2], data)
+    else:
+        raise LookdownError(
+            f"{path} does not end where a layer of this network does, so it is cut off or is for another "
+            "layout or width. Give weights of this layout, or its first layers cut with `darknet partial`."
+        )
+
+
+def _after_header(path: Path) -> bytes:
     data = path.read_bytes()
     major, minor = (int.from_bytes(data[start : start + 4], "little") for start in (0, 4))
-    offset = len(HEADER) if major * 10 + minor >= 2 else len(HEADER) - 4
-    _check_length(network, path, len(data) - offset)
-    for _, tensor in _stored(network):
+    return data[len(HEADER) if major * 10 + minor >= 2 else len(HEADER) - 4 :]
+
+
+def _fill(tensors: list[Tensor], data: bytes) -> None:
+    offset = 0
+    for tensor in tensors:
         values = np.frombuffer(data, "<f4", tensor.numel(), offset)
         tensor.detach().copy_(torch.tensor(values).view_as(tensor))
         offset += values.nbytes
