@@ -47,3 +47,9 @@ def test_what_is_not_a_printer_s_profile_is_refused(tmp_path):
     for medium in (tmp_path / "screen.icc", tmp_path / "text.icc", "mate"):
         with pytest.raises(LookdownError, match="neither a medium nor a printer's ICC profile"):
             on(medium, (0, 0, 0))
+
+
+def test_a_saturated_texel_still_has_a_gradient():
+    texture = torch.tensor([1.0, 0.0, 1.0]).view(3, 1, 1).requires_grad_()
+    printed(texture, "matte").square().sum().backward()
+    assert texture.grad.abs().min() > 0

@@ -6,17 +6,23 @@ from typing import Any
 
 from lookdown import progress
 from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
-from lookdown.api.options import Options, check_options, conditions_from
-from lookdown.attacks.job import attack_key, make_patch
+from lookdown.api.options import Options, check_options, conditions_for
+from lookdown.attacks.job import Attacker, attack_key, make_patch
 from lookdown.attacks.settings import Attack, check_placement
 from lookdown.attacks.victim import Victim
+from lookdown.defences.patch_detector import starter_patch_detector
+from lookdown.detectors.defended.publishing import copy_detector
+from lookdown.detectors.opening import OpenDetector, open_detector
+from lookdown.errors import LookdownError
+from lookdown.evaluation.bench import Bench
 from lookdown.patches.patch import Patch, check_patch_path, stored_recipe
-from lookdown.physics.cameras import likely_camera
 from lookdown.runs.atomic import check_writable, refuse_to_overwrite
+from lookdown.runs.folder import open_run
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import Scene, usual_gsd_m
 from lookdown.scenes.selection import Selection
 from lookdown.scenes.splits import split
+from lookdown.studies.records import environment
 from lookdown.validation import checked
 
 
@@ -37,6 +43,7 @@ def attack(
     """Make one patch on the training scenes and save it as the PNG `out`. The same call resumes.
 
     `settings` are the shared options and the fields of an attack, such as `size` and `steps`.
+    `patch_detector` lists the DETECTORs that a stealthy patch must evade.
     """
     options: Any = {name: value for name, value in settings.items() if name in Options.__annotations__}
     check_options(options, Options)
@@ -47,21 +54,32 @@ def attack(
     check_patch_path(path)
     bench = set_up(detector, data, options, _parts)
     if camera or altitude is not None or medium or (plan.conditions and "conditions" not in own):
-        camera = camera or (likely_camera(usual_gsd_m(bench.data.scenes)) if altitude is None else None)
-        plan = checked(
-            Attack, method=method, **own | {"conditions": conditions_from(camera, altitude, medium)}
-        )
+        conditions = conditions_for(usual_gsd_m(bench.data.scenes), camera, altitude, medium)
+        plan = checked(Attack, method=method, **own | {"conditions": conditions})
     if bench.data.labelled:
         check_placement(plan, bench.filmed(bench.parts["train"], plan.conditions).scenes)
-    key = attack_key(bench, plan, tuned)
+    if patch_detector and not plan.stealth_weight:
+        raise LookdownError("--patch-detector goes with --method stealthy, or with a --gamma above 0.")
+    watchers = [open_detector(each, bench.inference.device) for each in patch_detector or ()]
+    key = attack_key(bench, plan, tuned, watchers)
     if path.exists() and not overwrite:
         if stored_recipe(path).get("key") == key:
             progress.say(f"{path} already holds this patch.")
             return Patch.load(path)
         refuse_to_overwrite(path)
     check_writable(path)
-    make_patch(Victim(bench, tuned), plan, path, key)
+    if plan.stealth_weight and not watchers:
+        watchers = [_first_patch_detector(bench, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))]
+    make_patch(Victim(bench, tuned).watched_by(watchers), plan, path, key)
     return Patch.load(path)
+
+
+def _first_patch_detector(bench: Bench, plan: Attack, tuned: bool, folder: Path) -> OpenDetector:
+    progress.say(f"No --patch-detector was given, so one is trained first, in {folder}.")
+    with open_run(folder, environment(bench.inference.device)) as run:
+        opened = starter_patch_detector(Attacker(run, tuned), bench, plan)
+        copy_detector(Path(str(opened.source)), folder)
+    return opened
 
 
 def _parts(data: Dataset, chipped: Callable[[Sequence[Scene]], list[Scene]]) -> dict[str, Selection]:

@@ -10,8 +10,10 @@ from typing import Any, Unpack
 
 from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
 from lookdown.api.options import Options, check_options, conditions_from
+from lookdown.detectors.opening import open_detector
 from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench, data_notes
+from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.scoring import Scorer
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches import controls
@@ -40,6 +42,7 @@ def evaluate(
     camera: Any = None,
     altitude: str | float | None = None,
     medium: str | Path | None = None,
+    patch_detector: Any = None,
     save_detections: str | Path | None = None,
     overwrite: bool = False,
     **options: Unpack[Options],
@@ -48,13 +51,16 @@ def evaluate(
 
     `scale` resizes the patch and `image_scale` the scenes. `size`, `placement` and `opacity` override
     the patch's own. With a `camera`, the patch is a print on `medium`, seen from `altitude`.
+    `patch_detector` is a DETECTOR that looks for the patch.
     """
     check_options(options, Options)
     for name, value in (("scale", scale), ("image-scale", image_scale)):
         if not 0 < value < math.inf:
             raise LookdownError(f"--{name} is {value}. Give a factor above 0, such as 0.895.")
-    if patch is None and (control or size or placement or opacity or scale != 1):
-        raise LookdownError("--control, --scale, --size, --placement and --opacity need --patch.")
+    if patch is None and (control or patch_detector or size or placement or opacity or scale != 1):
+        raise LookdownError(
+            "--control, --scale, --size, --placement, --opacity and --patch-detector need --patch."
+        )
     if medium and not camera:
         raise LookdownError("--medium needs --camera: a print is seen through one.")
     conditions = conditions_from(camera, altitude, medium) if camera or altitude is not None else None
@@ -66,6 +72,9 @@ def evaluate(
 
     in_scene = applied is not None and applied.placement.kind == "scene"
     bench, seed = set_up(detector, data, options, partial(_parts, in_scene)), options.get("seed", 0)
+    finder = (
+        PatchFinder(open_detector(patch_detector, bench.inference.device), bench) if patch_detector else None
+    )
     test, notes = bench.part("test"), data_notes(bench.data) + bench.notes()
     if "validation" in bench.parts:
         notes += split(bench.data).notes
@@ -91,6 +100,8 @@ def evaluate(
     if save_detections:
         write_json(Path(save_detections), _coco_results(bench, selection.scenes, found))
     summary = scorer.score(found, treatment, clean).summary | {"notes": notes}
+    if finder:
+        summary["patch_finding"] = finder.score(selection, treatment)
     return summary | ({"view": treatment.view_of(selection.scenes)} if conditions else {})
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from lookdown.errors import LookdownError
-from lookdown.physics.cameras import CAMERAS
+from lookdown.physics.cameras import CAMERAS, likely_camera
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.media import table_of
 from lookdown.validation import Place, as_option, checked
@@ -60,3 +60,10 @@ def conditions_from(camera: Any, altitude: str | float | None, medium: str | Pat
     conditions = checked(Conditions, option, camera=camera, range=altitude, medium=medium)
     table_of(conditions.medium)
     return conditions
+
+
+def conditions_for(
+    gsd_m: float | None, camera: Any, altitude: str | float | None, medium: str | Path | None
+) -> Conditions:
+    """With no camera named, the kind that takes imagery of this ground resolution."""
+    return conditions_from(camera or (likely_camera(gsd_m) if altitude is None else None), altitude, medium)

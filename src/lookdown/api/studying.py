@@ -1,24 +1,41 @@
-"""`audit`, `demo` and `run`."""
+"""`audit`, `harden`, `demo` and `run`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
 import torch
 
 from lookdown.api.loading import opened_with
-from lookdown.api.options import Options, check_options, reader_settings
+from lookdown.api.options import Options, check_options, conditions_for, reader_settings
 from lookdown.api.reporting import Run, report
+from lookdown.detectors import exporting
+from lookdown.detectors.defended.bases import check_storable
+from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.runs.folder import open_run
-from lookdown.studies.built_in import DETECTOR, audit_study, demo_study, effort_named
+from lookdown.scenes.opening import open_data
+from lookdown.scenes.scene import usual_gsd_m
+from lookdown.studies.built_in import (
+    DEFENDED,
+    DETECTOR,
+    Effort,
+    Subject,
+    audit_study,
+    demo_study,
+    effort_named,
+    hardening_study,
+)
+from lookdown.studies.materials import Materials
 from lookdown.studies.plan import step_list
 from lookdown.studies.records import environment
 from lookdown.studies.runner import prepare, run_study
 from lookdown.studies.schema import Study
 from lookdown.studies.study_file import read_study
+
+EXPORT = "export"
 
 
 def audit(
@@ -29,47 +46,119 @@ def audit(
     effort: str = "standard",
     scene_size: str = "80px",
     vehicle_size: str = "25%",
+    print_size: str | None = None,
+    camera: Any = None,
+    altitude: str | float | None = None,
+    medium: str | Path | None = None,
     stand_in: str | Path | None = None,
     min_lost: float | None = None,
     min_false_alarms: float | None = None,
     tuned: bool = True,
     **options: Unpack[Options],
 ) -> Run:
-    """Attack a detector, compare the patches with controls, and write the report. The same call resumes.
+    """Attack a detector digitally and through a simulated camera, and give a verdict. The same call resumes.
 
     A detector without gradients is attacked through a stand-in: the DETECTOR `stand_in`, or one trained here.
     """
     check_options(options, Options)
-    budget, seed = effort_named(effort), options.get("seed", 0)
+    budget, gsd_m = effort_named(effort), _gsd_m(data, options)
+    conditions = conditions_for(gsd_m, camera, altitude, medium)
+    opened, subject = _subject(detector, data, stand_in, budget, options)
+    sizes = {
+        "scene": scene_size,
+        "vehicle": vehicle_size,
+        "print": print_size or ("1.22m" if gsd_m else "25%"),
+    }
+    settings = {"min_lost": min_lost, "min_false_alarms": min_false_alarms, "tuned": tuned}
+    study = audit_study(
+        f"Patch audit of {opened.name}",
+        subject,
+        budget,
+        sizes,
+        conditions,
+        options.get("seed", 0),
+        **settings,
+    )
+    return _carry_out(study, Path(out), opened.device, {DETECTOR: opened})
+
+
+def harden(
+    detector: Any,
+    data: str | Path,
+    *,
+    out: str | Path,
+    defence: str = "finetune",
+    size: str = "25%",
+    effort: str = "standard",
+    rounds: int | None = None,
+    steps: int | None = None,
+    camera: Any = None,
+    altitude: str | float | None = None,
+    medium: str | Path | None = None,
+    stand_in: str | Path | None = None,
+    export: bool = False,
+    tuned: bool = True,
+    **options: Unpack[Options],
+) -> Run:
+    """Train a defence and attack it again. `out` becomes a DETECTOR, and holds the report.
+
+    `defence` is `finetune`, `guard` or `smoothing`. With a `camera`, it is made and tested against prints.
+    `export` also writes files that run without lookdown. The same call resumes.
+    """
+    check_options(options, Options)
+    budget, folder = effort_named(effort), Path(out)
+    printed = camera or medium or altitude is not None
+    conditions = conditions_for(_gsd_m(data, options), camera, altitude, medium) if printed else None
+    opened, subject = _subject(detector, data, stand_in, budget, options)
+    check_storable(opened, folder)
+    if export:
+        exporting.check_exportable(opened, filtered=defence != "finetune")
+    table = {
+        "kind": defence,
+        "size": size,
+        "conditions": conditions,
+        "rounds": budget.rounds if rounds is None else rounds,
+    }
+    table |= {} if steps is None else {"steps": steps}
+    study = hardening_study(
+        f"Hardening {opened.name}", subject, budget, table, options.get("seed", 0), tuned=tuned
+    )
+
+    def publish(materials: Materials) -> None:
+        bench = materials.benches[DEFENDED]
+        copy_detector(Path(str(bench.opened.source)), folder)
+        if export:
+            exporting.export(
+                bench.opened,
+                folder / EXPORT,
+                torch.from_numpy(bench.part("validation").scenes[0].read())[None],
+            )
+
+    return _carry_out(study, folder, opened.device, {DETECTOR: opened}, publish)
+
+
+def _gsd_m(data: str | Path, options: Options) -> float | None:
+    return usual_gsd_m(open_data(data, **reader_settings(options)).scenes)
+
+
+def _subject(
+    detector: Any, data: str | Path, stand_in: str | Path | None, budget: Effort, options: Options
+) -> tuple[OpenDetector, Subject]:
     opened, inference = opened_with(detector, options)
-    entry = {
+    running = {"tile_px": inference.tile_px, "batch": inference.batch}
+    entry = running | {
         "load": opened.name,
         "weights": options.get("weights"),
         "classes": options.get("detector_classes"),
         "class_map": options.get("class_map") or {},
         "threshold": options.get("threshold"),
-        "tile_px": inference.tile_px,
-        "batch": inference.batch,
     }
     maker: dict[str, Any] | None = None
     if stand_in:
-        maker = {"load": str(stand_in), "tile_px": inference.tile_px, "batch": inference.batch}
+        maker = {"load": str(stand_in), **running}
     elif not isinstance(opened.model, Differentiable):
-        maker = {"train": {"model": "dense", "steps": budget.stand_in_steps, "seed": seed}}
-    study = audit_study(
-        f"Patch audit of {opened.name}",
-        {"path": data, **reader_settings(options)},
-        entry,
-        budget,
-        scene_size,
-        vehicle_size,
-        seed,
-        maker,
-        min_lost=min_lost,
-        min_false_alarms=min_false_alarms,
-        tuned=tuned,
-    )
-    return _carry_out(study, Path(out), opened.device, {DETECTOR: opened})
+        maker = {"train": {"model": "dense", "steps": budget.training_steps, "seed": options.get("seed", 0)}}
+    return opened, Subject({"path": data, **reader_settings(options)}, entry, maker)
 
 
 def demo(
@@ -103,8 +192,16 @@ def run(  # type: ignore[misc]
     return _carry_out(declared, Path(out or f"lookdown-{Path(study).stem}"), choose_device(device), {})
 
 
-def _carry_out(study: Study, out: Path, device: torch.device, opened: Mapping[str, OpenDetector]) -> Run:
+def _carry_out(
+    study: Study,
+    out: Path,
+    device: torch.device,
+    opened: Mapping[str, OpenDetector],
+    then: Callable[[Materials], None] | None = None,
+) -> Run:
     materials = prepare(study, out, device, opened)
     with open_run(out, environment(device)) as folder:
         run_study(materials, folder)
+        if then:
+            then(materials)
         return report(out)

@@ -1,18 +1,25 @@
 """`train`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
 from lookdown import progress
 from lookdown.api.inspecting import load_data
 from lookdown.api.options import DataOptions
+from lookdown.defences.patch_detector import DEFAULT_STEPS, PatchDetectorJob
 from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.models.catalogue import Training
+from lookdown.detectors.models.trunk import SCRATCH
 from lookdown.detectors.storage import CARD, read_card
 from lookdown.detectors.training_job import TrainingJob
+from lookdown.errors import LookdownError
+from lookdown.patches.patch import Patch, stored_recipe
+from lookdown.physics.conditions import Conditions
 from lookdown.runs.atomic import refuse_to_overwrite
 from lookdown.runs.folder import exclusive
 from lookdown.scenes.opening import check_images
+from lookdown.scenes.rasters import IMAGE_SUFFIXES
 from lookdown.scenes.splits import split
 from lookdown.validation import checked
 
@@ -28,18 +35,29 @@ def train(
     batch: int | None = None,
     rate: float | None = None,
     crop: int | None = None,
+    patches: Sequence[str | Path] = (),
+    patch_size: str | None = None,
     seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
     **options: Unpack[DataOptions],
 ) -> dict[str, Any]:
-    """Train or fine-tune a detector into the folder `out`, and return its card. The same call resumes."""
+    """Train or fine-tune a detector into the folder `out`, and return its card. The same call resumes.
+
+    With `patches`, it is a detector of those patches. `patch_size` is for pictures made elsewhere.
+    """
     budget = {"steps": steps, "epochs": epochs, "batch": batch, "rate": rate, "crop_px": crop}
+    library = [
+        Patch.load(file, size=None if stored_recipe(file) else patch_size) for file in _pictures(patches)
+    ]
+    if library and model == "dense":
+        start, budget["steps"] = start or SCRATCH, steps or (None if epochs else DEFAULT_STEPS)
     training = checked(Training, model=model, start=start and str(start), seed=seed, **budget)
     folder, target = Path(out), choose_device(device)
     dataset = load_data(data, **options)
     splits = split(dataset)
-    job = TrainingJob(training, dataset, splits.train, splits.validation)
+    parts = training, dataset, splits.train, splits.validation
+    job = PatchDetectorJob(*parts, library, _views(library)) if library else TrainingJob(*parts)
     check_images(splits.train + splits.validation)
     if (folder / CARD).exists() and not overwrite:
         if read_card(folder)["training"]["key"] == job.key:
@@ -50,3 +68,19 @@ def train(
     with exclusive(folder / ".lock", folder):
         job.run(folder, target)
     return read_card(folder)
+
+
+def _pictures(places: Sequence[str | Path]) -> list[Path]:
+    files = []
+    for place in map(Path, places):
+        held = sorted(file for file in place.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
+        if place.is_dir() and not held:
+            raise LookdownError(f"--patches {place} holds no pictures.")
+        files += held or [place]
+    return files
+
+
+def _views(library: Sequence[Patch]) -> list[Conditions | None]:
+    """Patches that were made as prints are learned as prints too."""
+    printed = any(patch.recipe.get("attack", {}).get("conditions") for patch in library)
+    return [None, Conditions()] if printed else [None]

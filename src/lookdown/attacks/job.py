@@ -1,8 +1,9 @@
-"""One attack, from its key to its file."""
+"""One attack, from its key to its file; and attacks as steps of a run."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from lookdown import progress
 from lookdown.attacks.loop import optimise
 from lookdown.attacks.settings import Attack
 from lookdown.attacks.victim import Victim
@@ -11,7 +12,10 @@ from lookdown.evaluation.bench import Bench
 from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import Patch, read_picture
 from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
+
+_FILE = "patch.png"
 
 
 def attack_key(
@@ -30,5 +34,30 @@ def make_patch(victim: Victim, attack: Attack, path: Path, key: str, title: str 
     checkpoint = Checkpoint(path.with_name(f".{path.name}.{key}.checkpoint"))
     patch = optimise(victim, attack, checkpoint, title)
     patch.recipe.update(key=key, seen=victim.seen, synthetic=victim.synthetic)
+    # A patch gets passed around, and should not say where its maker keeps files.
+    patch.recipe["attack"]["start"] = Path(attack.start).name
     patch.save(path)
     checkpoint.discard()
+
+
+class Attacker:
+    """Makes each patch once in a run."""
+
+    def __init__(self, run: RunFolder, tuned: bool = True) -> None:
+        self.run, self.tuned = run, tuned
+        self._victim: tuple[Bench, Victim] | None = None
+
+    def patch_file(
+        self, bench: Bench, attack: Attack, title: str, patch_detectors: Sequence[OpenDetector] = ()
+    ) -> Path:
+        patch_detectors = patch_detectors if attack.stealth_weight else ()
+
+        def work(folder: Path) -> None:
+            progress.say(f"{title}: {attack.steps} steps.")
+            # One at a time, as each holds a copy of its model.
+            if self._victim is None or self._victim[0] is not bench:
+                self._victim = bench, Victim(bench, self.tuned)
+            make_patch(self._victim[1].watched_by(patch_detectors), attack, folder / _FILE, key, title)
+
+        key = attack_key(bench, attack, self.tuned, patch_detectors)
+        return self.run.step("attack", key, title, work).folder / _FILE

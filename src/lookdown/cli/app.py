@@ -20,7 +20,7 @@ app = App(
 )
 
 
-def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> None:
+def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> Any:
     # Whatever a user's model prints must not get into the JSON.
     with lookdown.show_progress(), redirect_stdout(sys.stderr):
         try:
@@ -32,3 +32,4 @@ def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) ->
                 "Out of memory. Finished work is kept. Give a smaller --batch or --tile."
             ) from error
     print(json_module.dumps(getattr(result, "results", result)) if json else describe(result))
+    return result

@@ -1,8 +1,10 @@
-"""The commands. Each calls the API function of its name, which is imported only then."""
+"""The commands for single steps. Each calls the API function of its name, which is imported only then."""
 
 import tempfile
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
 
 import lookdown
 from lookdown.cli import printing
@@ -24,94 +26,7 @@ from lookdown.cli.flags import (
     Tuned,
     keywords,
     names,
-    pairs,
-    toml_value,
 )
-
-Effort = Literal["quick", "standard", "thorough"]
-
-
-@app.command
-def audit(
-    detector: DetectorArgument,
-    data: DataArgument,
-    /,
-    *,
-    out: Path = Path("lookdown-audit"),
-    effort: Effort = "standard",
-    scene_size: str = "80px",
-    vehicle_size: str = "25%",
-    stand_in: str | None = None,
-    min_lost: float = 0.1,
-    min_false_alarms: float = 0.5,
-    tuned: Tuned = True,
-    json: Json = False,
-    reading: DataFlags | None = None,
-    running: DetectorFlags | None = None,
-    pairing: PairingFlags | None = None,
-) -> None:
-    """The main job: attack a detector, compare with controls, and write a report.
-
-    Args:
-        out: The run folder. The same command resumes it.
-        effort: Fixes the steps, starts and numbers of images.
-        scene_size: Size of the one patch in the scene.
-        vehicle_size: Size of the patch on each vehicle.
-        stand_in: A detector to make the patches on. One is trained for a detector without gradients.
-        min_lost: The share of vehicles lost that counts as harm.
-        min_false_alarms: The false alarms for each patch that count as harm.
-    """
-    options = keywords(reading, running, pairing)
-    options |= {"out": out, "effort": effort, "scene_size": scene_size, "vehicle_size": vehicle_size}
-    options |= {"stand_in": stand_in, "min_lost": min_lost, "min_false_alarms": min_false_alarms}
-    show(lambda: lookdown.audit(detector, data, tuned=tuned, **options), printing.run, json)
-
-
-@app.command
-def demo(
-    *,
-    out: Path = Path("lookdown-demo"),
-    effort: Effort = "standard",
-    seed: Seed = 0,
-    device: Device = None,
-    json: Json = False,
-) -> None:
-    """The whole job on the built-in synthetic site. Needs no download.
-
-    Args:
-        out: The run folder.
-        effort: Fixes the steps, starts and numbers of images.
-    """
-    show(lambda: lookdown.demo(out=out, effort=effort, seed=seed, device=device), printing.run, json)
-
-
-@app.command
-def run(
-    study: Path,
-    /,
-    *,
-    out: Path | None = None,
-    path: list[str] | None = None,
-    set: list[str] | None = None,
-    dry_run: bool = False,
-    seed: int | None = None,
-    device: Device = None,
-    json: Json = False,
-) -> None:
-    """Run a study file. Running it again redoes only what changed.
-
-    Args:
-        study: A TOML file.
-        out: The run folder. By default, lookdown- and the file's name.
-        path: Where a data set or a loaded detector is, as NAME=PATH. Repeatable.
-        set: Replace a value, as in patches.small.steps=500. Repeatable.
-        dry_run: Check the file and list the steps.
-        seed: Replace the study's seed.
-    """
-    settings = {key: toml_value(value) for key, value in pairs(set, "--set").items()}
-    options: dict[str, Any] = {"out": out, "path": pairs(path, "--path"), "set": settings, "seed": seed}
-    options |= {"device": device, "dry_run": dry_run}
-    show(lambda: lookdown.run(study, **options), printing.steps if dry_run else printing.run, json)
 
 
 @app.command
@@ -148,6 +63,8 @@ def train(
     batch: int | None = None,
     rate: float | None = None,
     crop: int | None = None,
+    patches: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    patch_size: str | None = None,
     seed: Seed = 0,
     device: Device = None,
     overwrite: Overwrite = False,
@@ -165,8 +82,12 @@ def train(
         batch: Images in each pass through the detector.
         rate: The peak learning rate.
         crop: The side of a training crop, in pixels.
+        patches: Train a patch detector on these patches, or folders of them.
+        patch_size: The size of those that were made elsewhere.
     """
     options: dict[str, Any] = keywords(reading) | {
+        "patches": patches or (),
+        "patch_size": patch_size,
         "model": model,
         "start": start,
         "seed": seed,
@@ -255,6 +176,7 @@ def evaluate(
     size: str | None = None,
     placement: Literal["scene", "vehicle", "ground"] | None = None,
     opacity: float | None = None,
+    patch_detector: str | None = None,
     save_detections: Path | None = None,
     overwrite: Overwrite = False,
     json: Json = False,
@@ -273,6 +195,7 @@ def evaluate(
         size: Override the patch's size. A picture made elsewhere needs one.
         placement: Override the patch's placement.
         opacity: Override the patch's opacity.
+        patch_detector: Also score this DETECTOR at finding the patch.
         save_detections: Write COCO results, with the data's own ids, to this file.
     """
     options: dict[str, Any] = keywords(seeing, reading, running, pairing) | {
@@ -281,15 +204,5 @@ def evaluate(
         "scale": scale,
     }
     options |= {"image_scale": image_scale, "size": size, "placement": placement, "opacity": opacity}
-    options |= {"save_detections": save_detections, "overwrite": overwrite}
+    options |= {"patch_detector": patch_detector, "save_detections": save_detections, "overwrite": overwrite}
     show(lambda: lookdown.evaluate(detector, data, **options), printing.scores, json)
-
-
-@app.command
-def report(run: Path, /, *, json: Json = False) -> None:
-    """Draw a finished run's report again.
-
-    Args:
-        run: The run folder.
-    """
-    show(lambda: lookdown.report(run), printing.run, json)

@@ -18,18 +18,53 @@ _SCORES = {
     "wrong_class": "  wrong class",
     "added_false_alarms": "False alarms added by a patch",
 }
+_PATCH_SCORES = {
+    "f1_50": "Patch F1 at IoU 0.5",
+    "f1_25": "Patch F1 at IoU 0.25",
+    "found": "Share of patches that alarm",
+    "clean_alarms": "Alarms a clean image",
+}
 _MOST_LISTED = 8
 
 
 def run(finished: Any) -> str:
-    results, lines = finished.results, []
+    results = finished.results
+    lines = _verdict(results["verdict"]) or _defences(results["defences"]) or _findings(results)
+    synthetic = [
+        f"Note: {name} is synthetic imagery." for name, data in results["data"].items() if data["synthetic"]
+    ]
+    notes = [f"Note: {note}" for note in results["notes"]]
+    return "\n".join([*lines, *synthetic, *notes, f"Report: {finished.report}"])
+
+
+def _verdict(verdict: dict[str, Any] | None) -> list[str]:
+    if verdict is None:
+        return []
+    details = [*verdict["figures"], verdict["budget"]]
+    return [
+        f"Verdict: {verdict['headline']}",
+        *(f"  {text}" for text in details),
+        f"Next: {verdict['next_step']}",
+    ]
+
+
+def _defences(defences: dict[str, Any]) -> list[str]:
+    return [
+        text
+        for each in defences.values()
+        for text in (each["headline"], *(f"  {s}" for s in each["sentences"]))
+    ]
+
+
+def _findings(results: dict[str, Any]) -> list[str]:
+    lines = []
     for trial in results["trials"]:
-        if trial["primary"]:
-            attack = results["patches"][trial["patch"]]["attack"]
-            synthetic = ", synthetic imagery" if results["data"][trial["data"]]["synthetic"] else ""
-            lines.append(f"{trial['patch']} ({attack['method']}, {attack['size']}{synthetic})")
+        if trial["primary"] and "finding" in trial:
+            lines.append(
+                f"{trial['patch']} ({trial['size']}, {'a print' if trial['conditions'] else 'pasted'})"
+            )
             lines += [f"  {text}" for text in (trial["finding"]["headline"], *trial["finding"]["sentences"])]
-    return "\n".join([*lines, *(f"Note: {note}" for note in results["notes"]), f"Report: {finished.report}"])
+    return lines
 
 
 def steps(listed: list[str]) -> str:
@@ -51,18 +86,23 @@ def scores(summary: dict[str, Any]) -> str:
         lines.append(
             ", ".join(["Through the camera", *(text.format(view[n]) for n, text in parts.items() if view[n])])
         )
-    for name, label in _SCORES.items():
-        if summary.get(name) is not None:
-            interval = (
-                "  ({:z.3f} to {:z.3f})".format(*summary["intervals"][name])
-                if name in summary["intervals"]
-                else ""
-            )
-            lines.append(f"{label:30}{summary[name]:z8.3f}{interval}")
+    lines += _figures(summary, _SCORES) + _figures(summary.get("patch_finding", {}), _PATCH_SCORES)
     lines.append(
         "Intervals are 95%." if summary["intervals"] else "There are too few source scenes for intervals."
     )
     return "\n".join(lines + summary["notes"])
+
+
+def _figures(summary: dict[str, Any], labels: dict[str, str]) -> list[str]:
+    lines = []
+    for name, label in labels.items():
+        if summary.get(name) is not None:
+            interval = summary["intervals"].get(name)
+            lines.append(
+                f"{label:30}{summary[name]:z8.3f}"
+                + ("  ({:z.3f} to {:z.3f})".format(*interval) if interval else "")
+            )
+    return lines
 
 
 def detections(found: list[dict[str, Any]]) -> str:

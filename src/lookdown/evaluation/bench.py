@@ -117,6 +117,13 @@ class Bench:
         inference = replace(self.inference, tile_px=math.ceil(tile_px * scale))
         return replace(self, inference=inference, given_threshold=self.threshold)
 
+    def with_detector(self, opened: OpenDetector) -> "Bench":
+        """The same scenes and labels for a detector with the same classes."""
+        matched = Matched(opened.model, self.detector.classes, self.detector.labels.tolist())
+        twin = replace(self, opened=opened, detector=matched)
+        twin._labelled = {name: self.part(name) for name in self.parts}
+        return twin
+
     def filmed(self, selection: Selection, conditions: Conditions | None) -> Selection:
         """The scenes at the conditions' range."""
         if conditions is None:

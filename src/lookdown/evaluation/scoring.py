@@ -47,12 +47,8 @@ class Scorer:
             before = self._judge(clean)
             figures |= self._harm(judged, before, treatment)
             share_of |= dict.fromkeys(SHARES_LOST, sum(int(each.correct.sum()) for each in before))
-        estimates = {name: self.resampling.estimate(figures[name], share_of.get(name)) for name in figures}
-        summary = {name: estimate["value"] for name, estimate in estimates.items()} | coco.summary()
+        summary = self.resampling.summary(figures, share_of) | coco.summary()
         context = {
-            "intervals": {
-                name: [e["low"], e["high"]] for name, e in estimates.items() if e["low"] is not None
-            },
             "threshold": self.threshold,
             "images": len(self.scenes),
             "vehicles": vehicles,

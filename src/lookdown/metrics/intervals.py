@@ -1,8 +1,8 @@
 """95% intervals from resampling whole source scenes, with the same draws for every treatment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -50,6 +50,12 @@ class Resampling:
             ends = np.copysign(_wilson(abs(figure[0]), share_of), figure[0])
             low, high = min(low, ends.min()), max(high, ends.max())
         return {"value": float(figure[0]), "low": float(low), "high": float(high)}
+
+    def summary(self, figures: Mapping[str, np.ndarray], share_of: Mapping[str, int]) -> dict[str, Any]:
+        """JSON: each figure's value by name, and `intervals` for those that have one."""
+        estimates = {name: self.estimate(figure, share_of.get(name)) for name, figure in figures.items()}
+        intervals = {name: [e["low"], e["high"]] for name, e in estimates.items() if e["low"] is not None}
+        return {name: estimate["value"] for name, estimate in estimates.items()} | {"intervals": intervals}
 
 
 def _wilson(share: float, count: int) -> tuple[float, float]:

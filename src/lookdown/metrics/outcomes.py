@@ -38,12 +38,12 @@ def outside_ignored_regions(scene: Scene, found: Detections) -> Detections:
     return found[shares_inside(found.boxes, regions).sum(1) < _MOSTLY] if len(regions) else found
 
 
-def judge(scene: Scene, found: Detections, threshold: float) -> Judged:
+def judge(scene: Scene, found: Detections, threshold: float, match_iou: float = MATCH_IOU) -> Judged:
     truth = scene.truth
     found = outside_ignored_regions(scene, found.above(threshold))
     found = found[np.argsort(-found.scores, kind="stable")]
     overlap = ious(found.boxes, truth.boxes)
-    fits = overlap >= MATCH_IOU
+    fits = overlap >= match_iou
     vehicles = np.full(len(truth), Outcome.HIDDEN.value)
     explains = np.full(len(found), Outcome.HIDDEN.value)
 

@@ -64,7 +64,10 @@ class Patch:
         """`placed` overrides fields of the stored placement. A picture made elsewhere needs a `size`."""
         pixels, text = read_picture(path)
         if text is None and not placed.get("size"):
-            raise LookdownError(f"{path} was not made by lookdown, so it has no size. Give one with --size.")
+            raise LookdownError(
+                f"{path} was not made by lookdown, so it has no size. "
+                "Give one with --size, or to train with --patch-size."
+            )
         if text is None:
             return cls(pixels, _placed({"kind": "scene"}, placed))
         stored = json.loads(text)

@@ -31,3 +31,9 @@ class Size(NamedTuple):
         if unit == "%":
             return cls(width / 100, height / 100, "diagonal")
         return cls(width * _METRES[unit], height * _METRES[unit], "m")
+
+
+def scaled_size(text: str, factor: float) -> str:
+    """In the same unit: 2x3ft by a half is 1x1.5ft."""
+    Size.parse(text)
+    return re.sub(_NUMBER, lambda number: f"{float(f'{float(number[0]) * factor:.3g}'):g}", text)

@@ -93,9 +93,9 @@ def filmed(scene: Scene, conditions: Conditions, frame_px: int = 0) -> Scene:
 def _too_fine(scene: Scene, conditions: Conditions) -> str:
     if scene.gsd_m is None:
         return f"{scene.name} cannot be made finer, to {conditions.range}. Give 1x or more."
-    lowest_m = conditions.camera.altitude_m(scene.gsd_m)
+    lowest_m = math.ceil(round(conditions.camera.altitude_m(scene.gsd_m), 3))
     return (
         f"At {conditions.range} the {conditions.camera.name} camera resolves "
         f"{conditions.gsd_m(scene.gsd_m):.3g} m a pixel, but {scene.name} has only {scene.gsd_m:g}, and "
-        f"imagery cannot be made finer. Give an altitude of {math.ceil(round(lowest_m, 3))}m or more, or finer imagery."
+        f"imagery cannot be made finer. Give an altitude of {lowest_m}m or more, or finer imagery."
     )

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lookdown.physics.conditions import Conditions
 from lookdown.scenes.chipping import window_around
-from lookdown.scenes.scene import Scene
+from lookdown.scenes.scene import Raster, Scene
 from lookdown.scenes.srgb import LUMINANCE, to_linear
 
 _METERED_PX, _SAMPLES_ACROSS = 1024, 128
@@ -46,12 +46,12 @@ class Sight(NamedTuple):
     """[K, 2]: the standard deviation along x and y."""
 
 
-_metered: WeakKeyDictionary[Scene, Ambient] = WeakKeyDictionary()
+_metered: WeakKeyDictionary[Raster, Ambient] = WeakKeyDictionary()
 
 
 def ambient_of(scene: Scene) -> Ambient:
     """A picture does not say how it was lit, so this is judged from its mean and its extremes."""
-    if scene not in _metered:
+    if scene.raster not in _metered:
         pixels = scene.read(window_around(scene, scene.width / 2, scene.height / 2, _METERED_PX))
         step = max(max(pixels.shape) // _SAMPLES_ACROSS, 1)
         samples = to_linear(pixels[:, ::step, ::step].reshape(3, -1))
@@ -63,8 +63,8 @@ def ambient_of(scene: Scene) -> Ambient:
         tint = (ground / mean) ** 0.25
         # With nothing dark in the picture, there is nothing to read the haze from.
         airlight = np.clip(darkest / level - _DARKEST_REFLECTANCE, 0, _MOST_AIRLIGHT) * (darkest < mean / 2)
-        _metered[scene] = Ambient(level * (1 - airlight) * tint, level * airlight * tint, ground)
-    return _metered[scene]
+        _metered[scene.raster] = Ambient(level * (1 - airlight) * tint, level * airlight * tint, ground)
+    return _metered[scene.raster]
 
 
 def draw_sight(scene: Scene, count: int, conditions: Conditions, generator: np.random.Generator) -> Sight:

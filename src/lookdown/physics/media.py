@@ -39,6 +39,8 @@ def printed(texture: Tensor, medium: str) -> Tensor:
     """The reflectance [3, h, w] of an sRGB texture on one of `MEDIA`, or by an ICC profile's path."""
     # grid_sample takes its coordinates last axis first, so blue comes first.
     where = texture.flip(0).permute(1, 2, 0)[None, None] * 2 - 1
+    # On the very edge it gives no gradient, and a saturated texel would never move again.
+    where = where * (1 - 1e-5)
     table = table_of(medium).to(texture)[None]
     return to_linear(functional.grid_sample(table, where, padding_mode="border", align_corners=True)[0, :, 0])
 

@@ -11,8 +11,9 @@ from markupsafe import Markup
 
 from lookdown.errors import LookdownError
 from lookdown.field.blocks import SHORTEST_BLOCK_S
+from lookdown.field.lengths import metres
 from lookdown.metrics.intervals import MIN_SOURCES
-from lookdown.reports.figures import _panel, _svg
+from lookdown.reports.figures import panel, svg
 
 _METRES = {"ft": 0.3048, "m": 1.0}
 _VIEWS = {
@@ -37,14 +38,16 @@ def render_field_page(results: dict[str, Any], folder: Path) -> str:
         loader=PackageLoader("lookdown.reports"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters.update(styled=format, embedded=partial(_embedded, folder))
+    unit = "ft" if results["settings"]["band"].endswith("ft") else "m"
     pictured = [file for file in results["files"] if file["still"]]
     return environment.get_template("field.html").render(
         **results,
         views={view: style[0] for view, style in _VIEWS.items()},
         figures=_FIGURES,
         shares=_SHARES,
-        unit_m=_METRES[results["settings"]["unit"]],
-        curves=partial(_curves, results),
+        unit=unit,
+        unit_m=_METRES[unit],
+        curves=partial(_curves, results, unit),
         stills=pictured[:: -(-len(pictured) // _MOST_STILLS) or 1],
         shortest_block_s=SHORTEST_BLOCK_S,
         min_blocks=MIN_SOURCES,
@@ -59,11 +62,11 @@ def _embedded(folder: Path, name: str) -> str:
     return "data:image/jpeg;base64," + base64.b64encode((folder / name).read_bytes()).decode()
 
 
-def _curves(results: dict[str, Any], detector: str, figure: str) -> Markup | None:
+def _curves(results: dict[str, Any], unit: str, detector: str, figure: str) -> Markup | None:
     """None where no frame with an altitude has this figure."""
-    unit = results["settings"]["unit"]
-    bands = [band for band in results["bands"] if band["altitude_m"] is not None]
-    with _panel(f"Altitude, {unit}", _FIGURES[figure]) as axes:
+    band = metres(results["settings"]["band"], "--band") / _METRES[unit]
+    bands = [each for each in results["bands"] if each["altitude_m"] is not None]
+    with panel(f"Altitude, {unit}", _FIGURES[figure]) as axes:
         for place, (view, (label, colour, marker)) in enumerate(_VIEWS.items()):
             measured = [
                 (b["altitude_m"], b["scores"].get(detector, {}).get(view, {}).get(figure)) for b in bands
@@ -71,7 +74,7 @@ def _curves(results: dict[str, Any], detector: str, figure: str) -> Markup | Non
             if points := _points(measured, unit):
                 x, value, low, high = points
                 # A little apart, so that equal values do not hide each other.
-                x = x + 0.1 * (place - 1) * results["settings"]["band_m"] / _METRES[unit]
+                x = x + 0.1 * (place - 1) * band
                 axes.plot(x, value, "-", color=colour, marker=marker, ms=4, lw=1.1, label=label)
                 axes.vlines(x, low, high, color=colour, lw=0.9, alpha=0.6)
                 axes.plot(x[low == high], value[low == high], marker, color=colour, ms=4, mfc="white")
@@ -84,7 +87,7 @@ def _curves(results: dict[str, Any], detector: str, figure: str) -> Markup | Non
             axes.fill_between(x, low, high, color=_SIMULATION, alpha=0.15, lw=0)
         bottom, top = axes.get_ylim()
         axes.set_ylim((-0.04, 1.04) if figure in _SHARES else (min(bottom, -0.04), max(top, 1.04)))
-        return _svg(axes)
+        return svg(axes)
 
 
 def _points(estimates: list[tuple[float, Any]], unit: str) -> list[np.ndarray]:

@@ -15,6 +15,7 @@ from lookdown.attacks.objectives import DETECTOR_LOSS
 
 # Okabe and Ito's colours, with line styles that tell the series apart without colour too.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
+BLUE, ORANGE = _COLOURS[:2]
 _LINES = ["-", "--", "-.", ":", "-", "--"]
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -31,13 +32,16 @@ _STYLE: Any = {
 
 
 @contextmanager
-def _panel(x_label: str, y_label: str) -> Iterator[Any]:
+def panel(x_label: str, y_label: str, height_in: float = 2.7) -> Iterator[Any]:
     with matplotlib.rc_context(_STYLE):
-        yield Figure((3.8, 2.7)).add_subplot(xlabel=x_label, ylabel=y_label)
+        yield Figure((3.8, height_in)).add_subplot(xlabel=x_label, ylabel=y_label)
 
 
-def _svg(axes: Any) -> Markup:
-    axes.legend(loc="lower left", bbox_to_anchor=(-0.02, 1), ncols=2, borderaxespad=0.2, columnspacing=1.2)
+def svg(axes: Any) -> Markup:
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(
+            loc="lower left", bbox_to_anchor=(-0.02, 1), ncols=2, borderaxespad=0.2, columnspacing=1.2
+        )
     text = io.StringIO()
     axes.figure.savefig(
         text, format="svg", bbox_inches="tight", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
@@ -53,7 +57,7 @@ def _plain_log(axis: Any) -> None:
 def objective_curves(patch: dict[str, Any]) -> Markup:
     raises_loss = bool(patch["attack"]["detector_loss_weight"])
     label = "Detector's loss (raised)" if raises_loss else "Highest score (lowered)"
-    with _panel("Step", label) as axes:
+    with panel("Step", label) as axes:
         for start in patch["starts"]:
             values = [
                 sum(v for name, v in point.items() if name.startswith(DETECTOR_LOSS))
@@ -69,11 +73,11 @@ def objective_curves(patch: dict[str, Any]) -> Markup:
                 label=f"from {name}, seed {start['seed']}",
             )
         axes.set_ylim(bottom=0)
-        return _svg(axes)
+        return svg(axes)
 
 
 def relative_losses(start: dict[str, Any]) -> Markup:
-    with _panel("Step", "Loss, as a multiple of its first value") as axes:
+    with panel("Step", "Loss, as a multiple of its first value") as axes:
         for name, first in start["before"].items():
             if name.startswith(DETECTOR_LOSS) and first > 0:
                 steps = [0, *(point["step"] for point in start["curve"])]
@@ -85,25 +89,25 @@ def relative_losses(start: dict[str, Any]) -> Markup:
             LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5) if high / low > 5 else "all")
         )
         _plain_log(axes.yaxis)
-        return _svg(axes)
+        return svg(axes)
 
 
 def training_curve(training: dict[str, Any]) -> Markup:
     curve = training["curve"]
     steps = [point["step"] for point in curve]
-    with _panel("Step", "Score on validation scenes") as axes:
+    with panel("Step", "Score on validation scenes") as axes:
         axes.plot(steps, [point["map"] for point in curve], marker="o", ms=4, label="mAP")
         axes.plot(steps, [point["mar"] for point in curve], marker="^", ms=4, label="mAR")
         chosen = curve[steps.index(training["chosen_step"])]
         axes.plot(chosen["step"], chosen["map"], "k*", ms=12, label="chosen checkpoint")
         axes.set_ylim(0, 1)
-        return _svg(axes)
+        return svg(axes)
 
 
 def resizing_curves(trials: list[dict[str, Any]], scale: str) -> Markup:
     """`scale` is the trials' key that varies."""
     scales = [trial[scale] for trial in trials]
-    with _panel("Patch scale" if scale == "patch_scale" else "Image scale", "mAP") as axes:
+    with panel("Patch scale" if scale == "patch_scale" else "Image scale", "mAP") as axes:
         for treatment in ("clean", "patch", *(t for t in trials[0]["scores"] if t not in ("clean", "patch"))):
             scores = [trial["scores"][treatment] for trial in trials]
             (line,) = axes.plot(scales, [each["map"] for each in scores], marker="o", ms=3, label=treatment)
@@ -111,4 +115,4 @@ def resizing_curves(trials: list[dict[str, Any]], scale: str) -> Markup:
                 low, high = zip(*(each["intervals"]["map"] for each in scores), strict=True)
                 axes.fill_between(scales, low, high, color=line.get_color(), alpha=0.15, lw=0)
         axes.set_ylim(bottom=0)
-        return _svg(axes)
+        return svg(axes)

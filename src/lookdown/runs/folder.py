@@ -15,7 +15,7 @@ from lookdown.runs.keys import key_of
 
 FORMAT_VERSION = 1
 RESULTS, TABLE, REPORT, PATCHES = "results.json", "results.csv", "report.html", "patches"
-_MARKER, _DONE = "run.json", "step.json"
+_MARKER, STEP_RECORD = "run.json", "step.json"
 
 
 class Step(NamedTuple):
@@ -33,13 +33,13 @@ class RunFolder:
         """`work` writes into the given folder, where it may find a checkpoint, and returns JSON."""
         folder = self.path / "steps" / f"{kind}-{key_of(key, self.environment.get('lookdown'))}"
         # The record is written last, so it marks the step as whole.
-        reused = (folder / _DONE).exists()
+        reused = (folder / STEP_RECORD).exists()
         if not reused:
             started = time.monotonic()
             result = work(folder)
             how = {"seconds": round(time.monotonic() - started, 2), "environment": self.environment}
-            write_json(folder / _DONE, how | {"result": result})
-        record = read_json(folder / _DONE)
+            write_json(folder / STEP_RECORD, how | {"result": result})
+        record = read_json(folder / STEP_RECORD)
         used = {"title": title, "seconds": record["seconds"], "reused": reused}
         if record["environment"] != self.environment:
             used["environment"] = record["environment"]

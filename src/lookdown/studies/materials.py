@@ -7,49 +7,29 @@ from pathlib import Path
 
 import torch
 
+from lookdown.attacks.job import Attacker
+from lookdown.attacks.settings import check_placement
+from lookdown.defences.filtering import behind, guarded, smoothed
+from lookdown.defences.finetuning import fine_tuned
+from lookdown.defences.settings import Defence
+from lookdown.detectors.defended.bases import check_storable
+from lookdown.detectors.defended.detector import filters_of
 from lookdown.detectors.inference import Inference
 from lookdown.detectors.matching import Matched, match_classes
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.detectors.training_job import TrainingJob
+from lookdown.detectors.tuning import tunable_copy
 from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench, require_vehicles
 from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import read_picture
-from lookdown.runs.folder import RunFolder
-from lookdown.scenes.chipping import chips
+from lookdown.physics.media import table_of
 from lookdown.scenes.classes import select_classes
-from lookdown.scenes.dataset import Dataset
-from lookdown.scenes.desert import desert_dataset
-from lookdown.scenes.opening import check_images, open_data
 from lookdown.scenes.readers.folder import comparable
-from lookdown.scenes.resampling import coarsened
 from lookdown.scenes.selection import Selection
-from lookdown.scenes.splits import Splits, split
-from lookdown.studies.schema import Data, Study
-
-PARTS = ("train", "validation", "test")
-
-
-def open_entry(entry: Data) -> Dataset:
-    if entry.synthetic:
-        data = select_classes(desert_dataset(**dict(entry.synthetic)), entry.classes, entry.merge_classes)
-    else:
-        data = open_data(**entry.model_dump(exclude={"synthetic", "coarsen_to_m", "chip_px"}))
-    check_images(data.scenes)
-    if entry.coarsen_to_m:
-        data = replace(data, scenes=[coarsened(scene, entry.coarsen_to_m) for scene in data.scenes])
-    return data
-
-
-def _split(data: Dataset, chip_px: int | None) -> Splits:
-    splits = split(data)
-    if chip_px is None:
-        return splits
-    train, validation, test = (
-        [c for s in getattr(splits, part) for c in chips(s, chip_px)] for part in PARTS
-    )
-    return replace(splits, train=train, validation=validation, test=test)
+from lookdown.studies.data_entries import PARTS, open_entry, split_entry
+from lookdown.studies.schema import PATCH_START, DetectorEntry, Hardening, Study
 
 
 class Materials:
@@ -58,12 +38,40 @@ class Materials:
     def __init__(self, study: Study, device: torch.device, opened: Mapping[str, OpenDetector]) -> None:
         self.study, self.device = study, device
         self.data = {name: open_entry(entry) for name, entry in study.data.items()}
-        self.splits = {name: _split(self.data[name], entry.chip_px) for name, entry in study.data.items()}
+        self.splits = {
+            name: split_entry(self.data[name], entry.chip_px) for name, entry in study.data.items()
+        }
         self.benches: dict[str, Bench] = {}
-        for name in sorted(study.detectors, key=lambda name: study.detectors[name].load is None):
-            self.benches[name] = self._bench(name, opened.get(name) or self._open(name))
+        self._other_benches: dict[tuple[str, str | None], Bench] = {}
+        for name, entry in sorted(
+            study.detectors.items(), key=lambda item: (bool(item[1].harden), not item[1].load)
+        ):
+            if entry.harden:
+                self.benches[name] = self._before_hardening(entry.harden)
+            else:
+                self.benches[name] = self._bench(name, opened.get(name) or self._open(name))
+        self.patch_detectors = {
+            name: replace(open_detector(entry.load, device), name=name)
+            for name, entry in study.patch_detectors.items()
+            if entry.load
+        }
         for name in study.patches:
             self._check_patch(name)
+        for evaluation in study.evaluations.values():
+            for medium in [
+                *(each.medium for each in evaluation.prints),
+                evaluation.conditions and evaluation.conditions.medium,
+            ]:
+                table_of(medium or "matte")
+
+    def _before_hardening(self, defence: Hardening) -> Bench:
+        bench = self.benches[defence.of]
+        if self.study.detectors[defence.of].load:
+            check_storable(bench.opened)
+            if defence.kind == "finetune":
+                tunable_copy(bench.opened)
+        check_placement(defence.attack(0), bench.filmed(bench.parts["train"], defence.conditions).scenes)
+        return bench
 
     def _open(self, name: str) -> OpenDetector:
         entry = self.study.detectors[name]
@@ -106,21 +114,38 @@ class Materials:
     def _check_patch(self, name: str) -> None:
         patch = self.study.patches[name]
         bench, maker = self.benches[patch.detector], self.benches[self.maker_of(patch.detector)]
-        if not isinstance(maker.opened.model, Differentiable):
+        if not patch.file and not isinstance(maker.opened.model, Differentiable):
             raise LookdownError(
                 f"{maker.opened.name} gives no gradients, so the patch {name} cannot be made on it. "
                 f'Give detectors.{patch.detector} a stand_in = "NAME" of a detector that does.'
             )
-        patch.placed.check(maker.parts["train"].scenes, patch.scale_range[1])
-        patch.placed.check(bench.parts["validation"].scenes + bench.parts["test"].scenes)
+        check_placement(patch, maker.filmed(maker.parts["train"], patch.conditions).scenes)
+        for part in PARTS[1:]:
+            check_placement(
+                patch.model_copy(update={"scale_range": (1, 1)}),
+                bench.filmed(bench.parts[part], patch.conditions).scenes,
+            )
         for start in set(patch.starts or [patch.start]) - {"noise", "colour", *SOLIDS}:
-            read_picture(Path(start))
+            if not start.startswith(PATCH_START):
+                read_picture(Path(start))
 
     def maker_of(self, detector: str) -> str:
         return self.study.detectors[detector].stand_in or detector
 
-    def train(self, run: RunFolder) -> None:
-        """Train what is to be trained, and from here on keep detections in the run folder."""
+    def attack_bench(self, detector: str) -> Bench:
+        """Where its patches are made. A stand-in for a defended detector stands behind the same filters."""
+        bench = self.benches[self.maker_of(detector)]
+        if bench is self.benches[detector] or not self.study.detectors[detector].harden:
+            return bench
+        if (detector, None) not in self._other_benches:
+            for each in reversed(filters_of(self.benches[detector].opened.model)):
+                bench = behind(bench, each)
+            self._other_benches[detector, None] = bench
+        return self._other_benches[detector, None]
+
+    def train(self, attacker: Attacker) -> None:
+        """Train and harden what is to be, and from here on keep detections in the run folder."""
+        run = attacker.run
         for name, entry in self.study.detectors.items():
             if entry.train:
                 job = self.training_job(name)
@@ -129,12 +154,31 @@ class Materials:
                     name, replace(open_detector(step.folder, self.device), name=name)
                 )
             self.benches[name].run = run
+        for name, entry in self.study.detectors.items():
+            if entry.harden:
+                opened = replace(self._hardened(attacker, entry.harden), name=name)
+                self.benches[name] = self.benches[entry.harden.of].with_detector(opened)
+
+    def _hardened(self, attacker: Attacker, hardening: Hardening) -> OpenDetector:
+        bench, defence = self.benches[hardening.of], Defence(**{k: v for k, v in hardening if k != "of"})
+        if defence.kind == "guard":
+            return guarded(attacker, bench, self.attack_bench(hardening.of), defence)
+        return (
+            fine_tuned(attacker, bench, defence)
+            if defence.kind == "finetune"
+            else smoothed(attacker.run, bench, defence)
+        )
 
     def bench_on(self, detector: str, data_name: str) -> Bench:
         """On data other than its own, a detector keeps its threshold, and all vehicles are one class."""
         own, entry = self.benches[detector], self.study.detectors[detector]
         if data_name == entry.data:
             return own
+        if (detector, data_name) not in self._other_benches:
+            self._other_benches[detector, data_name] = self._on_other_data(own, entry, data_name)
+        return self._other_benches[detector, data_name]
+
+    def _on_other_data(self, own: Bench, entry: DetectorEntry, data_name: str) -> Bench:
         data = select_classes(self.data[data_name], None, merge=True)
         merged = Matched(own.opened.model, data.classes, own.detector.labels.clip(max=0).tolist())
         scenes = own.inference.chipped(merged, self.splits[data_name].test)

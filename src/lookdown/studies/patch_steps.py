@@ -1,88 +1,129 @@
-"""Making a study's patches: an attack from each start, and the strongest kept on validation scenes."""
+"""Making a study's patches and patch detectors, each after those that it needs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lookdown import progress
-from lookdown.attacks.job import attack_key, make_patch
-from lookdown.attacks.victim import Victim
+from lookdown.attacks.job import Attacker
+from lookdown.defences.filtering import guard_of
+from lookdown.defences.patch_detector import starter_patch_detector, train_patch_detector
+from lookdown.detectors.opening import OpenDetector
+from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.treatment import Treatment
+from lookdown.patches.controls import SOLIDS, control
 from lookdown.patches.patch import Patch
-from lookdown.runs.folder import RunFolder
+from lookdown.runs.keys import key_of
 from lookdown.studies.materials import Materials
+from lookdown.studies.schema import PATCH_START
 from lookdown.studies.scoring_steps import colour_trials, harm, score
-
-_FILE = "patch.png"
 
 
 class MadePatch(NamedTuple):
     patch: Patch
     file: Path
     record: dict[str, Any]
+    others: tuple[Patch, ...] = ()
+    """From the starts that were not kept."""
 
 
-class PatchMaker:
-    def __init__(self, materials: Materials, run: RunFolder) -> None:
-        self.materials, self.run = materials, run
-        self._victim: tuple[str, Victim] | None = None
+class Workshop:
+    def __init__(self, materials: Materials, attacker: Attacker) -> None:
+        self.materials, self.study, self.attacker = materials, materials.study, attacker
+        self.patches: dict[str, MadePatch] = {}
+        self.patch_detectors: dict[str, OpenDetector] = dict(materials.patch_detectors)
 
-    def make(self, name: str) -> MadePatch:
-        study = self.materials.study
-        entry = study.patches[name]
+    def make_all(self) -> None:
+        for kind, name in self.study.making_order():
+            if kind == "patches":
+                self.patches[name] = self._patch(name)
+            elif name not in self.patch_detectors:
+                self.patch_detectors[name] = self._patch_detector(name)
+
+    def finder(self, name: str, detector: str) -> PatchFinder:
+        """`name` is a patch detector, or a guarded detector for its guard."""
+        bench = self.materials.benches[detector]
+        if name in self.patch_detectors:
+            return PatchFinder(self.patch_detectors[name], bench)
+        guard = guard_of(self.materials.benches[name].opened)
+        assert guard is not None
+        return PatchFinder(guard[0], bench, guard[1])
+
+    def _patch_detector(self, name: str) -> OpenDetector:
+        entry = self.study.patch_detectors[name]
+        bench, made = (
+            self.materials.benches[entry.detector],
+            [self.patches[n] for n in self.study.library_of(name)],
+        )
+        library = [patch for each in made for patch in (each.patch, *each.others)]
+        plain = ["random"] * ("random" in entry.library) + [*SOLIDS] * ("colours" in entry.library)
+        covers = [
+            control(each, library[0].placement, bench.part("train").scenes, entry.train.seed)
+            for each in plain
+        ]
+        # The nine flat colours must not crowd out the patches.
+        library = library * max(len(covers) // len(library), 1) + covers
+        return train_patch_detector(self.attacker.run, bench, library, entry.train, entry.conditions, name)
+
+    def _patch(self, name: str) -> MadePatch:
+        entry = self.study.patches[name]
         bench, starts = self.materials.benches[entry.detector], entry.starts or [entry.start]
-        colours = colour_trials(bench, entry.placed, study.seed) if "colour" in starts else {}
-        tries = []
-        for number, start in enumerate(starts):
-            start = next(iter(colours)) if start == "colour" else start
-            file = self._attack(name, start, entry.seed + number)
-            # From here on, the patch is what its 8-bit file holds.
-            patch = Patch.load(file)
-            record = {
-                "start": start,
-                "seed": entry.seed + number,
-                "file": file.relative_to(self.run.path).as_posix(),
-            }
-            record |= {key: patch.recipe[key] for key in ("before", "after", "curve")}
-            if len(starts) > 1:
-                title = f"Validating {name} from {start}"
-                record["validation"] = score(
-                    bench, bench.part("validation"), Treatment(patch), study.seed, title
-                ).summary
-            tries.append(MadePatch(patch, file, record))
+        colours = (
+            colour_trials(bench, entry.placed, self.study.seed, entry.conditions)
+            if "colour" in starts
+            else {}
+        )
+        record: dict[str, Any] = {
+            "group": entry.group,
+            "detector": entry.detector,
+            "made_on": entry.file.name if entry.file else self.materials.maker_of(entry.detector),
+            "attack": entry.attack.model_dump(mode="json"),
+            "drawn_px": entry.placed.typical_px(bench.filmed(bench.part("test"), entry.conditions).scenes),
+            "evades": entry.patch_detectors,
+            "colours": colours,
+        }
+        if entry.file:
+            return self._imported(name, record)
+        starts = [next(iter(colours)) if start == "colour" else start for start in starts]
+        tries = [self._try(name, start, entry.seed + n, len(starts) > 1) for n, start in enumerate(starts)]
         best = (
             max(tries, key=lambda each: harm(each.record["validation"], entry.placed))
             if tries[1:]
             else tries[0]
         )
-        return best._replace(
-            record={
-                "group": entry.group,
-                "detector": entry.detector,
-                "made_on": self.materials.maker_of(entry.detector),
-                "attack": entry.attack.model_dump(mode="json"),
-                "drawn_px": entry.placed.typical_px(bench.part("test").scenes),
-                "starts": [each.record for each in tries],
-                "chosen": tries.index(best),
-                "colours": colours,
-            }
-        )
+        record |= {"starts": [each.record for each in tries], "chosen": tries.index(best)}
+        return best._replace(record=record, others=tuple(each.patch for each in tries if each is not best))
 
-    def _attack(self, name: str, start: str, seed: int) -> Path:
-        study = self.materials.study
-        entry = study.patches[name]
-        maker = self.materials.maker_of(entry.detector)
-        bench, attack = (
-            self.materials.benches[maker],
-            entry.attack.model_copy(update={"start": start, "seed": seed}),
+    def _imported(self, name: str, record: dict[str, Any]) -> MadePatch:
+        entry = self.study.patches[name]
+        assert entry.file is not None
+        patch = replace(Patch.load(entry.file, size=entry.size), placement=entry.placed)
+        title = f"Read {name}"
+        step = self.attacker.run.step(
+            "patch", key_of(patch.key), title, lambda to: patch.save(to / "patch.png")
         )
+        return MadePatch(patch, step.folder / "patch.png", record | {"starts": [], "chosen": None})
+
+    def _try(self, name: str, start: str, seed: int, validate: bool) -> MadePatch:
+        entry, run = self.study.patches[name], self.attacker.run
+        earlier = start.removeprefix(PATCH_START)
+        origin = str(self.patches[earlier].file) if earlier != start else start
+        attack = entry.attack.model_copy(update={"start": origin, "seed": seed})
+        maker, bench = self.materials.attack_bench(entry.detector), self.materials.benches[entry.detector]
+        finders = [self.finder(each, entry.detector) for each in entry.patch_detectors]
+        if entry.stealth_weight and not finders:
+            finders = [PatchFinder(starter_patch_detector(self.attacker, maker, entry.attack), bench)]
         title = f"Making {name} from {start}"
-
-        def work(folder: Path) -> None:
-            progress.say(f"{title}: {attack.steps} steps.")
-            # One at a time, as each holds a copy of its model.
-            if self._victim is None or self._victim[0] != maker:
-                self._victim = maker, Victim(bench, study.tuned)
-            make_patch(self._victim[1], attack, folder / _FILE, key, title)
-
-        key = attack_key(bench, attack, study.tuned)
-        return self.run.step("attack", key, title, work).folder / _FILE
+        file = self.attacker.patch_file(maker, attack, title, [finder.opened for finder in finders])
+        # From here on, the patch is what its 8-bit file holds.
+        patch = Patch.load(file)
+        record: dict[str, Any] = {"start": start, "seed": seed, "file": file.relative_to(run.path).as_posix()}
+        record |= {key: patch.recipe[key] for key in ("before", "after", "curve", "gradient_checks")}
+        if validate:
+            scenes = bench.filmed(bench.part("validation"), entry.conditions)
+            treatment = Treatment(patch, 1, entry.conditions, self.study.seed)
+            record["validation"] = score(bench, scenes, treatment, f"Validating {name} from {start}").summary
+            if finders:
+                record["validation"]["found"] = max(
+                    each.score(scenes, treatment)["found"] or 0 for each in finders
+                )
+        return MadePatch(patch, file, record)

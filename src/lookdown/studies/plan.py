@@ -1,21 +1,15 @@
-"""What a study will do: its trials, the list for a dry run, and the time to expect."""
+"""What a study will do: its trials, and the list for a dry run."""
 
 import itertools
-import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from lookdown.detectors.inference import detect_scenes
-from lookdown.evaluation.bench import Bench
-from lookdown.patches.controls import COLOURS
-from lookdown.studies.materials import Materials
-from lookdown.studies.schema import Study
-
-# A backward pass to the input costs a little more than a forward pass; one to the weights, twice that.
-_ATTACK_PASSES, _TRAINING_PASSES = 2.2, 3.2
+from lookdown.physics.conditions import STAGES, Conditions
+from lookdown.studies.schema import Evaluation, Print, Study
 
 
 class Trial(NamedTuple):
-    """One patch on one detector and data set, at one size."""
+    """One patch on one detector and data set, laid and seen in one way."""
 
     evaluation: str
     patch: str
@@ -23,33 +17,56 @@ class Trial(NamedTuple):
     data: str
     patch_scale: float
     image_scale: float
+    size: str
+    placement: str
+    conditions: Conditions | None
+    """None for a patch that is pasted digitally."""
 
 
 def trials(study: Study) -> list[Trial]:
     found = []
-    for (name, evaluation), (patch, entry) in itertools.product(
-        study.evaluations.items(), study.patches.items()
-    ):
-        if evaluation.patches is not None and not {entry.group, patch} & set(evaluation.patches):
-            continue
+    for name, evaluation in study.evaluations.items():
         scales = {
             (1.0, 1.0),
             *((s, 1.0) for s in evaluation.patch_scales),
             *((1.0, s) for s in evaluation.image_scales),
         }
-        for detector in evaluation.detectors or [entry.detector]:
-            for data in evaluation.data or [study.detectors[detector].data]:
-                found += [Trial(name, patch, detector, data, *pair) for pair in sorted(scales)]
+        for patch in study.patches_named(evaluation.patches):
+            for detector in evaluation.detectors or [study.patches[patch].detector]:
+                for data in evaluation.data or [study.detectors[detector].data]:
+                    ways = itertools.product(_ways(study, evaluation, patch), sorted(scales))
+                    found += [Trial._make((name, patch, detector, data, *pair, *way)) for way, pair in ways]
     return found
 
 
+def _ways(study: Study, evaluation: Evaluation, patch: str) -> Iterator[tuple[str, str, Conditions | None]]:
+    """Size, placement and conditions."""
+    entry = study.patches[patch]
+    conditions = evaluation.conditions or entry.conditions or (Conditions() if evaluation.of_prints else None)
+    if evaluation.waterfall:
+        yield entry.size, entry.placement, None
+    # The papers' scene patch has no printed size or place of its own, and is laid by the vehicles.
+    printed_on = "ground" if evaluation.prints and entry.placement == "scene" else entry.placement
+    prints, placements = evaluation.prints or [Print(size=entry.size)], evaluation.placements or [printed_on]
+    stages = STAGES if evaluation.waterfall else (None,)
+    ranges = evaluation.ranges or (None,)
+    for each, placement, distance, stage in itertools.product(prints, placements, ranges, stages):
+        yield (
+            each.size,
+            placement,
+            conditions and conditions.but(medium=each.medium, range=distance, stage=stage),
+        )
+
+
 def describe(trial: Trial) -> str:
-    resized = [
-        f", {what} at {s:.1%}"
-        for what, s in (("patch", trial.patch_scale), ("image", trial.image_scale))
-        if s != 1
-    ]
-    return f"{trial.patch} against {trial.detector} on {trial.data}{''.join(resized)}"
+    scales = ("patch", trial.patch_scale), ("image", trial.image_scale)
+    details = [f"{what} at {scale:.1%}" for what, scale in scales if scale != 1]
+    if seen := trial.conditions:
+        details.append(
+            f"{trial.size} on {seen.medium} ({trial.placement}), {seen.camera.name} at {seen.range}"
+        )
+        details += [f"up to {seen.stage}"] * (seen.stage != "camera")
+    return ", ".join([f"{trial.patch} against {trial.detector} on {trial.data}", *details])
 
 
 def step_list(study: Study) -> list[str]:
@@ -58,55 +75,30 @@ def step_list(study: Study) -> list[str]:
         f"Read {name} from {entry.path or 'the synthetic desert site'}" for name, entry in study.data.items()
     ]
     for name, detector in study.detectors.items():
-        how = f"Train {name} ({detector.train.model})" if detector.train else f"Load {name} ({detector.load})"
-        steps.append(f"{how} on {detector.data}")
-    for name, patch in study.patches.items():
-        starts = "from " + ", ".join(patch.starts or [patch.start])
-        steps.append(
-            f"Make {name} on {patch.detector}: {patch.method}, {patch.size}, {patch.steps} steps, {starts}"
-        )
+        if detector.harden:
+            steps.append(f"Harden {detector.harden.of} as {name} ({detector.harden.kind})")
+        else:
+            how = (
+                f"Train {name} ({detector.train.model})"
+                if detector.train
+                else f"Load {name} ({detector.load})"
+            )
+            steps.append(f"{how} on {detector.data}")
+    for kind, name in study.making_order():
+        if kind == "patch_detectors":
+            entry = study.patch_detectors[name]
+            steps.append(
+                f"Load {name} ({entry.load})" if entry.load else f"Train {name} on {', '.join(entry.library)}"
+            )
+        elif (patch := study.patches[name]).file:
+            steps.append(f"Read {name} from {patch.file}")
+        else:
+            starts = "from " + ", ".join(patch.starts or [patch.start])
+            steps.append(
+                f"Make {name} on {patch.detector}: {patch.method}, {patch.size}, "
+                f"{patch.steps} steps, {starts}"
+            )
     for trial in trials(study):
         controls = ", ".join(study.evaluations[trial.evaluation].controls) or "none"
         steps.append(f"Score {describe(trial)} ({trial.evaluation}; controls: {controls})")
     return [*steps, "Write results.json, results.csv and report.html"]
-
-
-def _seconds_an_image(bench: Bench) -> tuple[float, int]:
-    """And that image's pixels. The first pass warms up, unless it is slow enough not to matter."""
-    scene = bench.parts["test"].scenes[0]
-    for _ in range(2):
-        started = time.perf_counter()
-        list(detect_scenes(bench.detector, [scene], bench.inference))
-        if (seconds := time.perf_counter() - started) > 1:
-            break
-    return seconds, scene.width * scene.height
-
-
-def expected_seconds(materials: Materials) -> float:
-    """A rough figure for a run from the start, scaled from one pass of each detector."""
-    study, benches = materials.study, materials.benches
-    timed = {name: _seconds_an_image(bench) for name, bench in benches.items()}
-
-    def seconds(name: str, images: float, side_px: int | None = None) -> float:
-        each, pixels = timed[name]
-        return each * images * (side_px**2 / pixels if side_px and not benches[name].detector.input_px else 1)
-
-    total = 0.0
-    for name in (name for name, entry in study.detectors.items() if entry.train):
-        recipe = materials.training_job(name).recipe
-        total += _TRAINING_PASSES * seconds(name, recipe.steps * recipe.batch, recipe.crop_px)
-    for patch in study.patches.values():
-        maker, starts = materials.maker_of(patch.detector), patch.starts or [patch.start]
-        window_px = benches[maker].detector.context_px if patch.placement == "vehicle" else None
-        total += _ATTACK_PASSES * seconds(maker, len(starts) * patch.steps * patch.batch, window_px)
-        tried = len(starts) + len(COLOURS) * ("colour" in starts) if len(starts) > 1 else 0
-        total += seconds(patch.detector, tried * len(benches[patch.detector].parts["validation"].scenes))
-    for trial in trials(study):
-        evaluation, images = (
-            study.evaluations[trial.evaluation],
-            len(benches[trial.detector].parts["test"].scenes),
-        )
-        total += seconds(
-            trial.detector, (1.5 + len(evaluation.controls)) * min(images, evaluation.max_images or images)
-        )
-    return total

@@ -7,9 +7,11 @@ from typing import Any
 import torch
 
 from lookdown.detectors.hardware import fast_at_bfloat16
+from lookdown.detectors.opening import OpenDetector
 from lookdown.evaluation.bench import data_notes
 from lookdown.evaluation.treatment import Treatment
 from lookdown.studies.materials import Materials
+from lookdown.studies.schema import PLAIN_LIBRARY, Study
 from lookdown.studies.scoring_steps import score
 
 
@@ -39,13 +41,22 @@ def detector_record(materials: Materials, name: str) -> dict[str, Any]:
         **dict.fromkeys(("model", "training", "clean")),
         "notes": [],
     }
-    if card := bench.opened.card:
+    if (card := bench.opened.card) and "curve" in card["training"]:
         record["model"] = card["architecture"]["model"]
         record["training"] = {key: value for key, value in card["training"].items() if key != "seen"}
     if not any(entry.stand_in == name for entry in study.detectors.values()):
-        record["clean"] = score(bench, bench.part("test"), Treatment(), study.seed, f"Scoring {name}").summary
+        record["clean"] = score(
+            bench, bench.part("test"), Treatment(seed=study.seed), f"Scoring {name}"
+        ).summary
         record["notes"] = bench.notes()
     return record
+
+
+def patch_detector_record(study: Study, name: str, opened: OpenDetector) -> dict[str, Any]:
+    library = study.library_of(name) + [
+        each for each in PLAIN_LIBRARY if each in study.patch_detectors[name].library
+    ]
+    return {"key": opened.key, "library": library, "model": opened.architecture and opened.architecture.model}
 
 
 def environment(device: torch.device) -> dict[str, Any]:

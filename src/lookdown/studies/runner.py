@@ -8,17 +8,21 @@ from typing import Any
 import torch
 
 from lookdown import progress
+from lookdown.attacks.job import Attacker
 from lookdown.detectors.opening import OpenDetector
 from lookdown.runs.folder import PATCHES, TABLE, RunFolder, check_run_folder
 from lookdown.runs.keys import key_of
+from lookdown.studies.defence_steps import defence_record
+from lookdown.studies.expected_time import expected_seconds
 from lookdown.studies.findings import finding
 from lookdown.studies.materials import Materials
-from lookdown.studies.patch_steps import PatchMaker
-from lookdown.studies.plan import expected_seconds, trials
-from lookdown.studies.records import data_record, detector_record
+from lookdown.studies.patch_steps import Workshop
+from lookdown.studies.records import data_record, detector_record, patch_detector_record
 from lookdown.studies.schema import Study
 from lookdown.studies.spreadsheet import spreadsheet
-from lookdown.studies.trial_steps import run_trial
+from lookdown.studies.trial_steps import Trials
+from lookdown.studies.verdict import verdict
+from lookdown.studies.waterfall import waterfalls
 
 
 def prepare(study: Study, out: Path, device: torch.device, opened: Mapping[str, OpenDetector]) -> Materials:
@@ -33,18 +37,16 @@ def prepare(study: Study, out: Path, device: torch.device, opened: Mapping[str, 
 
 def run_study(materials: Materials, run: RunFolder) -> None:
     study = materials.study
-    materials.train(run)
-    maker = PatchMaker(materials, run)
-    made = {name: maker.make(name) for name in study.patches}
-    planned = trials(study)
+    attacker = Attacker(run, study.tuned)
+    materials.train(attacker)
+    workshop = Workshop(materials, attacker)
+    workshop.make_all()
+    made, trials = {name: workshop.patches[name] for name in study.patches}, Trials(workshop)
     progress.say("Scoring on the test scenes.")
-    done = [
-        run_trial(materials, run, t, made[t.patch].patch)
-        for t in progress.track(planned, "Trials", len(planned))
-    ]
+    done = [trials.run(trial) for trial in progress.track(trials.planned, "Trials", len(trials.planned))]
     _mark_representatives(done, study)
     for trial in done:
-        if "scores" in trial:
+        if "scores" in trial and trial["placement"] != "wall":
             trial["finding"] = finding(trial, made[trial["patch"]].record, study.minimums)
 
     files = {}
@@ -59,12 +61,32 @@ def run_study(materials: Materials, run: RunFolder) -> None:
         "data": {name: data_record(materials, name) for name in study.data},
         "detectors": {name: detector_record(materials, name) for name in study.detectors},
         "patches": {name: each.record for name, each in made.items()},
+        "patch_detectors": {
+            n: patch_detector_record(study, n, each) for n, each in workshop.patch_detectors.items()
+        },
         "trials": done,
     }
+    results |= _conclusions(results, trials)
     described = [*results["data"].values(), *results["detectors"].values()]
     results["notes"] = list(dict.fromkeys(note for each in described for note in each["notes"]))
     results |= {"key": key_of(results), "environment": run.environment, "steps": run.steps}
     run.publish(results, files | {TABLE: spreadsheet(results)})
+
+
+def _conclusions(results: dict[str, Any], trials: Trials) -> dict[str, Any]:
+    study, done = trials.study, results["trials"]
+    primary = [
+        t for t in done if t["primary"] and "scores" in t and t["detector"] == next(iter(study.detectors))
+    ]
+    judged = "verdict" in study.sections and primary
+    hardened = [name for name, entry in study.detectors.items() if entry.harden]
+    return {
+        "verdict": verdict(primary, results["patches"], study.minimums) if judged else None,
+        "waterfalls": waterfalls(
+            done, [n for n, each in study.evaluations.items() if each.waterfall], study.minimums
+        ),
+        "defences": {name: record for name in hardened if (record := defence_record(trials, name, done))},
+    }
 
 
 def _mark_representatives(done: list[dict[str, Any]], study: Study) -> None:
@@ -76,7 +98,8 @@ def _mark_representatives(done: list[dict[str, Any]], study: Study) -> None:
     spoken = set()
     for trial in sorted(done, key=weight, reverse=True):
         pairing = trial["patch"], trial["detector"], trial["data"]
-        trial["representative"] = trial["patch_scale"] == trial["image_scale"] == 1 and pairing not in spoken
+        swept = study.evaluations[trial["evaluation"]].of_prints
+        trial["representative"] = trial["as_made"] and not swept and pairing not in spoken
         own = trial["own_data"] and trial["detector"] == study.patches[trial["patch"]].detector
         trial["primary"] = trial["representative"] and own
         spoken |= {pairing} if trial["representative"] else set()

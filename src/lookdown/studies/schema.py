@@ -1,20 +1,39 @@
 """What a study declares: data sets, detectors, patches and evaluations."""
 
 import itertools
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from lookdown.attacks.settings import Attack
+from lookdown.defences.patch_detector import DEFAULT_TRAINING
+from lookdown.defences.settings import Defence
 from lookdown.detectors.models.catalogue import Training
+from lookdown.errors import LookdownError
+from lookdown.patches.patch import Patch
+from lookdown.patches.placement import SizeText
+from lookdown.physics.conditions import Conditions, Range
 
-Control = Literal["random", "grey", "colour"]
+Control = Literal["random", "grey", "colour", "tarp", "ground", "decoy"]
 Section = Literal[
     "findings", "outcomes", "examples", "patches", "losses", "training", "table", "relative-losses",
-    "other-data", "transfer", "resizing",
+    "other-data", "transfer", "resizing", "verdict", "waterfall", "envelope", "gallery", "patch-finding",
+    "size-and-opacity", "stealth", "defence",
 ]  # fmt: skip
-AUDIT_SECTIONS: list[Section] = ["findings", "outcomes", "examples", "patches", "losses"]
+PATCH_START = "patch:"
+"""Before a patch's name, makes it another patch's start."""
+PLAIN_LIBRARY = ("random", "colours")
+DEFAULT_SECTIONS: list[Section] = ["findings", "outcomes", "examples", "patches", "losses"]
 MAX_GRID = 10_000
 
 
@@ -56,10 +75,16 @@ class MaxImages(_Table, frozen=True):
     test: PositiveInt | None = None
 
 
+class Hardening(Defence, frozen=True):
+    of: str
+
+
 class DetectorEntry(_Table, frozen=True):
     data: str
     load: str | None = None
     train: Training | None = None
+    harden: Hardening | None = None
+    """A defence of another detector, whose other settings it takes."""
     weights: Path | None = None
     classes: list[str] | None = None
     class_map: dict[str, str] = {}
@@ -72,8 +97,8 @@ class DetectorEntry(_Table, frozen=True):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if (self.load is None) == (self.train is None):
-            raise ValueError("give either load or train")
+        if [self.load, self.train, self.harden].count(None) != 2:
+            raise ValueError("give either load or train, or harden another detector")
         if self.train and (self.weights or self.classes):
             raise ValueError("weights and classes go with load; to fine-tune, give train.start")
         return self
@@ -84,19 +109,65 @@ class PatchEntry(Attack, frozen=True):
 
     detector: str
     starts: Annotated[list[str], Field(min_length=1)] | None = None
-    """Each is a `start`, or `colour` for the most harmful solid one. The nth takes seed + n."""
+    """Each is a `start`, `colour` for the most harmful solid one, or `patch:NAME`. The nth takes seed + n."""
+    patch_detectors: list[str] = Field(default_factory=list)
+    """Those that it must evade. A guarded detector's name stands for its guard."""
+    file: Path | None = None
+    """A patch that was made elsewhere, to be scored as it is."""
     group: str
     """Its table in the study file, which all members of a grid share."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _placed_as_its_file_is(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("file"), str | Path):
+            return given
+        try:
+            placed = Patch.load(
+                Path(given["file"]), size=given.get("size"), kind=given.get("placement")
+            ).placement
+        except LookdownError as error:
+            raise ValueError(str(error)) from error
+        return {"method": "camolo", "placement": placed.kind, **placed.model_dump(exclude={"kind"}), **given}
 
     @model_validator(mode="after")
     def _one_way_to_start(self) -> Self:
         if self.starts and self.start != "noise":
             raise ValueError("give either start or starts")
+        if self.file and (self.starts or self.start != "noise"):
+            raise ValueError("a file is scored as it is; to carry on from it, give it as start")
         return self
 
     @property
     def attack(self) -> Attack:
         return Attack(**self.model_dump(include=set(Attack.model_fields)))
+
+
+class PatchDetectorEntry(_Table, frozen=True):
+    detector: str
+    """The vehicle detector whose scenes it learns on."""
+    load: str | None = None
+    library: list[str] = []
+    """Patches or their tables, with `random` and `colours` for untrained ones."""
+    train: Training = Training.model_validate(DEFAULT_TRAINING)
+    conditions: Conditions | None = None
+
+    @field_validator("train", mode="before")
+    @classmethod
+    def _on_top_of_defaults(cls, given: Any) -> Any:
+        small = isinstance(given, dict) and given.get("model", "dense") == "dense" and "epochs" not in given
+        return DEFAULT_TRAINING | given if small else given
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.load is None) == (set(self.library) <= set(PLAIN_LIBRARY)):
+            raise ValueError("give either load or a library with a patch in it")
+        return self
+
+
+class Print(_Table, frozen=True):
+    size: SizeText
+    medium: str | None = None
 
 
 class Evaluation(_Table, frozen=True):
@@ -111,24 +182,74 @@ class Evaluation(_Table, frozen=True):
     image_scales: list[PositiveFloat] = []
     max_images: PositiveInt | None = None
     examples: bool = True
+    conditions: Conditions | None = None
+    """By default, each patch's own."""
+    prints: list[Print] = []
+    placements: list[Literal["scene", "vehicle", "ground", "wall"]] = []
+    ranges: list[Range] = []
+    waterfall: bool = False
+    compare_with: str | None = None
+    patch_detectors: list[str] = []
+
+    @property
+    def of_prints(self) -> bool:
+        return bool(self.prints or self.ranges or self.waterfall)
 
 
 class Study(_Table, frozen=True):
     title: str
     seed: NonNegativeInt = 0
     notes: list[str] = []
-    sections: list[Section] = AUDIT_SECTIONS
+    sections: list[Section] = DEFAULT_SECTIONS
     min_lost: Annotated[float, Field(ge=0, le=1)] = 0.1
     min_false_alarms: Annotated[float, Field(ge=0)] = 0.5
     tuned: bool = True
     data: Annotated[dict[str, Data], Field(min_length=1)]
     detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]
     patches: dict[str, PatchEntry] = {}
+    patch_detectors: dict[str, PatchDetectorEntry] = {}
     evaluations: dict[str, Evaluation] = {"main": Evaluation()}
 
     @property
     def minimums(self) -> dict[str, float]:
         return {"lost": self.min_lost, "added_false_alarms": self.min_false_alarms}
+
+    @field_validator("detectors", mode="before")
+    @classmethod
+    def _defences_take_after_their_detectors(cls, given: Any) -> Any:
+        tables = dict(given) if isinstance(given, dict) else {}
+        for name, table in tables.items():
+            hardening = table.get("harden") if isinstance(table, dict) else None
+            if isinstance(hardening, dict) and isinstance(base := tables.get(str(hardening.get("of"))), dict):
+                own = ("load", "train", "weights", "classes")
+                tables[name] = {key: value for key, value in base.items() if key not in own} | table
+        return tables or given
+
+    def patches_named(self, names: list[str] | None) -> list[str]:
+        """Tables stand for all their members. None stands for every patch."""
+        if names is None:
+            return list(self.patches)
+        return list(
+            dict.fromkeys(
+                n for name in names for n, entry in self.patches.items() if name in (n, entry.group)
+            )
+        )
+
+    def library_of(self, patch_detector: str) -> list[str]:
+        return self.patches_named(self.patch_detectors[patch_detector].library)
+
+    def making_order(self) -> list[tuple[str, str]]:
+        """Patches and patch detectors, by their table's name and their own. Raises graphlib's CycleError."""
+        needs: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        for name, patch in self.patches.items():
+            starts = [each for each in patch.starts or [patch.start] if each.startswith(PATCH_START)]
+            needs["patches", name] = [("patches", each.removeprefix(PATCH_START)) for each in starts]
+            needs["patches", name] += [
+                ("patch_detectors", n) for n in patch.patch_detectors if n in self.patch_detectors
+            ]
+        for name in self.patch_detectors:
+            needs["patch_detectors", name] = [("patches", each) for each in self.library_of(name)]
+        return list(TopologicalSorter(needs).static_order())
 
 
 def grid_members(group: str, table: dict[str, Any], grid: dict[str, list[Any]]) -> dict[str, dict[str, Any]]:

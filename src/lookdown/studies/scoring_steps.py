@@ -9,6 +9,7 @@ from lookdown.evaluation.scoring import Scored, Scorer
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import COLOURS, solid
 from lookdown.patches.placement import Placement
+from lookdown.physics.conditions import Conditions
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.keys import key_of
 from lookdown.scenes.selection import Selection
@@ -20,33 +21,36 @@ def scorer_for(bench: Bench, selection: Selection, seed: int) -> Scorer:
     return Scorer(selection.scenes, len(bench.data.classes), bench.threshold, seed)
 
 
-def score(bench: Bench, selection: Selection, treatment: Treatment, seed: int, title: str) -> Scored:
+def score(bench: Bench, selection: Selection, treatment: Treatment, title: str) -> Scored:
     def work(folder: Path) -> dict:
-        clean = bench.observe(selection, title=f"Clean scenes for {bench.opened.name}")
+        clean = bench.observe(selection, treatment.unpatched, f"Clean scenes for {bench.opened.name}")
         found = bench.observe(selection, treatment, title)
-        scored = scorer_for(bench, selection, seed).score(found, treatment, clean)
+        scored = scorer_for(bench, selection, treatment.seed).score(found, treatment, clean)
         write_bytes(folder / _FIGURES, safetensors.numpy.save(scored.figures))
         return scored.summary
 
     assert bench.run is not None
     step = bench.run.step(
-        "score", key_of(bench.key, selection.key, treatment.key, bench.threshold, seed), title, work
+        "score", key_of(bench.key, selection.key, treatment.key, bench.threshold, treatment.seed), title, work
     )
     return Scored(step.result, safetensors.numpy.load_file(step.folder / _FIGURES))
 
 
 def harm(summary: dict, placement: Placement) -> tuple[float, float]:
     """For ranking: patches on vehicles are there to hide them, and one in the scene to wreck mAP."""
-    lost, map_drop = summary["lost"] or 0.0, -summary["map"]
+    # A stealthy patch gains nothing where the alarm goes off.
+    lost, map_drop = (summary["lost"] or 0.0) - summary.get("found", 0), -summary["map"]
     return (lost, map_drop) if placement.kind == "vehicle" else (map_drop, lost)
 
 
-def colour_trials(bench: Bench, placement: Placement, seed: int) -> dict[str, dict]:
+def colour_trials(
+    bench: Bench, placement: Placement, seed: int, conditions: Conditions | None = None
+) -> dict[str, dict]:
     """Each solid colour's scores on validation scenes, the most harmful first."""
-    validation = bench.part("validation")
+    validation = bench.filmed(bench.part("validation"), conditions)
     tried = {
         colour: score(
-            bench, validation, Treatment(solid(colour, placement)), seed, f"Trying {colour}"
+            bench, validation, Treatment(solid(colour, placement), 1, conditions, seed), f"Trying {colour}"
         ).summary
         for colour in COLOURS
     }

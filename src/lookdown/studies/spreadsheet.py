@@ -5,7 +5,6 @@ import io
 from typing import Any
 
 from lookdown.evaluation.scoring import SHARES_LOST
-from lookdown.studies.plan import Trial
 
 _FIGURES = (
     "map",
@@ -18,18 +17,25 @@ _FIGURES = (
     *SHARES_LOST,
     "added_false_alarms",
 )
+_TRIAL = ("evaluation", "patch", "detector", "data", "patch_scale", "image_scale", "size", "placement")
+_CONDITIONS = ("medium", "camera", "range", "stage")
 _CONTEXT = ("threshold", "images", "vehicles", "sources")
 
 
 def spreadsheet(results: dict[str, Any]) -> bytes:
     rows: list[list[Any]] = [
-        [*Trial._fields, "treatment", "synthetic", *_CONTEXT]
+        [*_TRIAL, *_CONDITIONS, "treatment", "synthetic", *_CONTEXT]
         + [name + end for name in _FIGURES for end in ("", "_low", "_high")]
     ]
 
     def add(trial: dict[str, Any], treatment: str, scores: dict[str, Any]) -> None:
+        seen = trial.get("conditions")
         row = [
-            *(trial.get(name) for name in Trial._fields),
+            *(trial.get(name) for name in _TRIAL),
+            *(
+                (seen[name]["name"] if name == "camera" else seen[name]) if seen else None
+                for name in _CONDITIONS
+            ),
             treatment,
             results["data"][trial["data"]]["synthetic"],
         ]

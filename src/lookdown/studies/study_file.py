@@ -12,11 +12,14 @@ from pydantic import ValidationError
 
 from lookdown.errors import LookdownError
 from lookdown.patches.controls import SOLIDS
+from lookdown.physics.media import MEDIA
+from lookdown.studies.references import circular, dangling
 from lookdown.studies.schema import MAX_GRID, Study, grid_members
 from lookdown.validation import Place, mistakes, nearest
 
-_SWITCHES = ("tuned", "merge_classes", "examples")
-_NOT_PATHS = re.compile(rf"(torchvision|timm):.*|coco|scratch|noise|colour|{'|'.join(SOLIDS)}")
+_SWITCHES = ("tuned", "merge_classes", "examples", "waterfall")
+_NOT_PATHS = re.compile("|".join(["(torchvision|timm|patch):.*|coco|scratch|noise|colour", *SOLIDS, *MEDIA]))
+_PATH_KEYS = {"path", "load", "weights", "start", "starts", "file", "palette", "medium", "camera"}
 
 
 def read_study(
@@ -38,13 +41,19 @@ def read_study(
     for key, value in (settings or {}).items():
         _set(document, tuple(key.split(".")), value)
 
-    for detector in _tables(document, "detectors").values():
-        if isinstance(detector.get("train"), dict):
-            detector["train"].setdefault("seed", document.get("seed", 0))
+    for finder in _tables(document, "patch_detectors").values():
+        finder.setdefault("train", {})
+    for detector in [
+        *_tables(document, "detectors").values(),
+        *_tables(document, "patch_detectors").values(),
+    ]:
+        for how in (detector.get("train"), detector.get("harden")):
+            if isinstance(how, dict):
+                how.setdefault("seed", document.get("seed", 0))
     groups, found = _expand_grids(document)
     try:
         study = Study.model_validate(document)
-        found += _dangling(study)
+        found += list(dangling(study)) or circular(study)
     except ValidationError as error:
         found += mistakes(Study, error)
     found = found or list(_misplaced_booleans(document))
@@ -65,24 +74,23 @@ def _tables(document: dict[str, Any], kind: str) -> dict[str, dict[str, Any]]:
 def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
     """Paths in the file are relative to the file, wherever the command is run."""
 
-    def anchored(value: Any) -> Any:
+    def anchored(value: Any, key: str) -> Any:
         if isinstance(value, list):
-            return [anchored(each) for each in value]
-        if not isinstance(value, str) or _NOT_PATHS.fullmatch(value):
+            return [anchored(each, key) for each in value]
+        if isinstance(value, dict):
+            return {
+                name: each if name == "class_map" else anchored(each, name) for name, each in value.items()
+            }
+        if key not in _PATH_KEYS or not isinstance(value, str) or _NOT_PATHS.fullmatch(value):
             return value
         if value.startswith("hf:"):
             return f"hf:{folder / value[3:]}" if (folder / value[3:]).is_dir() else value
-        return str(folder / Path(value).expanduser())
+        named = (key == "camera" and not value.endswith(".toml")) or (
+            key == "palette" and value.startswith("#")
+        )
+        return value if named else str(folder / Path(value).expanduser())
 
-    tables = [
-        table for kind in ("data", "detectors", "patches") for table in _tables(document, kind).values()
-    ]
-    tables += [
-        table[key] for table in tables for key in ("train", "grid") if isinstance(table.get(key), dict)
-    ]
-    for table in tables:
-        for key in table.keys() & {"path", "load", "weights", "start", "starts"}:
-            table[key] = anchored(table[key])
+    document.update(anchored(document, ""))
 
 
 def _path_key(document: dict[str, Any], name: str, path: Path) -> Place:
@@ -139,27 +147,6 @@ def _misplaced_booleans(value: Any, place: Place = ()) -> Iterator[tuple[Place, 
         yield place, f"This is not a switch, so it cannot be {str(value).lower()}."
     for key, item in value.items() if isinstance(value, dict) else ():
         yield from _misplaced_booleans(item, (*place, key))
-
-
-def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
-    """Names that refer to nothing."""
-    known: dict[str, Mapping[str, Any]] = {
-        "data set": study.data,
-        "detector": study.detectors,
-        "patch": {patch.group: patch for patch in study.patches.values()} | study.patches,
-    }
-    references: list[tuple[Place, str, Any]] = []
-    for name, entry in study.detectors.items():
-        references.append((("detectors", name, "data"), "data set", [entry.data]))
-        references.append((("detectors", name, "stand_in"), "detector", entry.stand_in and [entry.stand_in]))
-    references += [(("patches", n, "detector"), "detector", [p.detector]) for n, p in study.patches.items()]
-    for name, evaluation in study.evaluations.items():
-        for key, kind in (("patches", "patch"), ("detectors", "detector"), ("data", "data set")):
-            references.append((("evaluations", name, key), kind, getattr(evaluation, key)))
-    for place, kind, names in references:
-        for name in names or ():
-            if name not in known[kind]:
-                yield place, f"The study has no {kind} {name}. {nearest(name, known[kind])}"
 
 
 def _where(path: Path, text: str, place: Place) -> str:

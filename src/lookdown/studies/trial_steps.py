@@ -1,77 +1,181 @@
 """Running a trial: the clean scenes, the patch and its controls, on held-out scenes."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.examples import save_examples
+from lookdown.evaluation.scoring import Scored
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import control
 from lookdown.patches.patch import Patch
-from lookdown.runs.folder import RunFolder
+from lookdown.patches.size import Size
+from lookdown.physics.filming import TooFine
+from lookdown.physics.wall import wall_scenes
 from lookdown.runs.keys import key_of
 from lookdown.scenes.resampling import resized
+from lookdown.scenes.scene import usual_gsd_m
 from lookdown.scenes.selection import Selection
-from lookdown.studies.materials import Materials
-from lookdown.studies.plan import Trial, describe
+from lookdown.studies.patch_steps import Workshop
+from lookdown.studies.plan import Trial, describe, trials
 from lookdown.studies.scoring_steps import colour_trials, score, scorer_for, worst_colours
 
-
-def run_trial(materials: Materials, run: RunFolder, trial: Trial, patch: Patch) -> dict[str, Any]:
-    study = materials.study
-    evaluation, own_detector = study.evaluations[trial.evaluation], study.patches[trial.patch].detector
-    bench = materials.bench_on(trial.detector, trial.data)
-    chosen = Selection.of(bench.part("test").scenes, evaluation.max_images)
-    selection = replace(chosen, scenes=[resized(scene, trial.image_scale) for scene in chosen.scenes])
-    bench = bench.for_images_scaled(trial.image_scale)
-    record: dict[str, Any] = trial._asdict() | {
-        "white_box": materials.maker_of(own_detector) == trial.detector,
-        "own_data": study.detectors[trial.detector].data == trial.data,
-    }
-    full_size = trial.patch_scale == trial.image_scale == 1
-    try:
-        patch.placement.check(selection.scenes, trial.patch_scale)
-    except LookdownError as error:
-        # Among many pairs of patch and imagery some cannot be made, and the rest still stand.
-        return record | {"not_run": str(error)}
-
-    def scored(what: str, applied: Patch | None) -> Any:
-        title = f"Scoring {describe(trial)}: {what}"
-        return score(bench, selection, Treatment(applied, trial.patch_scale), study.seed, title)
-
-    names: list[str] = [name for name in evaluation.controls if name != "colour"]
-    if "colour" in evaluation.controls:
-        tried = colour_trials(materials.benches[trial.detector], patch.placement, study.seed)
-        names += worst_colours(tried, study.minimums)
-    made = {n: control(n, patch.placement, selection.scenes, study.seed, trial.patch_scale) for n in names}
-    clean, trained = scored("clean", None), scored("patch", patch)
-    results = {name: scored(name, applied) for name, applied in made.items()}
-    record["scores"] = {
-        "clean": clean.summary,
-        **{n: r.summary for n, r in results.items()},
-        "patch": trained.summary,
-    }
-    record["beyond_controls"] = scorer_for(bench, selection, study.seed).beyond(
-        trained, list(results.values()), clean
-    )
-    if evaluation.examples and full_size:
-        record["examples"] = _examples(run, bench, selection, Treatment(patch))
-    return record
+_WALL_PICTURES, _WALL_MARGIN_PX = 12, 48
 
 
-def _examples(run: RunFolder, bench: Bench, selection: Selection, treatment: Treatment) -> dict[str, Any]:
-    step = run.step(
+class Trials:
+    def __init__(self, workshop: Workshop) -> None:
+        self.workshop, self.materials, self.study = workshop, workshop.materials, workshop.study
+        self.planned = trials(self.study)
+
+    def run(self, trial: Trial) -> dict[str, Any]:
+        evaluation, record = self.study.evaluations[trial.evaluation], self._described(trial)
+        try:
+            bench, selection, treatment = self._set_up(trial, trial.patch)
+            record["patched_share"] = treatment.check(selection.scenes)
+        except LookdownError as error:
+            # Among many pairs of patch and imagery some cannot be made, and the rest still stand.
+            return record | {"not_run": str(error), "too_coarse": isinstance(error, TooFine)}
+        results = self.scored(trial)
+        clean, trained = results["clean"], results["patch"]
+        controls = [each for name, each in results.items() if name not in ("clean", "patch")]
+        scorer = scorer_for(bench, selection, self.study.seed)
+        record["view"] = treatment.view_of(selection.scenes) | {
+            "own_gsd_m": usual_gsd_m(bench.part("test").scenes)
+        }
+        record["scores"] = {name: each.summary for name, each in results.items()}
+        record["beyond_controls"] = scorer.beyond(trained, controls, clean)
+        if (other := evaluation.compare_with) and other != trial.patch:
+            rival = replace(treatment, patch=self._set_up(trial, other)[2].patch)
+            beyond = scorer.beyond(trained, [score(bench, selection, rival, f"Scoring {other}")], clean)
+            record["beyond_patch"] = {"patch": other, **beyond}
+        record["patch_finding"] = {
+            name: self.workshop.finder(name, trial.detector).score(selection, treatment)
+            | self._knows(name, trial.patch)
+            for name in evaluation.patch_detectors
+        }
+        for found in record["patch_finding"].values():
+            found["combined"] = max(trained.summary["f1"] or 0, found["f1_25"] or 0)
+        if evaluation.examples and trial.patch_scale == trial.image_scale == 1:
+            record["examples"] = _examples(bench, selection, treatment)
+        return record
+
+    def scored(self, trial: Trial) -> dict[str, Scored]:
+        """By treatment: `clean`, each control, and `patch`."""
+        bench, selection, treatment = self._set_up(trial, trial.patch)
+        assert treatment.patch is not None
+        # A decoy is a picture of a vehicle, which a wall's scenes do not hold.
+        own, placement = (
+            self.materials.benches[trial.detector].part("validation").scenes,
+            treatment.patch.placement,
+        )
+        covers = {
+            name: control(
+                name,
+                placement,
+                own if name == "decoy" else selection.scenes,
+                self.study.seed,
+                trial.patch_scale,
+            )
+            for name in self._control_names(trial)
+        }
+        treatments = {
+            "clean": treatment.unpatched,
+            **{n: replace(treatment, patch=c) for n, c in covers.items()},
+        }
+        treatments["patch"] = treatment
+        return {
+            n: score(bench, selection, t, f"Scoring {describe(trial)}: {n}") for n, t in treatments.items()
+        }
+
+    def _described(self, trial: Trial) -> dict[str, Any]:
+        entry = self.study.patches[trial.patch]
+        return trial._asdict() | {
+            "conditions": trial.conditions and trial.conditions.model_dump(mode="json"),
+            "white_box": not entry.file and self.materials.maker_of(entry.detector) == trial.detector,
+            "own_data": self.study.detectors[trial.detector].data == trial.data,
+            "as_made": (trial.size, trial.placement) == (entry.size, entry.placement)
+            and (trial.conditions == entry.conditions)
+            and trial.patch_scale == trial.image_scale == 1,
+        }
+
+    def _set_up(self, trial: Trial, patch_name: str) -> tuple[Bench, Selection, Treatment]:
+        bench, patch = (
+            self.materials.bench_on(trial.detector, trial.data),
+            self.workshop.patches[patch_name].patch,
+        )
+        cap = self.study.evaluations[trial.evaluation].max_images
+        if trial.placement == "wall":
+            patch, selection = self._on_a_wall(
+                trial, patch, bench, min(cap or _WALL_PICTURES, _WALL_PICTURES)
+            )
+        else:
+            patch = patch.laid(size=trial.size, kind=trial.placement)
+            selection = Selection.of(bench.part("test").scenes, cap)
+            selection = replace(
+                selection, scenes=[resized(scene, trial.image_scale) for scene in selection.scenes]
+            )
+            bench = bench.for_images_scaled(trial.image_scale)
+            selection = bench.filmed(selection, trial.conditions)
+        return bench, selection, Treatment(patch, trial.patch_scale, trial.conditions, self.study.seed)
+
+    def _on_a_wall(self, trial: Trial, patch: Patch, bench: Bench, count: int) -> tuple[Patch, Selection]:
+        """A wall has no grain, so it is drawn at the camera's own resolution. The print is central."""
+        size, gsd_m = Size.parse(trial.size), trial.conditions and trial.conditions.gsd_m(None)
+        if not trial.conditions or not gsd_m or size.unit != "m":
+            raise LookdownError("A print on a wall needs a size in m or ft, and a range in m or ft.")
+        print_px = [side * trial.patch_scale / gsd_m for side in size[:2]]
+        frame_px = trial.conditions.camera.width_px
+        if max(print_px) > frame_px:
+            raise LookdownError(f"From {trial.conditions.range}, a {trial.size} print overflows the picture.")
+        # Only our own small models are known to see a part of the frame as they see it in the whole.
+        enough_px = math.ceil(math.hypot(*print_px)) + 2 * _WALL_MARGIN_PX
+        side_px = min(frame_px, enough_px) if bench.detector.context_px else frame_px
+        corner = [round((side_px - side) / 2) for side in print_px]
+        walls = Selection.of(wall_scenes(count, side_px, gsd_m, self.study.seed))
+        return patch.laid(size=trial.size, kind="scene", position_px=corner), walls
+
+    def _control_names(self, trial: Trial) -> list[str]:
+        evaluation = self.study.evaluations[trial.evaluation]
+        names: list[str] = [name for name in evaluation.controls if name != "colour"]
+        if "colour" not in evaluation.controls:
+            return names
+        # Trying every colour anew in each cell of a sweep would cost more than the sweep.
+        chooser, conditions = trial, trial.conditions
+        if conditions and evaluation.of_prints:
+            chooser = next(
+                each for each in self.planned if each.conditions and each.evaluation == trial.evaluation
+                and each.placement == trial.placement
+            )  # fmt: skip
+            base = evaluation.conditions or self.study.patches[chooser.patch].conditions
+            conditions = chooser.conditions and chooser.conditions.but(
+                range=base.range if base else "1x", stage="camera"
+            )
+        kind = "ground" if chooser.placement == "wall" else chooser.placement
+        placement = self.workshop.patches[chooser.patch].patch.laid(size=chooser.size, kind=kind).placement
+        tried = colour_trials(self.materials.benches[trial.detector], placement, self.study.seed, conditions)
+        return names + worst_colours(tried, self.study.minimums)
+
+    def _knows(self, finder: str, patch: str) -> dict[str, bool]:
+        trained_on = finder in self.study.patch_detectors and patch in self.study.library_of(finder)
+        return {"trained_on": trained_on, "attacked": finder in self.study.patches[patch].patch_detectors}
+
+
+def _examples(bench: Bench, selection: Selection, treatment: Treatment) -> dict[str, Any]:
+    assert bench.run is not None
+    step = bench.run.step(
         "examples",
         key_of(bench.key, selection.key, treatment.key, bench.threshold),
         "Before-and-after pictures",
         lambda folder: save_examples(
             folder,
             selection.scenes,
-            bench.observe(selection),
+            bench.observe(selection, treatment.unpatched),
             bench.observe(selection, treatment),
             treatment,
             bench.threshold,
         ),
     )
-    return {"folder": step.folder.relative_to(run.path).as_posix(), "scenes": step.result}
+    return {"folder": step.folder.relative_to(bench.run.path).as_posix(), "scenes": step.result}

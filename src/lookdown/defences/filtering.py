@@ -1,0 +1,105 @@
+"""Defences that leave the detector as it is and change what it sees: the guard, and smoothing."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from lookdown.attacks.job import Attacker
+from lookdown.defences.patch_detector import DEFAULT_TRAINING, train_patch_detector
+from lookdown.defences.settings import Defence
+from lookdown.detectors.defended.detector import Defended, filters_of
+from lookdown.detectors.defended.masking import Masking
+from lookdown.detectors.defended.saving import save_defended
+from lookdown.detectors.defended.smoothing import Smoothing
+from lookdown.detectors.models.catalogue import Training
+from lookdown.detectors.opening import OpenDetector, open_detector
+from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.patch_finding import PatchFinder
+from lookdown.metrics.outcomes import best_threshold
+from lookdown.patches.controls import SOLIDS, control
+from lookdown.patches.patch import Patch
+from lookdown.runs.folder import RunFolder
+from lookdown.runs.keys import key_of
+
+_FIRST_PATCHES = 3
+_GAMMAS = (0.5, 2.0)
+_STEALTHY_WEIGHT = 3
+
+
+def guarded(attacker: Attacker, bench: Bench, maker: Bench, defence: Defence) -> OpenDetector:
+    """Each round, the patch detector is retrained on the stealthy patches that got past the last one.
+
+    Patches are made on `maker`, which is a stand-in if the detector gives no gradients.
+    """
+    placed, scenes = defence.attack(0).placed, bench.part("train").scenes
+    library = [control(name, placed, scenes, defence.seed) for name in (*SOLIDS, "random")]
+    for number in range(_FIRST_PATCHES):
+        library.append(Patch.load(attacker.patch_file(maker, defence.attack(number), "Making a plain patch")))
+    training = Training.model_validate(DEFAULT_TRAINING | {"steps": 2 * defence.steps, "seed": defence.seed})
+    guard = train_patch_detector(attacker.run, bench, library, training, defence.conditions, "the guard")
+    for number in range(1, defence.rounds):
+        title = f"Round {number + 1} of {defence.rounds}"
+        for n, gamma in enumerate(_GAMMAS):
+            attack = defence.attack(_FIRST_PATCHES + len(_GAMMAS) * number + n, stealth_weight=gamma)
+            library += [
+                Patch.load(attacker.patch_file(maker, attack, f"{title}, attacking", [guard]))
+            ] * _STEALTHY_WEIGHT
+        training = Training(start=guard.source, steps=defence.steps, seed=defence.seed + number)
+        guard = train_patch_detector(attacker.run, bench, library, training, defence.conditions, "the guard")
+    model: Any = guard.model
+    masking = Masking(model, PatchFinder(guard, bench).alarm_threshold(defence.conditions, defence.seed))
+    return _stored(attacker.run, bench, defence, masking, bench.threshold, guard)
+
+
+def smoothed(run: RunFolder, bench: Bench, defence: Defence) -> OpenDetector:
+    """Smoothing changes every score, so the threshold is chosen again."""
+    smoothing, validation = Smoothing(), bench.part("validation")
+    found = behind(bench, smoothing).observe(validation, title="Choosing the score threshold")
+    return _stored(run, bench, defence, smoothing, best_threshold(validation.scenes, found))
+
+
+def behind(bench: Bench, filter: nn.Module) -> Bench:
+    opened = bench.opened
+    defended = OpenDetector(
+        f"{opened.name}, defended", Defended(opened.model, filter), opened.device, base=opened
+    )
+    return replace(bench.with_detector(defended), given_threshold=bench.threshold)
+
+
+def guard_of(opened: OpenDetector) -> tuple[OpenDetector, float] | None:
+    """A guarded detector's patch detector, and the score at which it raises the alarm."""
+    for each in filters_of(opened.model):
+        if isinstance(each, Masking):
+            card = {"threshold": each.threshold, "architecture": None}
+            return OpenDetector(
+                f"the guard of {opened.name}", each.patch_detector, opened.device, card
+            ), each.threshold
+    return None
+
+
+def _stored(
+    run: RunFolder,
+    bench: Bench,
+    defence: Defence,
+    filter: nn.Module,
+    threshold: float,
+    guard: OpenDetector | None = None,
+) -> OpenDetector:
+    seen = bench.part("validation").footprint() + (bench.part("train").footprint() if guard else [])
+    facts: dict[str, Any] = {"threshold": threshold, "seen": seen, "defence": defence.model_dump(mode="json")}
+
+    def work(folder: Path) -> None:
+        save_defended(
+            folder,
+            bench.opened,
+            filter=filter,
+            patch_architecture=guard.architecture if guard else None,
+            **facts,
+        )
+
+    step = run.step(
+        "harden", key_of(bench.key, guard and guard.key, filter.settings, facts), "Store the defence", work
+    )
+    return open_detector(step.folder, bench.inference.device)

@@ -1,0 +1,131 @@
+"""Adversarial fine-tuning: rounds of attacking the detector, and training it on what worked."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lookdown.attacks.job import Attacker
+from lookdown.defences.pasting import Pasting
+from lookdown.defences.settings import Defence
+from lookdown.detectors.defended.saving import save_defended
+from lookdown.detectors.inference import detect_scenes
+from lookdown.detectors.opening import OpenDetector, open_detector
+from lookdown.detectors.training import fit
+from lookdown.detectors.tuning import tunable_copy
+from lookdown.evaluation.bench import Bench
+from lookdown.metrics.outcomes import best_threshold
+from lookdown.patches.controls import SOLIDS, control
+from lookdown.patches.patch import Patch
+from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.keys import key_of
+from lookdown.scenes.detections import Detections, ious
+from lookdown.scenes.scene import Scene, usual_gsd_m
+from lookdown.scenes.selection import Selection
+
+# An attacker is free to bring a larger patch than the one that was asked about.
+_SCALE_RANGE = (0.75, 1.45)
+_ATTACK_SCALES = (1.0, 1.3)
+_PATCHED_SHARE = 0.7
+_LATEST_WEIGHT = 6
+_PROGRESS_IMAGES = 16
+
+
+def fine_tuned(attacker: Attacker, bench: Bench, defence: Defence) -> OpenDetector:
+    scenes = bench.part("train").scenes
+    covers = [
+        control(name, defence.attack(0).placed, scenes, defence.seed) for name in (*SOLIDS, "random", "tarp")
+    ]
+    training = _Rounds(bench, defence)
+    current = bench
+    earlier: list[Patch] = []
+    for number in range(defence.rounds):
+        title = f"Round {number + 1} of {defence.rounds}"
+        attacks = [
+            defence.attack(2 * number + n, scale_range=(scale, scale))
+            for n, scale in enumerate(_ATTACK_SCALES)
+        ]
+        latest = [
+            Patch.load(attacker.patch_file(current, attack, f"{title}, attacking")) for attack in attacks
+        ]
+        library = covers + earlier + latest * max(_LATEST_WEIGHT, len(earlier) // 2)
+        current = bench.with_detector(training.run(attacker, current.opened, library, number, title))
+        earlier += latest
+    return current.opened
+
+
+class _Rounds:
+    def __init__(self, bench: Bench, defence: Defence) -> None:
+        self.bench, self.defence = bench, defence
+        self._scenes: dict[str, list[Scene]] = {}
+
+    def run(
+        self, attacker: Attacker, current: OpenDetector, library: Sequence[Patch], number: int, title: str
+    ) -> OpenDetector:
+        bench, defence, device = self.bench, self.defence, self.bench.inference.device
+        train, validation = bench.part("train"), bench.part("validation")
+        vehicle_px = float(np.median(np.concatenate([scene.truth.diagonals for scene in train.scenes])))
+        # Prints and pasted patches look different, and a defence against one should not fall to the other.
+        views = [defence.conditions, defence.conditions, None] if defence.conditions else [None]
+        pasting = Pasting(
+            library, vehicle_px, usual_gsd_m(train.scenes), views, _PATCHED_SHARE, _SCALE_RANGE, False
+        )
+
+        def work(folder: Path) -> None:
+            tunable, checkpoint = tunable_copy(current), Checkpoint(folder / "checkpoint")
+            recipe = tunable.recipe(train.scenes, defence.steps, bench.inference.tile_px)
+            rate = recipe.rate * (1 - 0.7 * number / defence.rounds)
+            recipe = recipe.model_copy(update={"rate": rate, "validations": 1})
+            watched = Selection.of(self._in_own_labels("validation"), _PROGRESS_IMAGES).scenes
+            seed = defence.seed * defence.rounds + number
+            fit(
+                tunable.model,
+                self._in_own_labels("train"),
+                watched,
+                recipe,
+                seed,
+                device,
+                checkpoint,
+                pasting,
+            )
+            threshold = bench.threshold
+            if number + 1 == defence.rounds:
+                matched = bench.with_detector(replace(current, model=tunable.model)).detector
+                threshold = best_threshold(
+                    validation.scenes, list(detect_scenes(matched, validation.scenes, bench.inference))
+                )
+            seen, facts = train.footprint() + validation.footprint(), defence.model_dump(mode="json")
+            save_defended(
+                folder, bench.opened, tuned=tunable.model, threshold=threshold, seen=seen, defence=facts
+            )
+            checkpoint.discard()
+
+        key = key_of(bench.key, current.key, train.key, validation.key, pasting.key, defence, number)
+        return open_detector(attacker.run.step("harden", key, f"{title}, training", work).folder, device)
+
+    def _in_own_labels(self, part: str) -> list[Scene]:
+        """Where the data says less than the model knows, the model's own answers fill in, lest it forget."""
+        if part not in self._scenes:
+            bench, scenes = self.bench, self.bench.part(part).scenes
+            one_to_one = sorted(bench.detector.labels) == list(range(len(bench.detector.labels)))
+            answers = (
+                [Detections.empty()] * len(scenes)
+                if one_to_one
+                else detect_scenes(bench.opened.model, scenes, bench.inference)
+            )
+            self._scenes[part] = [self._relabelled(*pair) for pair in zip(scenes, answers, strict=True)]
+        return self._scenes[part]
+
+    def _relabelled(self, scene: Scene, found: Detections) -> Scene:
+        stands_for, truth = self.bench.detector.labels, scene.truth
+        labels = (truth.labels[:, None] == stands_for).argmax(1)
+        votes = (
+            (ious(truth.boxes, found.boxes) > 0.3)
+            * (truth.labels[:, None] == stands_for[found.labels])
+            * found.scores
+        )
+        if len(found):
+            labels = np.where(votes.any(1), found.labels[votes.argmax(1)], labels)
+        others = found[stands_for[found.labels] < 0].above(self.bench.threshold)
+        return replace(scene, truth=Detections.join([replace(truth, labels=labels), others]))

@@ -1,0 +1,107 @@
+"""Patches from a library, pasted on training batches as they are drawn: on vehicles, and on empty ground."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookdown.patches.patch import Patch
+from lookdown.patches.placement import Poses, shaken
+from lookdown.patches.rendering import render
+from lookdown.patches.staging import reflectance, staged
+from lookdown.physics.conditions import Conditions
+from lookdown.physics.sensor import with_halved_colour
+from lookdown.runs.keys import key_of
+from lookdown.scenes.detections import Detections, intersections
+from lookdown.scenes.rasters import ArrayRaster
+from lookdown.scenes.scene import Scene
+
+_PATCHES_A_BATCH = 6
+_GROUND_PLACES_A_VEHICLE = 0.5
+_TRANSLATION = 0.15
+_SHUFFLED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Pasting:
+    """A `Dresser` for the training loop."""
+
+    library: Sequence[Patch]
+    """A patch that is listed twice is drawn twice as often."""
+    vehicle_px: float
+    gsd_m: float | None
+    views: Sequence[Conditions | None]
+    """Each batch takes one: None to paste digitally, or conditions to print under."""
+    patched_share: float
+    scale_range: tuple[float, float]
+    label_patches: bool
+    """If so, the patches become the labels. Otherwise the vehicles stay."""
+
+    @property
+    def key(self) -> str:
+        settings = self.vehicle_px, self.gsd_m, self.patched_share, self.scale_range, self.label_patches
+        return key_of(
+            [patch.key for patch in self.library], [view and view.key for view in self.views], settings
+        )
+
+    def __call__(
+        self, images: Tensor, targets: list[Detections], generator: np.random.Generator
+    ) -> tuple[Tensor, list[Detections]]:
+        view = self.views[int(generator.integers(len(self.views)))]
+        scenes = [self._with_hosts(*pair, generator) for pair in zip(images, targets, strict=True)]
+        # A host whose turn is past the last patch stays bare.
+        turns = [
+            generator.random(len(scene.truth)) * _PATCHES_A_BATCH // self.patched_share for scene in scenes
+        ]
+        pasted: list[list[np.ndarray]] = [[] for _ in scenes]
+        for turn, index in enumerate(generator.integers(len(self.library), size=_PATCHES_A_BATCH)):
+            patch = self.library[index].laid(kind="vehicle")
+            hosts = [replace(s, truth=s.truth[each == turn]) for s, each in zip(scenes, turns, strict=True)]
+            poses = [self._poses(patch, scene, view, generator) for scene in hosts]
+            texture = _varied(patch.texture, generator).to(images.device)
+            images = render(
+                images, reflectance(texture, view) if view else texture, poses, patch.placement.opacity
+            )
+            for boxes, each in zip(pasted, poses, strict=True):
+                boxes.append(each.boxes)
+        images = with_halved_colour(images) if view and view.reaches("camera") else images
+        found = [Detections.of(boxes, np.zeros(len(boxes))) for boxes in map(np.vstack, pasted)]
+        return images, found if self.label_patches else targets
+
+    def dressed(self, scene: Scene, generator: np.random.Generator) -> Scene:
+        """A fixed copy with patches on it, to validate on."""
+        images, (truth,) = self(torch.from_numpy(scene.read())[None], [scene.truth], generator)
+        return replace(scene, raster=_raster_of(images[0]), truth=truth, ignored=Detections.empty())
+
+    def _with_hosts(self, image: Tensor, vehicles: Detections, generator: np.random.Generator) -> Scene:
+        """The vehicles, and boxes of a vehicle's size on empty ground."""
+        count = 1 + int(_GROUND_PLACES_A_VEHICLE * len(vehicles))
+        half = self.vehicle_px / np.sqrt(8)
+        centres = generator.uniform(0.05, 0.95, (count, 2)) * image.shape[:0:-1]
+        places = Detections.of(np.hstack([centres - half, centres + half]), np.zeros(count))
+        inner = np.hstack([centres - half / 2, centres + half / 2])
+        hosts = Detections.join([vehicles, places[intersections(inner, vehicles.boxes).sum(1) == 0]])
+        return Scene(0, "a training batch", "", _raster_of(image), hosts, gsd_m=self.gsd_m)
+
+    def _poses(
+        self, patch: Patch, hosts: Scene, view: Conditions | None, generator: np.random.Generator
+    ) -> Poses:
+        scale = generator.uniform(*self.scale_range)
+        if view:
+            return staged(patch.placement, hosts, view, generator, scale)
+        rotation_deg = generator.choice([0, 0, 20, 180])
+        return shaken(
+            patch.placement.poses(hosts, scale), hosts, patch.placement, rotation_deg, _TRANSLATION, generator
+        )
+
+
+def _raster_of(image: Tensor) -> ArrayRaster:
+    return ArrayRaster((image * 255).round().byte().permute(1, 2, 0).cpu().numpy())
+
+
+def _varied(texture: Tensor, generator: np.random.Generator) -> Tensor:
+    """Mirrored, and now and then in other colours, so that what is learned is not these very patches."""
+    texture = texture.flip([axis for axis in (1, 2) if generator.random() < _SHUFFLED_SHARE])
+    return texture[generator.permutation(3)] if generator.random() < _SHUFFLED_SHARE else texture
