@@ -61,10 +61,13 @@ def test_filters_run_in_onnx_runtime_at_any_size_in_front_of_any_detector(tmp_pa
     assert not torch.equal(guard(OTHER_SIZES[0]), OTHER_SIZES[0])
 
 
-def test_an_exported_guard_passes_an_image_with_no_patch(tmp_path):
-    guard = Masking(untrained(architecture(classes=["patch"])), 1.0)
-    (path,) = export(OpenDetector("guarded", Defended(MagentaFinder(), guard), CPU), tmp_path, SAMPLE)
-    assert np.array_equal(_run(path, OTHER_SIZES[0])[0], OTHER_SIZES[0])
+@pytest.mark.parametrize("model", ["dense", "yolt"])
+def test_an_exported_guard_passes_an_image_with_no_patch(model, tmp_path):
+    guard, images = Masking(untrained(architecture(model, ["patch"])), 1.0), OTHER_SIZES[0]
+    (path,) = export(OpenDetector("guarded", Defended(MagentaFinder(), guard), CPU), tmp_path, images)
+    masked, score = _run(path, images)
+    assert np.array_equal(masked, images)
+    assert np.allclose(score, guard.patch_detector.predict(images)[0].scores[0], atol=1e-4)
 
 
 def test_torchvision_weights_load_strictly_into_the_stock_model(tmp_path):
