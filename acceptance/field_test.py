@@ -44,8 +44,15 @@ def prints(ledger, folder):
 def _detector_and_patch(folder):
     data = desert_dataset(240, side_px=128, gsd_m=GSD_M)
     site, detector = write_coco(folder / "site", data.scenes, data.classes), folder / "dense"
-    library.train(site, out=detector, start="scratch", steps=300, merge_classes=True)
-    how = {"method": "robust", "size": "4ft", "placement": "vehicle", "steps": 120, "merge_classes": True}
+    library.train(site, out=detector, start="scratch", steps=400, merge_classes=True)
+    how = {
+        "method": "robust",
+        "size": "4ft",
+        "placement": "vehicle",
+        "steps": 400,
+        "texture_px": 8,
+        "merge_classes": True,
+    }
     return site, detector, library.attack(detector, site, out=folder / "patch.png", **how)
 
 
@@ -72,7 +79,7 @@ def _known(detector, shots):
 
 def _filmed_rows(run):
     with (run / "frames.csv").open(encoding="utf-8-sig") as file:
-        return [row for row in csv.DictReader(file) if row["view"] in ("filmed", "")]
+        return [row for row in csv.DictReader(file) if row["view"] in ("filmed", "control", "")]
 
 
 def closed_loop(ledger, folder):

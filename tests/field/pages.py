@@ -6,6 +6,8 @@ import pypdfium2
 from lookdown.field.paper import MARGIN_MM
 
 PT_A_MM = 72 / 25.4
+_FINE, _STRIP_MM = 50, 320
+"""Pixels a millimetre for measuring, and how far PDFium can draw at once at that."""
 
 
 def rendered(page, px_a_mm, x_mm=0.0, y_mm=0.0, width_mm=None, height_mm=None):
@@ -22,18 +24,20 @@ def rendered(page, px_a_mm, x_mm=0.0, y_mm=0.0, width_mm=None, height_mm=None):
     return bitmap.to_numpy()[..., 2::-1].copy()
 
 
-def _inked(strip, px_a_mm):
+def _inked(strip):
     """Where each run of ink starts and ends along a strip, in millimetres."""
     ink = (strip.reshape(-1, 3).astype(int).sum(1) < 700).astype(int)
-    return np.flatnonzero(np.diff(ink, prepend=0, append=0)).reshape(-1, 2) / px_a_mm
+    return np.flatnonzero(np.diff(ink, prepend=0, append=0)).reshape(-1, 2) / _FINE
 
 
-def runs_across(page, y_mm, px_a_mm=50):
-    return _inked(rendered(page, px_a_mm, y_mm=y_mm, height_mm=1 / px_a_mm), px_a_mm)
+def runs_across(page, y_mm):
+    starts = np.arange(0, page.get_width() / PT_A_MM, _STRIP_MM)
+    return _inked(np.hstack([rendered(page, _FINE, x, y_mm, _STRIP_MM, 1 / _FINE) for x in starts]))
 
 
-def runs_down(page, x_mm, px_a_mm=50):
-    return _inked(rendered(page, px_a_mm, x_mm=x_mm, width_mm=1 / px_a_mm), px_a_mm)
+def runs_down(page, x_mm):
+    starts = np.arange(0, page.get_height() / PT_A_MM, _STRIP_MM)
+    return _inked(np.vstack([rendered(page, _FINE, x_mm, y, 1 / _FINE, _STRIP_MM) for y in starts]))
 
 
 def marks(page):

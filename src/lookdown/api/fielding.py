@@ -1,43 +1,40 @@
 """`field`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
-from lookdown import progress
-from lookdown.api.evaluating import evaluate
-from lookdown.api.loading import opened_with
+from lookdown.api.loading import opened_with, set_up
 from lookdown.api.options import DetectorOptions, Options, check_options, conditions_from
 from lookdown.api.reporting import Run, report
 from lookdown.detectors.matching import match_classes
-from lookdown.detectors.opening import OpenDetector
 from lookdown.errors import LookdownError
+from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.treatment import Treatment
 from lookdown.field.boxes import Box, read_boxes
-from lookdown.field.clips import Unreadable
 from lookdown.field.footage import Take, list_takes
 from lookdown.field.gathering import Heights, gather, put_in_place
 from lookdown.field.judging import Watcher
 from lookdown.field.lengths import metres, true_size_m
 from lookdown.field.prediction import predict
 from lookdown.field.remarks import remarks
-from lookdown.field.survey import Survey, tidy
+from lookdown.field.survey import Survey
 from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
 from lookdown.patches.patch import Patch
-from lookdown.physics.conditions import Conditions
-from lookdown.runs.folder import RESULTS, RunFolder, Step, check_run_folder, open_run, read_results
+from lookdown.runs.folder import RESULTS, RunFolder, check_run_folder, open_run, read_results
 from lookdown.runs.keys import key_of
 from lookdown.scenes.classes import select_classes
 from lookdown.scenes.dataset import Dataset
-from lookdown.scenes.opening import open_data
+from lookdown.scenes.scene import Scene
+from lookdown.scenes.selection import Selection
+from lookdown.scenes.splits import scored_scenes
 from lookdown.studies.records import environment
 
 Paths = Sequence[str | Path]
-
-
-class _Detector(NamedTuple):
-    opened: OpenDetector
-    watcher: Watcher
+_STUDY_PARTS: dict[str, Any] = {"verdict": None, "defences": {}, "trials": [], "data": {}}
+"""What a reader of any run's results may look for."""
 
 
 def field(
@@ -79,52 +76,33 @@ def field(
     size, placement = (loaded.placement.size, loaded.placement.kind) if loaded else (size, placement)
     size_m = true_size_m(size) if size else None
     _check_settings(size_m, placement, every, detector_gsd)
-    conditions = _conditions(data, gsd, camera, medium, loaded is not None and size_m is not None)
-    detectors = _detectors([detector, *_listed(also)], classes, options)
-    survey = Survey(
-        [each.watcher for each in detectors], loaded, size_m, placement == "vehicle", every, detector_gsd
-    )
-    described = {each.watcher.name: _described(each) for each in detectors}
-    key = key_of(
-        described, loaded and loaded.key, size_m, placement, every, detector_gsd, options.get("tile")
-    )
+    simulating = any((data, gsd, camera, medium))
+    if simulating and not (data and camera and loaded and size_m):
+        raise LookdownError(
+            "The simulation's prediction needs --data, --camera, --patch and its true --size."
+        )
+    watchers = _watchers([detector, *_listed(also)], classes, options)
+    treatment = Treatment(loaded, 1, conditions_from(camera, None, medium) if simulating else None, seed)
+    # Before the footage, so that a mistake in the data is not found after hours.
+    benches = {each.name: _bench(each, data, gsd, treatment) for each in watchers if data}
+    survey = Survey(watchers, loaded, size_m, placement == "vehicle", every, detector_gsd, seed)
+    settings: dict[str, Any] = {
+        "patch": patch and Path(patch).name,
+        "size": size,
+        "placement": placement,
+        "every": every,
+    }
+    settings |= {"detector_gsd_m": detector_gsd, "simulation": _simulation(data, treatment)}
+    settings |= {"band": band.strip().lower(), "seed": seed}
 
-    with open_run(Path(out), environment(detectors[0].opened.device)) as run:
-        scored, notes = _score(run, survey, key, takes, marked)
-        key = key_of([step.folder.name for _, step in scored], heights, seed)
-        gathered = run.step("gather", key, "Gathering the frames", partial(gather, scored, heights, seed))
-        results = {"kind": "field", "trials": [], "detectors": described, **gathered.result}
-        results["prediction"] = {}
-        if conditions and data:
-            laid: dict[str, Any] = {
-                "patch": patch,
-                "size": size,
-                "placement": placement,
-                "gsd": gsd,
-                "seed": seed,
-            }
-            for each in detectors:
-                simulate = partial(_simulate, each, data, conditions, laid | options)
-                predicted = predict(simulate, results["bands"], conditions.camera, detector_gsd)
-                results["prediction"][each.watcher.name] = predicted["points"]
-                notes += predicted["notes"]
-        results["settings"] = {
-            "patch": patch and Path(patch).name,
-            "size": size,
-            "placement": placement,
-            "every": every,
-            "detector_gsd_m": detector_gsd,
-            "band_m": heights.band_m,
-            "unit": "ft" if band.strip().lower().endswith("ft") else "m",
-            "simulation": conditions
-            and {
-                "data": Path(data or "").name,
-                "camera": conditions.camera.name,
-                "medium": Path(conditions.medium).name,
-            },
-        }
+    with open_run(Path(out), environment(watchers[0].opened.device)) as run:
+        results, notes = _measure(run, survey, takes, marked, heights)
+        results |= {"settings": settings, "prediction": {}}
+        for name, bench in benches.items():
+            kept = replace(bench, run=run)
+            results["prediction"][name], more = predict(kept, treatment, results["bands"], detector_gsd)
+            notes += more
         results["notes"] = list(dict.fromkeys(notes + remarks(results)))
-        put_in_place(scored, gathered, run.path)
         run.publish(results | {"key": key_of(results), "environment": run.environment}, {})
         return report(run.path)
 
@@ -154,72 +132,59 @@ def _check_settings(
         )
 
 
-def _conditions(
-    data: str | Path | None, gsd: float | None, camera: Any, medium: str | Path | None, has_print: bool
-) -> Conditions | None:
-    """Mistakes in the simulation's settings are raised now, not after hours of footage."""
-    if not (data or gsd or camera or medium):
-        return None
-    if not (data and camera and has_print):
-        raise LookdownError(
-            "The simulation's prediction needs --data, --camera, --patch and its true --size."
-        )
-    if any(scene.gsd_m is None for scene in open_data(data, gsd_m=gsd).scenes):
-        raise LookdownError(f"{data} has no ground resolution. Give it with --gsd (metres a pixel).")
-    return conditions_from(camera, None, medium)
-
-
-def _detectors(
+def _watchers(
     sources: Sequence[Any], classes: Sequence[str] | None, options: DetectorOptions
-) -> list[_Detector]:
+) -> list[Watcher]:
     """Weights and class names are the first detector's."""
     shared: Any = {
         name: value for name, value in options.items() if name not in ("weights", "detector_classes")
     }
     footage = select_classes(Dataset("the footage", "images", [], [], [], labelled=False), classes, True)
-    detectors: dict[str, _Detector] = {}
+    watchers: dict[str, Watcher] = {}
     for source in sources:
-        opened, inference = opened_with(source, shared if detectors else options)
+        opened, inference = opened_with(source, shared if watchers else options)
         _, matched = match_classes(opened.model, opened.name, footage, {})
         threshold = options.get("threshold")
         if threshold is None:
             threshold = opened.card["threshold"] if opened.card else DEFAULT_THRESHOLD
         name = Path(opened.name).name or opened.name
-        name += f" ({len(detectors) + 1})" * (name in detectors)
-        detectors[name] = _Detector(opened, Watcher(name, matched, inference, threshold))
-    return list(detectors.values())
+        name += f" ({len(watchers) + 1})" * (name in watchers)
+        watchers[name] = Watcher(name, opened, matched, inference, threshold)
+    return list(watchers.values())
 
 
-def _described(detector: _Detector) -> dict[str, Any]:
-    counted = [own for own, _ in detector.watcher.detector.pairs()]
-    return {"key": detector.opened.key, "threshold": detector.watcher.threshold, "classes": counted}
+def _bench(watcher: Watcher, data: str | Path, gsd: float | None, treatment: Treatment) -> Bench:
+    """On the data's test scenes, with the classes and threshold that the footage is scored at."""
+    assert treatment.patch
+    in_scene = treatment.patch.placement.kind == "scene"
+
+    def choose(dataset: Dataset, chipped: Callable[[Sequence[Scene]], list[Scene]]) -> dict[str, Selection]:
+        scenes = scored_scenes(dataset)
+        return {"test": Selection.of(chipped(scenes) if in_scene else scenes)}
+
+    options: Options = {"gsd": gsd, "merge_classes": True, "threshold": watcher.threshold}
+    options |= {"tile": watcher.inference.tile_px, "batch": watcher.inference.batch}
+    bench = set_up(watcher.opened, data, options, choose)
+    treatment.check(bench.part("test").scenes)
+    return replace(bench, detector=watcher.detector)
 
 
-def _score(
-    run: RunFolder, survey: Survey, key: str, takes: Sequence[Take], boxes: dict[Take, list[Box]]
-) -> tuple[list[tuple[Take, Step]], list[str]]:
-    """One broken file does not cost the rest of a day's footage."""
-    scored, notes = [], []
-    for take in takes:
-        own = boxes.get(take, [])
-        try:
-            take_key = key_of(key, take.key(), [box[:-1] for box in own])
-            step = run.step("footage", take_key, take.name, partial(survey.score, take, own))
-        except Unreadable as error:
-            notes.append(str(error).replace(str(take.path), take.name))
-            progress.say(f"Leaving out {take.name}.")
-            continue
-        tidy(step.folder)
-        scored.append((take, step))
-        notes += step.result["notes"]
-    if not any(take.role == "patch" for take, _ in scored):
-        raise LookdownError("\n".join(notes))
-    return scored, notes
+def _simulation(data: str | Path | None, treatment: Treatment) -> dict[str, str] | None:
+    if not (data and (conditions := treatment.conditions)):
+        return None
+    return {
+        "data": Path(data).absolute().name,
+        "camera": conditions.camera.name,
+        "medium": Path(conditions.medium).name,
+    }
 
 
-def _simulate(
-    detector: _Detector, data: str | Path, conditions: Conditions, options: dict[str, Any], seen_as: str
-) -> dict[str, Any]:
-    through: dict[str, Any] = {"camera": conditions.camera, "medium": conditions.medium, "altitude": seen_as}
-    same: dict[str, Any] = {"threshold": detector.watcher.threshold, "merge_classes": True}
-    return evaluate(detector.opened, data, **options | through | same)
+def _measure(
+    run: RunFolder, survey: Survey, takes: Sequence[Take], boxes: dict[Take, list[Box]], heights: Heights
+) -> tuple[dict[str, Any], list[str]]:
+    scored, notes = survey.score_all(run, takes, boxes)
+    key = key_of([step.folder.name for _, step in scored], heights)
+    gathered = run.step("gather", key, "Gathering the frames", partial(gather, scored, heights, survey.seed))
+    put_in_place(scored, gathered, run.path)
+    detectors = {each.name: each.described for each in survey.watchers}
+    return {"kind": "field", **_STUDY_PARTS, "detectors": detectors, **gathered.result}, notes

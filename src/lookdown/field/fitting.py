@@ -1,61 +1,100 @@
-"""Fitting the patch's own picture to a frame: its heading inside an upright box, and its exact edges."""
+"""Fitting a print to a frame: its heading inside an upright box, and its exact edges."""
 
 import numpy as np
 from PIL import Image
 
+from lookdown.errors import import_extra
 from lookdown.field import outlines
 from lookdown.field.tracking import affine, aligned, sampled
-from lookdown.scenes.srgb import to_linear, to_srgb
+from lookdown.patches.patch import texture_of
+from lookdown.physics.media import printed
+from lookdown.scenes.srgb import to_srgb
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _HEADINGS_RAD = np.radians(np.arange(0, 360, 3))
-_MIN_SIDE_PX, _MOST_SIDE_PX = 8, 64
-_TURNED, _SNAPPED = 0.5, 0.75
+_MIN_SIDE_PX, _MOST_SIDE_PX, _SNAP_FROM_PX = 8, 64, 16
+_TURNED, _SNAPPED, _SNAPPED_TURNED = 0.5, 0.75, 0.85
 """The correlations at which a fit is believed."""
 _MOST_SNAP_SHARE = 0.2
+_MOST_STRETCH = 1.6
+_BLUR_PX = 0.6
 
 
 class Likeness:
-    def __init__(self, pixels: np.ndarray, aspect: float) -> None:
-        """`aspect` is the print's width over its height."""
-        linear = to_linear(pixels.astype(np.float32) / 255)
-        self._planes = [Image.fromarray(np.ascontiguousarray(plane)) for plane in linear.transpose(2, 0, 1)]
-        self._shape = np.array([aspect, 1])
+    """What is known of a print's looks: its width over its height, and perhaps its picture."""
 
-    def within(self, grey: np.ndarray, box: np.ndarray) -> np.ndarray:
-        """The print whose corners touch an upright box. The box itself, if no heading looks like it."""
-        candidates = [self._inscribed(box, heading) for heading in _HEADINGS_RAD]
-        view = self._view(candidates[0])
-        in_view = outlines.of_box((0, 0, *view.shape[::-1]))
-        seen = np.array(
-            [sampled(grey, affine(in_view, each), in_view[2]).ravel() for each in candidates] + [view.ravel()]
-        )
-        seen -= seen.mean(1, keepdims=True)
-        seen /= np.linalg.norm(seen, axis=1, keepdims=True) + 1e-6
-        likeness = seen[:-1] @ seen[-1]
-        return self.snapped(grey, candidates[likeness.argmax()]) if likeness.max() >= _TURNED else box
+    def __init__(self, aspect: float, pixels: np.ndarray | None) -> None:
+        self._shape, self._planes = np.array([aspect, 1]), []
+        if pixels is not None:
+            # Vivid colours print darker or paler than the file has them, which would pull a fit aside.
+            self._planes = [Image.fromarray(plane) for plane in printed(texture_of(pixels), "matte").numpy()]
+
+    def within(self, pixels: np.ndarray, box: np.ndarray) -> np.ndarray:
+        """The print whose corners touch an upright box: by its picture, or failing that by its edges."""
+        candidates = [
+            each for heading in _HEADINGS_RAD if (each := self._inscribed(box, heading)) is not None
+        ]
+        if self._planes and candidates:
+            view = self._view(candidates[0])
+            seen = np.array([_softened(_flat(pixels, each, view.shape[:2], 0)) for each in candidates])
+            likeness = seen @ _softened(view)
+            if likeness.max() >= _TURNED:
+                return candidates[likeness.argmax()]
+        return max(candidates, key=lambda each: _edge_contrast(pixels, each), default=box)
 
     def snapped(self, grey: np.ndarray, outline: np.ndarray) -> np.ndarray:
         """An error made at a height grows as the drone comes down. This removes it."""
         side_px = outlines.area(outline) ** 0.5
-        if side_px < 3 * _MIN_SIDE_PX:
+        if not self._planes or side_px < _SNAP_FROM_PX:
             return outline
-        view = self._view(outline)
-        # The rim is left out, as it is blurred with whatever lies around the print.
-        in_view = outlines.of_box((0, 0, *view.shape[::-1])) - 2
-        fitted, likeness = aligned(np.ascontiguousarray(view[2:-2, 2:-2]), in_view, grey, outline, 4)
-        close = abs(fitted - outline).max() < _MOST_SNAP_SHARE * side_px
-        return fitted if likeness >= _SNAPPED and close else outline
+        # Edges do not tell which way up it lies, and from a height its picture may not have either.
+        for turns in (0, 2, 1, 3) if self._shape[0] == 1 else (0, 2):
+            guess = np.roll(outline, turns, 0)
+            view = self._view(guess) @ _LUMA
+            # The rim is left out, as it is blurred with whatever lies around the print.
+            in_view = outlines.of_box((0, 0, *view.shape[::-1])) - 2
+            fitted, likeness = aligned(np.ascontiguousarray(view[2:-2, 2:-2]), in_view, grey, guess, 4)
+            close = abs(fitted - guess).max() < _MOST_SNAP_SHARE * side_px
+            if close and likeness >= (_SNAPPED_TURNED if turns else _SNAPPED):
+                return fitted
+        return outline
 
-    def _inscribed(self, box: np.ndarray, heading: float) -> np.ndarray:
+    def _inscribed(self, box: np.ndarray, heading: float) -> np.ndarray | None:
+        """None if it would have to be stretched more than a slanting view explains."""
         cos, sin = np.cos(heading), np.sin(heading)
         corners = outlines.UNIT_SQUARE * self._shape @ np.array([[cos, sin], [-sin, cos]])
-        return box.mean(0) + corners * np.ptp(box, axis=0) / np.ptp(corners, axis=0)
+        stretch = np.ptp(box, axis=0) / np.ptp(corners, axis=0)
+        return box.mean(0) + corners * stretch if stretch.max() < _MOST_STRETCH * stretch.min() else None
 
     def _view(self, outline: np.ndarray) -> np.ndarray:
-        """The picture in grey, about as finely as the frame shows it."""
-        width, height = outlines.pose(outline).sizes[0].round().clip(_MIN_SIDE_PX, _MOST_SIDE_PX).astype(int)
+        """The picture, about as finely and as sharply as the frame shows it."""
+        height, width = _shape_of(outline)
         # Enlarged first, or each of a coarse patch's edges would land on a whole pixel.
         fine = (plane.resize((8 * width, 8 * height), Image.Resampling.BOX) for plane in self._planes)
         planes = np.stack([np.asarray(plane.reduce(8)) for plane in fine], -1)
-        return (255 * to_srgb(planes) @ _LUMA).astype(np.float32)
+        blurred = import_extra("cv2", "field").GaussianBlur(planes, (0, 0), _BLUR_PX)
+        return (255 * to_srgb(blurred)).astype(np.float32)
+
+
+def _shape_of(outline: np.ndarray) -> tuple[int, ...]:
+    return tuple(outlines.pose(outline).sizes[0, ::-1].round().clip(_MIN_SIDE_PX, _MOST_SIDE_PX).astype(int))
+
+
+def _softened(view: np.ndarray) -> np.ndarray:
+    """As a unit vector, and blurred, since a box in whole pixels puts fine detail out of step."""
+    soft = import_extra("cv2", "field").GaussianBlur(view, (0, 0), 1)[1:-1, 1:-1]
+    centred = (soft - soft.mean((0, 1))).ravel()
+    return centred / (np.linalg.norm(centred) + 1e-6)
+
+
+def _flat(pixels: np.ndarray, outline: np.ndarray, shape: tuple[int, ...], margin_px: int) -> np.ndarray:
+    """What lies within an outline and a margin round it, seen square on."""
+    in_view = outlines.of_box((0, 0, *shape[::-1])) + margin_px
+    return sampled(pixels, affine(in_view, outline), in_view[2] + margin_px)
+
+
+def _edge_contrast(pixels: np.ndarray, outline: np.ndarray) -> float:
+    """How much more the picture changes across the outline than just outside it."""
+    view = _flat(pixels, outline, _shape_of(outline), 2)
+    sides = (np.rot90(view, turn)[:3, 2:-2] for turn in range(4))
+    return sum(float((abs(inner - outer) - abs(outer - beyond)).mean()) for beyond, outer, inner in sides)

@@ -1,12 +1,13 @@
 """What a detector makes of one frame: false alarms on the print, and whether it finds the vehicle."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lookdown.detectors.inference import Inference, detect_scenes, merge_tiles
 from lookdown.detectors.matching import Matched
+from lookdown.detectors.opening import OpenDetector
 from lookdown.field import outlines
 from lookdown.field.views import Views
 from lookdown.metrics.outcomes import Outcome, judge
@@ -25,9 +26,20 @@ class Watcher:
     """A detector as it is run on footage. All its vehicle classes count as one."""
 
     name: str
+    opened: OpenDetector
     detector: Matched
     inference: Inference
     threshold: float
+
+    @property
+    def described(self) -> dict[str, Any]:
+        counted = [own for own, _ in self.detector.pairs()]
+        return {
+            "key": self.opened.key,
+            "threshold": self.threshold,
+            "classes": counted,
+            "tile_px": self.inference.tile_px,
+        }
 
     def detect(self, views: Views) -> dict[str, Detections]:
         """In the frame's pixels. A tile that the print does not touch is run once for all the views."""

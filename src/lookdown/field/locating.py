@@ -42,6 +42,8 @@ class Locator:
     def locate(self, frame: Frame, pixels: np.ndarray) -> Located:
         grey = self._cv2.cvtColor(pixels, self._cv2.COLOR_RGB2GRAY)
         given = self._due(frame, grey)
+        if self._likeness and "patch" in given:
+            given["patch"] = self._likeness.within(pixels, given["patch"])
         patch, by = self._followed("patch", grey, given), "box" if "patch" in given else "tracking"
         if (marked := self._marked(grey, patch, frame.time_s)) is not None:
             patch, by = marked, "markers"
@@ -74,19 +76,17 @@ class Locator:
         return given
 
     def _followed(self, what: str, grey: np.ndarray, given: dict[str, np.ndarray]) -> np.ndarray | None:
-        likeness = self._likeness if what == "patch" else None
+        likeness, tracker = self._likeness if what == "patch" else None, self._trackers.get(what)
         if what in given:
-            outline = likeness.within(grey, given[what]) if likeness else given[what]
-        else:
-            tracker = self._trackers.get(what)
-            followed = tracker.follow(grey) if tracker else None
-            if tracker is None or followed is None or not tracker.stale:
-                return followed
-            # A view that is partly off the frame is not worth keeping.
-            if not _in_frame(outlines.bounds(followed), grey):
-                return followed
+            outline, renew = likeness.snapped(grey, given[what]) if likeness else given[what], True
+        elif tracker and (followed := tracker.follow(grey)) is not None:
             outline = likeness.snapped(grey, followed) if likeness else followed
-        self._trackers[what] = Tracker.start(grey, outline)
+            # A view that is partly off the frame is not worth keeping.
+            renew = tracker.stale and _in_frame(outlines.bounds(outline), grey)
+        else:
+            return None
+        if renew:
+            self._trackers[what] = Tracker.start(grey, outline)
         return outline
 
     def _marked(self, grey: np.ndarray, expected: np.ndarray | None, time_s: float) -> np.ndarray | None:

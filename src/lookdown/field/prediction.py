@@ -1,49 +1,67 @@
 """What the simulation expects at each altitude that was flown. It takes nothing else from the footage."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from lookdown.physics.cameras import Camera
+from lookdown.evaluation.bench import Bench, data_notes
+from lookdown.evaluation.scoring import Scorer
+from lookdown.evaluation.treatment import Treatment
+from lookdown.patches.controls import solid
+from lookdown.patches.patch import Patch
+from lookdown.physics.conditions import Conditions
 from lookdown.physics.filming import TooFine
 
-Evaluate = Callable[[str], dict[str, Any]]
-"""Scores the print on labelled scenes, seen from a range."""
 _FIGURES = {"found": "recall", "lost": "lost", "added_false_alarms": "added_false_alarms"}
 _SAME_CAMERA = 1.25
 
 
 def predict(
-    evaluate: Evaluate, bands: list[dict[str, Any]], camera: Camera, detector_gsd_m: float | None
-) -> dict[str, Any]:
-    """JSON: `points` by altitude, and `notes`."""
-    points, notes, by_range = [], list[str](), dict[str, dict[str, Any]]()
+    bench: Bench, treatment: Treatment, bands: list[dict[str, Any]], detector_gsd_m: float | None
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """A point for each band that the bench's test scenes can be coarsened to, and notes."""
+    patch, conditions = treatment.patch, treatment.conditions
+    assert patch and conditions
+    points, by_range = [], dict[str, dict[str, Any]]()
+    notes = data_notes(bench.data) + bench.notes() + bench.leak_note(patch.recipe.get("seen", []), "patch")
     for band in bands:
-        height_m = band["mean_height_m"]
-        if band["altitude_m"] is None or not height_m or height_m < 0:
+        if band["altitude_m"] is None or (band["mean_height_m"] or 0) <= 0:
             continue
-        seen_as = f"{max(camera.gsd_m(height_m), detector_gsd_m or 0):.4f}m/px"
+        gsd_m = conditions.camera.gsd_m(band["mean_height_m"])
+        if not 1 / _SAME_CAMERA < band["mean_gsd_m"] / gsd_m < _SAME_CAMERA:
+            notes.append(
+                f"The print's size in the footage is not what the {conditions.camera.name} camera would see "
+                "from straight above. Check --camera, --size and --ground."
+            )
+        seen_as = f"{max(gsd_m, detector_gsd_m or 0):.4f}m/px"
         try:
-            scores = by_range[seen_as] = by_range.get(seen_as) or evaluate(seen_as)
+            if seen_as not in by_range:
+                by_range[seen_as] = _simulated(bench, patch, conditions.but(range=seen_as), treatment.seed)
         except TooFine:
             notes.append(
-                "The simulation gives nothing where the camera resolves more than --data does. "
-                "Give finer imagery, or score the footage at the data's resolution with --detector-gsd."
+                "It gives nothing where the camera resolves more than --data does. Give finer imagery, "
+                "or score the footage at the data's resolution with --detector-gsd."
             )
-            continue
-        figures = {name: _estimate(scores, key) for name, key in _FIGURES.items()}
-        points.append({"altitude_m": band["altitude_m"], "range": seen_as, **figures})
-        notes += [f"Simulation: {note}" for note in scores["notes"]]
-        if (
-            band["mean_gsd_m"]
-            and not 1 / _SAME_CAMERA < band["mean_gsd_m"] / camera.gsd_m(height_m) < _SAME_CAMERA
-        ):
-            notes.append(
-                f"The print's size in the footage is not what the {camera.name} camera would see from "
-                "straight above at those altitudes. Check --camera, --size and --ground."
-            )
-    return {"points": points, "notes": list(dict.fromkeys(notes))}
+        else:
+            points.append({"altitude_m": band["altitude_m"], "range": seen_as, **by_range[seen_as]})
+    return points, [f"Simulation: {note}" for note in notes]
 
 
-def _estimate(scores: dict[str, Any], name: str) -> dict[str, float | None]:
-    low, high = scores["intervals"].get(name, (None, None))
-    return {"value": scores[name], "low": low, "high": high}
+def _simulated(bench: Bench, patch: Patch, conditions: Conditions, seed: int) -> dict[str, Any]:
+    """Against a grey print in the same place, as the footage is scored."""
+    selection, treatment = bench.filmed(bench.part("test"), conditions), Treatment(patch, 1, conditions, seed)
+    grey = bench.observe(
+        selection, replace(treatment, patch=solid("grey", patch.placement)), "Simulating grey"
+    )
+    found = bench.observe(selection, treatment, "Simulating the print")
+    scorer = Scorer(selection.scenes, len(bench.data.classes), bench.threshold, seed)
+    scores = scorer.score(found, treatment, grey).summary
+    return {
+        name: dict(
+            zip(
+                ("value", "low", "high"),
+                (scores[key], *scores["intervals"].get(key, (None, None))),
+                strict=True,
+            )
+        )
+        for name, key in _FIGURES.items()
+    }

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,10 +13,12 @@ import numpy as np
 from PIL import Image
 
 from lookdown import progress
+from lookdown.errors import LookdownError
 from lookdown.field import outlines
 from lookdown.field.annotating import annotated
+from lookdown.field.artwork import random_control
 from lookdown.field.boxes import Box
-from lookdown.field.clips import Clip, Frame
+from lookdown.field.clips import Clip, Frame, Unreadable
 from lookdown.field.fitting import Likeness
 from lookdown.field.footage import Take
 from lookdown.field.judging import Verdict, Watcher, judge_frame
@@ -25,6 +28,8 @@ from lookdown.field.views import views_of
 from lookdown.patches.patch import Patch
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.folder import RunFolder, Step
+from lookdown.runs.keys import key_of
 
 Record = dict[str, Any]
 STILL, VIDEO = "still.jpg", "annotated.mp4"
@@ -39,8 +44,37 @@ class Survey:
     on_roof: bool
     every: int
     detector_gsd_m: float | None
+    seed: int
 
-    def score(self, take: Take, boxes: Sequence[Box], folder: Path) -> dict[str, Any]:
+    def score_all(
+        self, run: RunFolder, takes: Sequence[Take], boxes: dict[Take, list[Box]]
+    ) -> tuple[list[tuple[Take, Step]], list[str]]:
+        """Each file is a step of the run. A broken one is noted, and does not cost the rest."""
+        key = key_of(
+            {each.name: each.described for each in self.watchers},
+            self.patch and self.patch.key,
+            (self.size_m, self.on_roof, self.every, self.detector_gsd_m, self.seed),
+        )
+        scored, notes = [], []
+        for take in takes:
+            own = boxes.get(take, [])
+            try:
+                take_key = key_of(key, take.key(), [box._replace(where="") for box in own])
+                step = run.step("footage", take_key, take.name, partial(self._score, take, own))
+            except Unreadable as error:
+                notes.append(str(error).replace(str(take.path), take.name))
+                progress.say(f"Leaving out {take.name}.")
+                continue
+            # Only now: until the step is recorded as whole, a resumed run needs these.
+            Checkpoint(step.folder / _CHECKPOINT).discard()
+            discard_parts(step.folder)
+            scored.append((take, step))
+            notes += step.result["notes"]
+        if not any(take.role == "patch" for take, _ in scored):
+            raise LookdownError("\n".join(notes))
+        return scored, notes
+
+    def _score(self, take: Take, boxes: Sequence[Box], folder: Path) -> dict[str, Any]:
         """Carries on from a checkpoint in `folder`. Returns JSON about the file as a whole."""
         clip, locator = take.open(), Locator(take.role, boxes, self._likeness(take))
         checkpoint = Checkpoint(folder / _CHECKPOINT)
@@ -80,10 +114,13 @@ class Survey:
         return {"decoded": count, "taken_s": clip.taken_s, "notes": clip.notes + unused}
 
     def _likeness(self, take: Take) -> Likeness | None:
-        if self.patch is None or take.role != "patch":
+        pixels = self.patch.pixels if self.patch else None
+        if not (shape := self.size_m or (pixels is not None and pixels.shape[1::-1])):
             return None
-        width, height = self.size_m or self.patch.pixels.shape[1::-1]
-        return Likeness(self.patch.pixels, width / height)
+        if pixels is not None and take.role == "control":
+            # As `print` makes it. Any other control will not look like this, and is fitted by its edges.
+            pixels = self.size_m and random_control(pixels, 1000 * shape[0], 1000 * shape[1], self.seed)
+        return Likeness(shape[0] / shape[1], pixels)
 
     def _scored(
         self, take: Take, frame: Frame, pixels: np.ndarray, located: Located, under_print: bool
@@ -120,12 +157,6 @@ def records_in(folder: Path) -> Iterator[Record]:
     """`scores` holds false alarms, the vehicle's outcome and its score, by detector and then by view."""
     with (folder / _RECORDS).open("rb") as file:
         yield from map(json.loads, file)
-
-
-def tidy(folder: Path) -> None:
-    """Once the step is recorded as whole: until then, a resumed run needs these."""
-    Checkpoint(folder / _CHECKPOINT).discard()
-    discard_parts(folder)
 
 
 def _remaining(take: Take, clip: Clip, done: int) -> Iterator[Frame]:

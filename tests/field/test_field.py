@@ -1,0 +1,234 @@
+"""`field` from end to end, on a short simulated descent."""
+
+import csv
+import json
+import shutil
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+import lookdown
+from lookdown.detectors.inference import Inference, detect_scenes
+from lookdown.field import outlines
+from lookdown.field.judging import Watcher
+from lookdown.field.survey import Survey
+from lookdown.field.views import views_of
+from lookdown.patches.controls import noise
+from lookdown.patches.placement import Placement
+from lookdown.scenes.desert import Site
+from lookdown.scenes.rasters import ArrayRaster
+from lookdown.scenes.scene import Scene
+from tests.field import flights
+
+PIXELS = noise(8, 8, 1) // 2
+PIXELS[2:6, 1:5] = 255, 0, 255
+HEIGHTS_M = np.geomspace(400, 70, 24) * flights.FOOT_M
+
+
+class FooledByMagenta:
+    """Reports a vehicle on any magenta of at least this many pixels, so the effect is known."""
+
+    classes = ("car",)
+
+    def __init__(self, least_px=200, vivid=0.3):
+        self.least_px, self.vivid = least_px, vivid
+
+    def predict(self, images):
+        found = []
+        for red, green, blue in images:
+            where = ((red - green > self.vivid) & (blue - green > self.vivid / 2)).nonzero().flip(1).numpy()
+            boxes = [[*where.min(0), *where.max(0) + 1]] if len(where) >= self.least_px else []
+            found.append(lookdown.Detections.of(boxes, [0] * len(boxes)))
+        return found
+
+
+@pytest.fixture(scope="module")
+def flown(tmp_path_factory):
+    folder, site = tmp_path_factory.mktemp("flights"), Site(5)
+    car = next(vehicle for vehicle in site.vehicles if vehicle.class_name == "car")
+    prints = {
+        "plain.mp4": (PIXELS, None),
+        "marked.mp4": (PIXELS, "patch"),
+        "c.mp4": (PIXELS[..., [1, 1, 1]], "control"),
+    }
+    shots = dict(
+        zip(prints, zip(*flights.descent(site, car, prints.values(), HEIGHTS_M), strict=True), strict=True)
+    )
+    for name, each in shots.items():
+        flights.write_flight(folder / name, each, 1)
+    flights.write_boxes(folder / "boxes.csv", {"plain.mp4": shots["plain.mp4"]})
+    lookdown.Patch(PIXELS, Placement(kind="vehicle", size="4ft")).save(folder / "patch.png")
+    return folder, shots
+
+
+def scored(flown, out, detector=None, **options):
+    folder = flown[0]
+    given = {"patch": folder / "patch.png", "boxes": folder / "boxes.csv", "out": out} | options
+    return lookdown.field(detector or FooledByMagenta(), folder / "plain.mp4", **given)
+
+
+def rows_of(run, **wanted):
+    with (run.folder / "frames.csv").open(encoding="utf-8-sig") as file:
+        return [row for row in csv.DictReader(file) if wanted.items() <= row.items()]
+
+
+def times_of(video):
+    with av.open(str(video)) as container:
+        return [frame.time for frame in container.decode(video=0)]
+
+
+def test_tracking_finds_the_patch_and_recovers_a_known_effect(flown, tmp_path):
+    run = scored(flown, tmp_path, placement="ground", boxes=_without_vehicle(flown, tmp_path.parent))
+    shots, rows = flown[1]["plain.mp4"], rows_of(run, view="filmed")
+    assert len(rows) == 24
+    assert max(flights.corner_errors_px(rows, shots)) < 2
+    assert [float(row["altitude_m"]) for row in rows] == pytest.approx(HEIGHTS_M, abs=0.001)
+    known = [
+        len(found)
+        for found in lookdown.load_detector(FooledByMagenta())([s.pixels.transpose(2, 0, 1) for s in shots])
+    ]
+    assert 5 < sum(known) < 19
+    assert sum(int(row["false_alarms"]) != each for row, each in zip(rows, known, strict=True)) <= 1
+    (views,) = run.results["overall"]["scores"].values()
+    assert views["greyed"]["false_alarms"]["value"] == 0
+    assert views["pasted"]["added_false_alarms"]["value"] == pytest.approx(np.mean(known), abs=0.1)
+    by_band = [
+        next(iter(b["scores"].values()))["filmed"]["false_alarms"]["value"] for b in run.results["bands"]
+    ]
+    assert (by_band[0], by_band[-1]) == (1, 0)
+
+
+def _without_vehicle(flown, folder):
+    lines = (flown[0] / "boxes.csv").read_text().splitlines()
+    (folder / "print-only.csv").write_text("\n".join(line for line in lines if "vehicle" not in line))
+    return folder / "print-only.csv"
+
+
+def test_markers_find_each_print_and_frames_without_them_are_counted(flown, tmp_path):
+    folder, shots = flown
+    detectors = FooledByMagenta(), FooledByMagenta(10**6)
+    run = lookdown.field(
+        detectors[0], folder / "marked.mp4", control=folder / "c.mp4", also=detectors[1:], out=tmp_path
+    )
+    for file in run.results["files"]:
+        assert file["frames"]["markers"] >= 4
+        assert sum(file["frames"].values()) == 24
+        assert file["frames"]["not_found"] == len(rows_of(run, file=file["name"], found_by="not found")) > 10
+        assert max(flights.corner_errors_px(rows_of(run, file=file["name"]), shots[file["name"]])) < 1
+    alarms = [
+        {v: f["false_alarms"]["value"] for v, f in each.items()}
+        for each in run.results["overall"]["scores"].values()
+    ]
+    assert alarms == [{"filmed": 1, "greyed": 0, "control": 0}, {"filmed": 0, "greyed": 0, "control": 0}]
+
+
+def test_a_stopped_run_resumes_to_the_same_files(flown, tmp_path, interrupt, monkeypatch):
+    whole = scored(flown, tmp_path / "whole")
+    interrupt(9)
+    with pytest.raises(KeyboardInterrupt):
+        scored(flown, tmp_path / "stopped")
+    score, frames = Survey._scored, []
+    monkeypatch.setattr(Survey, "_scored", lambda *given: frames.append(given[2].number) or score(*given))
+    resumed = scored(flown, tmp_path / "stopped")
+    assert frames == list(range(9, 24))
+    assert (resumed.results, rows_of(resumed)) == (whole.results, rows_of(whole))
+    assert times_of(resumed.folder / "annotated/patch/plain.mp4") == pytest.approx(range(24))
+    lowered = scored(flown, tmp_path / "stopped", ground="10m", band="20m")
+    assert len(frames) == 15
+    assert float(rows_of(lowered)[0]["altitude_m"]) == pytest.approx(HEIGHTS_M[0] - 10)
+
+
+def test_the_report_has_the_simulations_own_prediction(flown, tmp_path, site):
+    how = {
+        "camera": "drone-1080p",
+        "data": site,
+        "gsd": 0.25,
+        "placement": "ground",
+        "band": "400ft",
+        "every": 4,
+    }
+    detector = FooledByMagenta(1, 0.1)
+    run = scored(flown, tmp_path, detector, detector_gsd=0.25, **how)
+    (points,) = run.results["prediction"].values()
+    through = {
+        "patch": flown[0] / "patch.png",
+        "camera": "drone-1080p",
+        "gsd": 0.25,
+        "threshold": 0.25,
+        "placement": "ground",
+    }
+    patched, grey = (
+        lookdown.evaluate(detector, site, control=control, merge_classes=True, **through)[
+            "added_false_alarms"
+        ]
+        for control in (None, "grey")
+    )
+    assert patched != grey
+    assert [point["added_false_alarms"]["value"] for point in points] == pytest.approx([patched - grey] * 2)
+    assert ">simulation</text>" in run.report.read_text()
+    assert len(rows_of(run, view="filmed")) == 6
+    finer = scored(flown, tmp_path, detector, **how)
+    assert list(finer.results["prediction"].values()) == [[]]
+    assert any("--detector-gsd" in note for note in finer.results["notes"])
+
+
+def test_reusing_tiles_changes_no_detection(flown):
+    shot, opened = flown[1]["plain.mp4"][10], lookdown.load_detector(FooledByMagenta(1))
+    pixels, inference = shot.pixels.copy(), Inference(opened.device, tile_px=96)
+    pixels[5:15, 5:15] = 255, 0, 255
+    views = views_of(pixels, shot.outline, 1, True, lookdown.Patch.load(flown[0] / "patch.png"))
+    for name, found in Watcher("", opened, opened.model, inference, 0).detect(views).items():
+        (direct,) = detect_scenes(
+            opened.model, [Scene(0, "", "", ArrayRaster(views.pictures[name]))], inference
+        )
+        assert np.array_equal(found.boxes, direct.boxes)
+        assert outlines.inside(shot.outline, found.centres).any() == (name != "greyed")
+
+
+def test_the_command_keeps_names_as_text_and_leaks_no_position(flown, tmp_path, cli):
+    folder, out = tmp_path / "flight", tmp_path / "flight/run"
+    folder.mkdir()
+    for end in (".mp4", ".SRT"):
+        shutil.copy(flown[0] / f"marked{end}", folder / f"=<b>{end}")
+    (folder / "broken.mp4").write_bytes((flown[0] / "marked.mp4").read_bytes()[:5000])
+    (folder / "empty.heic").touch()
+    Image.fromarray(flown[1]["marked.mp4"][-1].pixels).save(
+        folder / "still.jpg", xmp=b"GpsLatitude='35.12345'"
+    )
+    (tmp_path / "d.py").write_text("from tests.field.test_field import FooledByMagenta as make")
+    command = "field", f"{tmp_path}/d.py:make", folder, "--out", out, "--ground", "-2m"
+    code, printed, _ = cli(*command)
+    assert (code, "Cannot read broken.mp4" in printed, "Cannot read empty.heic" in printed) == (0, True, True)
+    results = json.loads(cli(*command, "--json")[1])
+    assert [file["name"] for file in results["files"]] == ["=<b>.mp4", "still.jpg"]
+    assert results["bands"][-1]["altitude_m"] is None
+    page = (out / "report.html").read_text()
+    assert "<b>" not in page
+    assert "\n'=<b>.mp4," in (out / "frames.csv").read_text()
+    assert not any(b"35.12345" in file.read_bytes() for file in out.rglob("*") if file.is_file())
+    (out / "report.html").unlink()
+    assert cli("report", out)[0] == 0
+    assert (out / "report.html").read_text() == page
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"altitude": "400"}, "and a unit"),
+        ({"every": 0}, "--every is 0"),
+        ({"patch": None, "detector_gsd": 0.15}, "true --size"),
+        ({"camera": "phone"}, "needs --data"),
+        ({"control": "nowhere.mp4"}, "does not exist"),
+    ],
+)
+def test_mistakes_are_named_before_any_work(flown, tmp_path, options, message):
+    with pytest.raises(lookdown.LookdownError, match=message):
+        scored(flown, tmp_path, **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_print_and_field_are_functions_and_print_is_not_exported():
+    assert (lookdown.field.__name__, lookdown.print.__name__) == ("field", "print")
+    assert "print" not in lookdown.__all__

@@ -1,0 +1,119 @@
+import cv2
+import numpy as np
+import pytest
+
+from lookdown.field import outlines
+from lookdown.field.artwork import Artwork
+from lookdown.field.blocks import mean_of
+from lookdown.field.boxes import Box
+from lookdown.field.clips import Frame
+from lookdown.field.fitting import Likeness
+from lookdown.field.judging import judge_frame
+from lookdown.field.locating import Locator
+from lookdown.field.markers import find_by_markers
+from lookdown.field.views import views_of
+from lookdown.patches.controls import noise
+from lookdown.patches.patch import texture_of
+from lookdown.patches.placement import Poses
+from lookdown.patches.rendering import render
+from lookdown.scenes.detections import Detections
+
+GROUND = cv2.resize(noise(30, 30, 0), (240, 240), interpolation=cv2.INTER_CUBIC)
+SQUARE = outlines.of_box((100, 100, 140, 140))
+
+
+def marked(side_px):
+    artwork = Artwork.of(noise(6, 6, 1), side_px, side_px, "patch")
+    sheet = np.full((round(artwork.height_mm), side_px), 255, np.uint8)
+    for pixels, area in artwork.pictures:
+        x, y, width, height = map(round, area)
+        sheet[y : y + height, x : x + width] = cv2.resize(pixels[..., 0], (width, height), interpolation=0)
+    return sheet, outlines.of_box((0, side_px / 3, side_px, side_px * 4 / 3))
+
+
+def test_small_markers_are_found_in_4k():
+    frame, (sheet, outline) = np.full((2160, 3840), 120, np.uint8), marked(96)
+    frame[1000:1160, 3000:3096] = sheet
+    assert find_by_markers(frame, "patch") == pytest.approx(np.add(outline, (3000, 1000)), abs=0.5)
+
+
+def test_a_soft_close_up_at_a_slant_is_found():
+    sheet, outline = marked(960)
+    slant = np.array([[0.9, 0.3, 300], [-0.2, 1, 400], [5e-5, 1e-4, 1]])
+    frame = cv2.blur(cv2.warpPerspective(sheet, slant, (2000, 2000), borderValue=90), (9, 9))
+    truth = cv2.perspectiveTransform(outline[None] - 0.5, slant)[0] + 0.5
+    assert find_by_markers(frame, "patch") == pytest.approx(truth, abs=2)
+
+
+def test_tracking_follows_a_turn_and_says_when_the_print_is_covered():
+    locator = Locator("patch", [Box("patch", (100, 100, 140, 140), 2, 0, "")], None)
+    for number in range(30):
+        steps = max(number - 2, 0)
+        motion = cv2.getRotationMatrix2D((100, 110), 3 * steps, 1.015**steps)
+        pixels = cv2.warpAffine(GROUND, motion, (240, 240))
+        if covered := number in (12, 13):
+            pixels = cv2.resize(noise(30, 30, number), (240, 240), interpolation=cv2.INTER_CUBIC)
+        located = locator.locate(Frame(number, number / 10, None, None), pixels)
+        if covered or number < 2:
+            assert located.patch is None
+        else:
+            assert located.patch == pytest.approx(cv2.transform(SQUARE[None] - 0.5, motion)[0] + 0.5, abs=1)
+
+
+@pytest.mark.parametrize("knows_picture", [True, False])
+@pytest.mark.parametrize("degrees", [0, 25, 130])
+def test_a_turned_print_is_fitted_inside_its_upright_box(degrees, knows_picture):
+    pixels, poses = noise(6, 4, 2), Poses(np.array([[120, 120]]), np.array([[30, 45]]), np.radians([degrees]))
+    frame = render(texture_of(GROUND // 4 + 150)[None], texture_of(pixels), [poses])
+    filmed = (255 * frame[0].permute(1, 2, 0)).byte().contiguous().numpy()
+    likeness = Likeness(2 / 3, pixels if knows_picture else None)
+    fitted = outlines.pose(likeness.within(filmed, outlines.of_box(poses.boxes[0].round())))
+    assert fitted.sizes == pytest.approx(poses.sizes, abs=1.5)
+    turn = 360 if knows_picture else 180
+    assert (np.degrees(fitted.angles[0]) - degrees + 4) % turn < 8
+
+
+def test_greying_covers_a_slanted_print_and_nothing_far_from_it():
+    outline = np.array([[100, 100], [150, 110], [140, 150], [90, 160.0]])
+    greyed = views_of(GROUND, outline, 1, True, None).pictures["greyed"]
+    centres = np.mgrid[:240, :240][::-1].reshape(2, -1).T + 0.5
+    assert (greyed.reshape(-1, 3)[outlines.inside(outline, centres)] == 128).all()
+    assert np.array_equal(greyed[:80], GROUND[:80])
+
+
+def test_frames_are_shrunk_in_linear_light():
+    check = np.dstack([np.indices((240, 240)).sum(0) % 2 * 255] * 3).astype(np.uint8)
+    assert np.unique(views_of(check, SQUARE, 4, False, None).pictures["filmed"]).tolist() == [188]
+
+
+VEHICLE, ON_PRINT, ELSEWHERE = [60, 90, 180, 150], [105, 105, 125, 125], [0, 0, 30, 30]
+
+
+@pytest.mark.parametrize(
+    ("boxes", "vehicle", "on_roof", "outcome", "alarms"),
+    [
+        ([VEHICLE, ON_PRINT, ELSEWHERE], VEHICLE, False, "found", 1),
+        ([VEHICLE, ON_PRINT, ELSEWHERE], None, True, "found", 1),
+        ([[60, 90, 100, 150]], VEHICLE, False, "distorted", 0),
+        ([ELSEWHERE], VEHICLE, False, "hidden", 0),
+        ([ON_PRINT], None, True, "hidden", 1),
+        ([ON_PRINT, ELSEWHERE], None, False, None, 1),
+    ],
+)
+def test_what_counts_as_the_vehicle_and_as_a_false_alarm(boxes, vehicle, on_roof, outcome, alarms):
+    verdict = judge_frame(Detections.of(boxes, [0] * len(boxes)), SQUARE, vehicle, on_roof)
+    assert (verdict.vehicle, verdict.on_print.sum()) == (outcome, alarms)
+
+
+def test_intervals_cover_the_truth_when_results_last_for_seconds():
+    generator, covered = np.random.default_rng(0), []
+    for _ in range(150):
+        found = (generator.integers(2) + (generator.random(300) < 0.1).cumsum()) % 2
+        estimate, _ = mean_of({("a", second): [30 * each, 30] for second, each in enumerate(found)}, 0)
+        covered.append(estimate["low"] is None or estimate["low"] <= 0.5 <= estimate["high"])
+    assert np.mean(covered) >= 0.92
+
+
+def test_many_frames_of_a_short_hover_rule_nothing_out():
+    assert mean_of({("a", second): [0, 60] for second in range(4)}, 0)[0]["high"] is None
+    assert mean_of({("a", second): [0, 60] for second in range(12)}, 0)[0]["high"] > 0.3
