@@ -9,8 +9,8 @@ from lookdown.detectors.fast_copy import frozen_copy
 from lookdown.detectors.protocols import Differentiable
 from lookdown.scenes.detections import Detections
 
-_MARGIN_PX, _MARGIN_SHARE = 1.0, 0.05
-_SURROUND_PX = 2.0
+# Both are slight: a patch is nearly as wide as its car, whose outline must survive.
+_MARGIN_SHARE, _SURROUND_PX = 0.05, 1.0
 
 
 class Masking(nn.Module):
@@ -55,7 +55,7 @@ class Masking(nn.Module):
 
 def _painted_out(image: Tensor, boxes: Tensor) -> Tensor:
     """Matrix products, not a loop over boxes, so that it exports to ONNX. Overlaps share their colours."""
-    margin = _MARGIN_PX + _MARGIN_SHARE * (boxes[:, 2:] - boxes[:, :2])
+    margin = _MARGIN_SHARE * (boxes[:, 2:] - boxes[:, :2])
     rows, columns = _spans(image, boxes, margin)
     covered = rows.T @ columns > 0
     # The fourth channel counts pixels.
