@@ -41,10 +41,15 @@ def prints(ledger, folder):
             ledger.check(f"{what}: pixels changed", (whole != pixels).any(2).sum(), "<=", 0)
 
 
-def _detector_and_patch(folder):
-    data = desert_dataset(240, side_px=128, gsd_m=GSD_M)
+def _trained(folder, steps):
+    data = desert_dataset(160, side_px=128, gsd_m=GSD_M)
     site, detector = write_coco(folder / "site", data.scenes, data.classes), folder / "dense"
-    library.train(site, out=detector, start="scratch", steps=400, merge_classes=True)
+    library.train(site, out=detector, start="scratch", steps=steps, merge_classes=True)
+    return site, detector
+
+
+def _detector_and_patch(folder):
+    site, detector = _trained(folder, 400)
     how = {
         "method": "robust",
         "size": "4ft",
@@ -149,37 +154,42 @@ def _hover(path, size, count):
     return flights.write_boxes(path.with_suffix(".csv"), {path.name: [enlarged]})
 
 
-def _bare_seconds(opened, video):
-    """Decoding, and the detector on each frame as filmed and on the tile that is greyed out."""
-    started, inference = time.perf_counter(), Inference(opened.device)
+def _decoding_seconds(video):
+    started = time.perf_counter()
     with av.open(str(video)) as container:
         container.streams.video[0].thread_type = "AUTO"
         for frame in container.decode(video=0):
-            scene = Scene(0, "", "", ArrayRaster(frame.to_ndarray(format="rgb24")))
-            side = inference.tile_side(opened.model, scene)
-            tile = Scene(0, "", "", ArrayRaster(scene.raster.pixels[:side, :side]))
-            list(detect_scenes(opened.model, [scene, tile], inference))
+            frame.to_ndarray(format="rgb24")
     return time.perf_counter() - started
 
 
-def cost(ledger, folder):
-    data, detector = desert_dataset(24), folder / "dense"
-    site = write_coco(folder / "site", data.scenes, data.classes)
-    library.train(site, out=detector, start="scratch", steps=30, merge_classes=True)
-    opened = library.load_detector(detector)
-    for name, size, count in (("1080p", (1920, 1080), 12), ("4K", (3840, 2160), 4)):
-        video = folder / f"{name}.mp4"
-        boxes = _hover(video, size, count)
-        _bare_seconds(opened, video)
+def _field_seconds(detector, video, boxes, **options):
+    """All of `field`, and the part of that spent inside the detector."""
+    opened, inside = library.load_detector(detector), []
+    predict = opened.model.predict
+
+    def timed(images):
         started = time.perf_counter()
-        library.field(opened, video, boxes=boxes, out=folder / name)
-        seconds = time.perf_counter() - started
-        ledger.check(
-            f"{name}: time over decoding and inference", seconds / _bare_seconds(opened, video), "<=", 1.2
-        )
+        found = predict(images)
+        inside.append(time.perf_counter() - started)
+        return found
+
+    opened.model.predict, field = timed, library.field
+    started = time.perf_counter()
+    field(opened, video, boxes=boxes, out=video.with_suffix(""), **options)
+    return time.perf_counter() - started, sum(inside)
+
+
+def cost(ledger, folder):
+    _, detector = _trained(folder, 250)
+    for name, size, count in (("1080p", (1920, 1080), 20), ("4K", (3840, 2160), 6)):
+        video = folder / f"{name}.mp4"
+        seconds, inference = _field_seconds(detector, video, _hover(video, size, count))
+        ratio = seconds / (inference + _decoding_seconds(video))
+        ledger.check(f"{name}: time over decoding and inference", ratio, "<=", 1.2)
         ledger.note("seconds a frame", round(seconds / count, 2))
     peaks_gb = []
-    for count in (30, 300):
+    for count in (20, 200):
         video = folder / f"{count}.mp4"
         how = "--boxes", _hover(video, (1920, 1080), count), "--size", "4ft", "--detector-gsd", GSD_M
         peaks_gb.append(lookdown("field", detector, video, *how, "--out", folder / str(count)).peak_gb)

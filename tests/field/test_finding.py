@@ -86,6 +86,15 @@ def test_frames_are_shrunk_in_linear_light():
     assert np.unique(views_of(check, SQUARE, 4, False, None).pictures["filmed"]).tolist() == [188]
 
 
+@pytest.mark.parametrize("outline", [SQUARE, SQUARE - 101, SQUARE + 101])
+def test_greying_a_shrunk_frame_is_shrinking_the_greyed_one(outline):
+    greyed = views_of(GROUND, outline, 1, True, None).pictures["greyed"]
+    expected = views_of(greyed, outline, 3.3, False, None).pictures["filmed"]
+    assert (
+        abs(views_of(GROUND, outline, 3.3, True, None).pictures["greyed"] - expected.astype(int)).max() <= 1
+    )
+
+
 VEHICLE, ON_PRINT, ELSEWHERE = [60, 90, 180, 150], [105, 105, 125, 125], [0, 0, 30, 30]
 
 

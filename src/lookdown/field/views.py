@@ -36,13 +36,14 @@ def views_of(
     filmed = _shrunk(pixels, shrink)
     scale = np.array(filmed.shape[1::-1]) / pixels.shape[1::-1]
     cover = outlines.covering_pose(outline, _GREY_MARGIN_PX)
+    changed = cover.boxes[0] * np.tile(scale, 2) + [-2, -2, 2, 2]
     pictures = {"filmed": filmed}
     if greyed:
         # Before shrinking, which would mix the print into the pixels around it.
-        pictures["greyed"] = _shrunk(_with(pixels, _GREY, cover), shrink)
+        pictures["greyed"] = _reshrunk(_with(pixels, _GREY, cover), filmed, changed)
     if greyed and patch:
         pictures["pasted"] = _with(pictures["greyed"], patch.texture, outlines.pose(outline * scale))
-    return Views(pictures, scale, cover.boxes[0] * np.tile(scale, 2) + [-2, -2, 2, 2])
+    return Views(pictures, scale, changed)
 
 
 def _with(pixels: np.ndarray, texture: torch.Tensor, poses: Poses) -> np.ndarray:
@@ -62,6 +63,29 @@ def _shrunk(pixels: np.ndarray, factor: float) -> np.ndarray:
     cv2, (linear, srgb) = import_extra("cv2", "field"), _curves()
     size = [max(round(side / factor), 1) for side in pixels.shape[1::-1]]
     return srgb[cv2.resize(cv2.LUT(pixels, linear), size, interpolation=cv2.INTER_AREA)]
+
+
+def _reshrunk(pixels: np.ndarray, shrunk: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """As `_shrunk`, for a frame that differs from the one behind `shrunk` only within that one's `box`."""
+    if pixels.shape == shrunk.shape:
+        return pixels
+    linear, srgb = _curves()
+    (rows, from_rows, down), (columns, from_columns, across) = (
+        _shares(*box[1 - axis :: 2], shrunk.shape[axis], pixels.shape[axis]) for axis in (0, 1)
+    )
+    planes = down @ linear[pixels[from_rows, from_columns]].transpose(2, 0, 1).astype(np.float32) @ across.T
+    result = shrunk.copy()
+    result[rows, columns] = srgb[planes.round().clip(0, len(srgb) - 1).astype(int)].transpose(1, 2, 0)
+    return result
+
+
+def _shares(low: float, high: float, coarse: int, fine: int) -> tuple[slice, slice, np.ndarray]:
+    """Along one axis: a run of coarse pixels, the fine ones under it, and each one's share in each."""
+    start, stop, step = max(int(low), 0), min(int(high) + 1, coarse), fine / coarse
+    edges = np.arange(start, stop + 1) * step
+    under = np.arange(int(edges[0]), min(int(edges[-1]) + 1, fine))
+    shares = np.diff((edges[:, None] - under).clip(0, 1), axis=0) / step
+    return slice(start, stop), slice(under[0], under[-1] + 1), shares.astype(np.float32)
 
 
 @cache
