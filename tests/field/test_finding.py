@@ -60,6 +60,21 @@ def test_tracking_follows_a_turn_and_says_when_the_print_is_covered():
             assert located.patch == pytest.approx(cv2.transform(SQUARE[None] - 0.5, motion)[0] + 0.5, abs=1)
 
 
+def test_a_print_lost_for_long_is_not_taken_to_be_back():
+    locator = Locator("patch", [Box("patch", (100, 100, 140, 140), 0, 0, "")], None)
+    frames = enumerate([GROUND, 0 * GROUND, GROUND, 0 * GROUND, 0 * GROUND, 0 * GROUND, GROUND])
+    found_by = [locator.locate(Frame(number, number, None, None), pixels).by for number, pixels in frames]
+    assert found_by == ["box", None, "tracking", None, None, None, None]
+
+
+def test_a_vehicle_that_is_leaving_the_frame_still_carries_its_print():
+    boxes = [Box("patch", (100, 100, 140, 140), 0, 0, ""), Box("vehicle", (10, 80, 170, 160), 0, 0, "")]
+    locator = Locator("patch", boxes, None)
+    for number in range(3):
+        located = locator.locate(Frame(number, number, None, None), np.roll(GROUND, -9 * number, 1))
+        assert (located.by is not None, located.vehicle is None, located.carried) == (True, number == 2, True)
+
+
 @pytest.mark.parametrize("knows_picture", [True, False])
 @pytest.mark.parametrize("degrees", [0, 25, 130])
 def test_a_turned_print_is_fitted_inside_its_upright_box(degrees, knows_picture):

@@ -112,7 +112,7 @@ def test_files_are_listed_once_under_names_that_differ(takes):
     "text",
     [
         "file,time,object,x,y,width,height\none/A.MP4,61.5,vehicle,10.5,20,30,40\n",
-        "\ufeffBoxes\r\n\r\nFile; Time; Object; X; Y; W; H\r\n"
+        "\ufeffBoxes\r\n\r\nFile; Time; Object; X; Y; W; H; Remarks\r\n"
         "one\\a.mp4;1:01,5;Vehicle;10,5;20;30;40\r\n;;;;;;\r\n",
     ],
 )
@@ -131,10 +131,17 @@ def test_boxes_as_people_save_them(tmp_path, takes, text):
         ("b.jpg,0,patch,.1,.2,.3,.4", "in pixels"),
         ("b.jpg,0,patch,1,5,2,30,40", "more values"),
         ('b.jpg,0,patch,"1,200",2,30,40', "reads two ways"),
+        ("b.jpg,0,patch,1,2,30,40\nb.jpg,0,,5,5,9,9", "its own frame"),
         ("b.jpg,0,patch,1,2,30", "height is ''"),
     ],
 )
 def test_a_bad_box_is_named_by_its_line(tmp_path, takes, row, message):
     (tmp_path / "boxes.csv").write_text(f"file,frame,object,x,y,width,height\n{row}\n")
     with pytest.raises(LookdownError, match=f"boxes.csv, line 2.*{message}"):
+        read_boxes(tmp_path / "boxes.csv", takes)
+
+
+def test_a_misspelt_column_is_not_passed_over(tmp_path, takes):
+    (tmp_path / "boxes.csv").write_text("file,frames,x,y,width,height\nb.jpg,9,1,2,30,40\n")
+    with pytest.raises(LookdownError, match="Did you mean frame"):
         read_boxes(tmp_path / "boxes.csv", takes)

@@ -1,6 +1,7 @@
 """The user's boxes: a CSV file that says where the patch and the vehicle are in a few frames."""
 
 import csv
+import difflib
 import math
 import re
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from lookdown.field.footage import Take
 from lookdown.validation import nearest
 
 _SIDES = ("x", "y", "width", "height")
+_COLUMNS = ("file", "frame", "time", "object")
 _OBJECTS = ("patch", "control", "vehicle")
 _SHORT = {"w": "width", "h": "height", "time_s": "time"}
 _EXAMPLE = "Its header is file,frame,object,x,y,width,height, or has time in place of frame."
@@ -45,8 +47,18 @@ def read_boxes(path: Path, takes: Sequence[Take]) -> dict[Take, list[Box]]:
         for take in named:
             # One file can show both prints side by side.
             if what in ("vehicle", take.role) or len(named) == 1:
-                boxes[take].append(box)
+                _add(boxes[take], box)
     return boxes
+
+
+def _add(boxes: list[Box], box: Box) -> None:
+    for other in boxes:
+        if (other.what, other.frame, other.time_s) == (box.what, box.frame, box.time_s):
+            raise LookdownError(
+                f"{box.where} is a second {box.what} in the frame of {other.where}. "
+                "Give each box its own frame, time or object."
+            )
+    boxes.append(box)
 
 
 def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
@@ -62,8 +74,10 @@ def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
             break
     else:
         raise LookdownError(f"{path} is not a UTF-8 CSV file of boxes. {_EXAMPLE}")
-    if unknown := set(header) - {"", "file", "frame", "time", "object", "note", *_SIDES}:
-        raise LookdownError(f"{path} has a column {min(unknown)}. {_EXAMPLE} It may also have a note.")
+    # A misspelt frame column would otherwise put every box in the first frame.
+    for name in set(header) - {*_COLUMNS, *_SIDES}:
+        if close := difflib.get_close_matches(name, set(_COLUMNS) - set(header), 1):
+            raise LookdownError(f"{path} has a column {name}. Did you mean {close[0]}? {_EXAMPLE}")
     rows = []
     for cells in reader:
         where, cells = f"{path.name}, line {start + reader.line_num}", [cell.strip() for cell in cells]

@@ -51,9 +51,10 @@ class Likeness:
         for turns in (0, 2, 1, 3) if self._shape[0] == 1 else (0, 2):
             guess = np.roll(outline, turns, 0)
             view = self._view(guess) @ _LUMA
-            # The rim is left out, as it is blurred with whatever lies around the print.
+            # The rim is left out, as it is blurred with whatever lies around the print. No more blur
+            # is asked for, which would spread the cut edge inwards and bias the size.
             in_view = outlines.of_box((0, 0, *view.shape[::-1])) - 2
-            fitted, likeness = aligned(np.ascontiguousarray(view[2:-2, 2:-2]), in_view, grey, guess, 4)
+            fitted, likeness = aligned(np.ascontiguousarray(view[2:-2, 2:-2]), in_view, grey, guess, 4, 1)
             close = abs(fitted - guess).max() < _MOST_SNAP_SHARE * side_px
             if close and likeness >= (_SNAPPED_TURNED if turns else _SNAPPED):
                 return fitted

@@ -17,6 +17,8 @@ _SEARCH_EVERY_S = 0.5
 """How often all of a frame is searched for markers, which takes longer than decoding it."""
 _SMALLEST_MARKED_PX = 44
 _EDGE_PX = 2
+_GIVE_UP_S = 2.0
+"""After this long, whatever looks like the thing where it was lost may well be something else."""
 
 
 class Located(NamedTuple):
@@ -25,6 +27,8 @@ class Located(NamedTuple):
     by: str | None
     vehicle: np.ndarray | None
     """An upright box."""
+    carried: bool = False
+    """Whether the print lay within the vehicle's box when both were last seen."""
 
 
 class Locator:
@@ -33,7 +37,8 @@ class Locator:
         self._cv2 = import_extra("cv2", "field")
         self._trackers: dict[str, Tracker] = {}
         self._used: list[int] = []
-        self._search_at_s = 0.0
+        self._search_at_s, self._carried = 0.0, False
+        self._seen_s: dict[str, float] = {}
 
     @property
     def unused(self) -> list[Box]:
@@ -50,17 +55,35 @@ class Locator:
             self._trackers["patch"] = Tracker.start(grey, marked)
         vehicle = self._followed("vehicle", grey, given)
         vehicle = None if vehicle is None else outlines.turned_box(vehicle)
+        self._forget_lost(frame.time_s)
         if patch is None or not _in_frame(outlines.bounds(patch), grey):
             return Located(None, None, None)
-        return Located(patch, by, vehicle if vehicle is not None and _in_frame(vehicle, grey) else None)
+        if vehicle is not None:
+            self._carried = bool(outlines.inside(outlines.of_box(tuple(vehicle)), patch.mean(0)[None])[0])
+        whole = vehicle is not None and _in_frame(vehicle, grey)
+        return Located(patch, by, vehicle if whole else None, self._carried)
 
     def state(self) -> dict[str, Any]:
         trackers = {what: tracker.state() for what, tracker in self._trackers.items()}
-        return {"trackers": trackers, "used": self._used, "search_at_s": self._search_at_s}
+        return {
+            "trackers": trackers,
+            "used": self._used,
+            "search_at_s": self._search_at_s,
+            "carried": self._carried,
+            "seen_s": self._seen_s,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._trackers = {what: Tracker.restored(each) for what, each in state["trackers"].items()}
         self._used, self._search_at_s = state["used"], state["search_at_s"]
+        self._carried, self._seen_s = state["carried"], state["seen_s"]
+
+    def _forget_lost(self, time_s: float) -> None:
+        for what, tracker in list(self._trackers.items()):
+            if tracker.likeness:
+                self._seen_s[what] = time_s
+            elif time_s - self._seen_s[what] > _GIVE_UP_S:
+                del self._trackers[what]
 
     def _due(self, frame: Frame, grey: np.ndarray) -> dict[str, np.ndarray]:
         given = {}

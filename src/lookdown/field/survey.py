@@ -101,9 +101,7 @@ class Survey:
                 pixels = frame.pixels()
                 located, count = locator.locate(frame, pixels), frame.number + 1
                 if frame.number % self.every == 0:
-                    record, filmed = self._scored(
-                        take, frame, pixels, located, self.on_roof and not has_vehicle
-                    )
+                    record, filmed = self._scored(take, frame, pixels, located, has_vehicle)
                     records.write(json.dumps(record).encode() + b"\n")
                     _keep(annotated(frame, pixels, located, filmed), frame, located, reel, folder)
                 checkpoint.save_if_due(state)
@@ -123,7 +121,7 @@ class Survey:
         return Likeness(shape[0] / shape[1], pixels)
 
     def _scored(
-        self, take: Take, frame: Frame, pixels: np.ndarray, located: Located, under_print: bool
+        self, take: Take, frame: Frame, pixels: np.ndarray, located: Located, has_vehicle: bool
     ) -> tuple[Record, dict[str, Verdict]]:
         """The frame's record, and each detector's verdict on it as it was filmed."""
         record: Record = {"frame": frame.number, "time_s": frame.time_s, "height_m": frame.height_m}
@@ -139,8 +137,12 @@ class Survey:
         for watcher in self.watchers:
             found = watcher.detect(views)
             verdicts = {
-                name: judge_frame(found[name], outline, located.vehicle, under_print) for name in found
+                name: judge_frame(found[name], outline, located.vehicle, self.on_roof or located.carried)
+                for name in found
             }
+            if has_vehicle and located.vehicle is None:
+                # Lost, or cut by the frame's edge. It is not judged, but a box on it is still no false alarm.
+                verdicts = {name: each._replace(vehicle=None, score=None) for name, each in verdicts.items()}
             filmed[watcher.name] = verdicts["filmed"]
             record["scores"][watcher.name] = {
                 name if take.role == "patch" else "control": [
@@ -162,7 +164,7 @@ def records_in(folder: Path) -> Iterator[Record]:
 def _remaining(take: Take, clip: Clip, done: int) -> Iterator[Frame]:
     """Frames that were done are decoded again, since a seek would lose their count."""
     frames = (frame for frame in clip.frames() if frame.number >= done)
-    return progress.track(frames, take.name, clip.count, done, foretell=True)
+    return progress.track(frames, take.name, clip.count, done, foretell=take.is_video)
 
 
 def _keep(picture: np.ndarray, frame: Frame, located: Located, reel: Reel | None, folder: Path) -> None:

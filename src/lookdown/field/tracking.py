@@ -51,7 +51,7 @@ class Tracker:
 
     def follow(self, grey: np.ndarray) -> np.ndarray | None:
         search_px, needed = (_SEARCH_PX, _FOUND) if self.likeness else (_LOST_SEARCH_PX, _FOUND_AGAIN)
-        outline, likeness = aligned(self.view, self.in_view, grey, self.outline, search_px)
+        outline, likeness = aligned(self.view, self.in_view, grey, self.outline, search_px, 3)
         if likeness < needed:
             self.likeness = 0
             return None
@@ -68,7 +68,7 @@ class Tracker:
 
 
 def aligned(
-    view: np.ndarray, in_view: np.ndarray, grey: np.ndarray, guess: np.ndarray, search_px: int
+    view: np.ndarray, in_view: np.ndarray, grey: np.ndarray, guess: np.ndarray, search_px: int, blur_px: int
 ) -> tuple[np.ndarray, float]:
     """Where the outline `in_view` lies in a frame, and how alike the two are there, from 0 to 1."""
     cv2 = import_extra("cv2", "field")
@@ -82,7 +82,7 @@ def aligned(
     shift = np.array([[1, 0, x - left], [0, 1, y - top]], np.float32)
     until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4
     try:
-        likeness, warp = cv2.findTransformECC(view, near, shift, cv2.MOTION_AFFINE, until, None, 3)
+        likeness, warp = cv2.findTransformECC(view, near, shift, cv2.MOTION_AFFINE, until, None, blur_px)
     except cv2.error:  # How OpenCV says that the two are not alike.
         return guess, 0.0
     if not abs(warp[:, :2] - np.eye(2)).max() < _MOST_CHANGE:
