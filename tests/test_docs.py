@@ -27,7 +27,7 @@ def test_every_command_in_the_docs_parses():
 
 def test_the_python_examples_run(dense, site, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(built_in.EFFORTS, "quick", built_in.Effort(2, 2, 1, 8, 4, 8, 2))
+    monkeypatch.setitem(built_in.EFFORTS, "quick", built_in.Effort(2, 2, 1, 8, 2, 4, 2, 2, 1))
     Path("my-imagery").symlink_to(site)
     Path("my-detector").symlink_to(dense)
     for block in blocks("python"):

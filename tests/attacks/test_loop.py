@@ -48,7 +48,7 @@ def test_both_methods_improve_their_objective_on_every_adapter_and_change_nothin
     opened = lookdown.load_detector(source)
     models = [opened.model, *([source] if name in FAMILIES else [])]
     before = [snapshot(model) for model in models]
-    for method in PRESETS:
+    for method in SIZES:
         # Large, since a random network's highest score may lie anywhere in the image.
         size = (
             {"size": "64px", "threshold": 0.02}

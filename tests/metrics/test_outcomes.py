@@ -69,11 +69,28 @@ def test_losing_none_of_a_few_vehicles_does_not_rule_a_loss_out():
     assert list(estimate.values()) == pytest.approx([0, 0, 0.39], abs=0.005)
 
 
-def test_intervals_hold_the_truth_about_as_often_as_they_claim():
-    rng, held = np.random.default_rng(0), 0
+# The vehicles in each of the 24 test scenes of OIRDS.
+OIRDS = np.array([2, 3, 4, 6, 7, 10, 10, 11, 12, 12, 17, 18, 18, 20, 20, 21, 24, 26, 31, 35, 37, 44, 46, 50])
+
+
+@pytest.mark.parametrize(("control", "extra"), [(0.02, 0.03), (0.1, 0.2), (0.3, 0.4), (0.7, 0.2)])
+def test_intervals_hold_a_known_effect_at_least_nine_times_in_ten(control, extra):
+    """Scenes differ widely in how easily their vehicles are lost, and vehicles within one are alike."""
+    rng, held = np.random.default_rng(0), []
     resampling = Resampling([f"{n:02}" for n in range(24)], rng)
-    for _ in range(400):
-        vehicles = rng.integers(3, 40, 24)
-        estimate = resampling.estimate(resampling.ratio(rng.binomial(vehicles, rng.beta(3, 7, 24)), vehicles))
-        held += estimate["low"] <= 0.3 <= estimate["high"]
-    assert 0.9 <= held / 400 <= 0.99
+
+    def scene_by_scene(mean):
+        return rng.beta(6 * mean, 6 * (1 - mean), 24)
+
+    for _ in range(500):
+        plain = rng.binomial(OIRDS, scene_by_scene(control))
+        patched = plain + rng.binomial(OIRDS - plain, scene_by_scene(extra / (1 - control)))
+        lost, alarms = resampling.ratio(patched, OIRDS), rng.poisson(OIRDS * rng.gamma(4, extra / 4, 24))
+        estimates = {
+            "lost": (resampling.estimate(lost, OIRDS.sum()), control + extra),
+            "beyond": (resampling.estimate(lost - resampling.ratio(plain, OIRDS), OIRDS.sum()), extra),
+            "alarms": (resampling.estimate(resampling.ratio(alarms, OIRDS)), extra),
+        }
+        held.append([each["low"] <= truth <= each["high"] for each, truth in estimates.values()])
+    coverage = np.mean(held, axis=0)
+    assert (coverage >= 0.9).all() and (coverage <= 0.995).all(), coverage

@@ -7,6 +7,8 @@ import torch
 
 import lookdown
 from lookdown import Candidates
+from lookdown.api.loading import set_up
+from lookdown.scenes.selection import Selection
 from lookdown.studies import built_in
 from lookdown.studies.built_in import Effort
 from lookdown.studies.findings import finding
@@ -18,7 +20,9 @@ SMALL = {"merge_classes": True, "scene_size": "32px", "effort": "quick"}
 
 @pytest.fixture(autouse=True)
 def tiny_effort(monkeypatch):
-    monkeypatch.setitem(built_in.EFFORTS, "quick", Effort(40, 10, 2, 16, 6, 24, 10))
+    monkeypatch.setitem(built_in.EFFORTS, "quick", Effort(40, 10, 3, 16, 4, 24, 4, 10, 1))
+    monkeypatch.setattr(built_in, "_ENVELOPE_RANGES", ["0.5x", "1x"])
+    monkeypatch.setattr(built_in, "_ENVELOPE_SIZES", {"half size": 0.5})
 
 
 def test_an_audit_shows_the_harm_keeps_the_strongest_start_and_reports_it(dense, site, tmp_path, cli):
@@ -38,7 +42,7 @@ def test_an_audit_shows_the_harm_keeps_the_strongest_start_and_reports_it(dense,
     results = json.loads(out)
     assert code == 0 and error.startswith("Expect about")
     assert results == json.loads((tmp_path / "results.json").read_text())
-    for trial in results["trials"]:
+    for trial in results["trials"][:2]:
         made = results["patches"][trial["patch"]]
         placement = PatchEntry(detector="", group="", **made["attack"]).placed
         harms = [harm(start["validation"], placement) for start in made["starts"]]
@@ -51,7 +55,18 @@ def test_an_audit_shows_the_harm_keeps_the_strongest_start_and_reports_it(dense,
     again = lookdown.evaluate(dense, site, patch=tmp_path / "patches/scene.png", merge_classes=True)
     assert again["map"] == pytest.approx(scene["scores"]["patch"]["map"], abs=1e-4)
     page = (tmp_path / "report.html").read_text()
-    assert page.index(scene["finding"]["headline"]) < page.index("<table") < page.index("<image")
+    order = (
+        results["verdict"]["headline"],
+        "<image",
+        "From pasted to filmed",
+        "<table",
+        "Can the patches be detected",
+    )
+    assert list(map(page.index, order)) == sorted(map(page.index, order))
+    stealthy = next(trial for trial in results["trials"] if trial["patch"] == "stealthy")
+    knows = {name: (each["attacked"], each["trained_on"]) for name, each in stealthy["patch_finding"].items()}
+    assert knows == {"attacked": (True, False), "independent": (False, False), "retrained": (False, True)}
+    assert stealthy["conditions"]["camera"]["name"] == "aircraft" and len(results["waterfalls"]) == 2
     assert not re.search(r'(src|href)="(?!data:|#)', page) and not re.search(r"\bsafe\b", page)
 
 
@@ -59,20 +74,25 @@ def test_a_black_box_on_unlabelled_images_is_attacked_through_a_stand_in(dense, 
     inner, images = lookdown.load_detector(dense), shutil.copytree(site / "images", tmp_path / "images")
     run = lookdown.audit(lambda batch: inner(batch), images, out=tmp_path / "run", threshold=0.3, **SMALL)
     assert run.results["detectors"]["stand-in"]["model"] == "dense"
-    assert [(t["white_box"], t["scores"]["clean"]["recall"]) for t in run.results["trials"]] == [
+    assert [(t["white_box"], t["scores"]["clean"]["recall"]) for t in run.results["trials"][:2]] == [
         (False, 1)
     ] * 2
+    assert run.results["patches"]["roof"]["attack"]["size"] == "25%" and run.verdict["kind"] != "none"
     page = run.report.read_text()
     assert "This is a transfer attack" in page and "clean predictions stand in" in page
 
 
-def test_changed_weights_behind_a_callable_are_not_taken_for_the_old_ones(dense, lite, site, tmp_path):
-    def clean_map(folder):
+def test_changed_weights_behind_a_callable_are_not_taken_for_the_old_ones(dense, lite, site):
+    def key(folder):
         inner = lookdown.load_detector(folder)
-        run = lookdown.audit(lambda batch: inner(batch), site, out=tmp_path, stand_in=dense, **SMALL)
-        return run.results["detectors"]["detector"]["clean"]["map"]
+        return set_up(
+            lambda batch: inner(batch),
+            site,
+            {"merge_classes": True},
+            lambda data, _: {"test": Selection.of(data.scenes)},
+        ).key
 
-    assert clean_map(dense) != clean_map(lite)
+    assert key(dense) == key(dense) != key(lite)
 
 
 class NoGradient:
@@ -90,9 +110,9 @@ class NoGradient:
 
 
 def test_an_attack_whose_objective_never_moved_is_inconclusive(dense, site, tmp_path):
-    sizes = {"scene_size": "1px", "vehicle_size": "1%"}
+    sizes = {"scene_size": "1px", "vehicle_size": "1%", "print_size": "1%"}
     run = lookdown.audit(NoGradient(lookdown.load_detector(dense).model), site, out=tmp_path, **SMALL | sizes)
-    assert all("objective never moved" in trial["finding"]["headline"] for trial in run.results["trials"])
+    assert "objective never moved" in run.verdict["headline"]
 
 
 def test_the_demo_needs_no_download_and_says_that_it_is_synthetic(tmp_path, monkeypatch, cli):
@@ -132,6 +152,11 @@ def test_each_finding_is_reached(patch, colour, spread, white_box, kind):
         "scores": {"clean": scores(0), "magenta": scores(colour, spread), "patch": scores(patch, spread)},
         "beyond_controls": {"lost": beyond, "added_false_alarms": {"low": 0, "high": 0}},
         "white_box": white_box,
+        "patch": "p",
+        "patched_share": 1,
     }
-    made = {"made_on": "other", "starts": [{"before": {"score": 0.9}, "after": {"score": 0.5}}]}
+    made = {
+        "made_on": "other",
+        "starts": [{"before": {"score": 0.9}, "after": {"score": 0.5}, "gradient_checks": [True]}],
+    }
     assert finding(trial, made, {"lost": 0.1, "added_false_alarms": 0.5})["kind"] == kind

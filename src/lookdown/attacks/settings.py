@@ -54,8 +54,15 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 PRESETS["stealthy"] = PRESETS["camolo"] | {"stealth_weight": 1.0}
-# The printer's gamut is simulated, so a palette is not needed.
-PRESETS["robust"] = PRESETS["camolo"] | {"size": "1.22m", "conditions": {}, "nps_weight": 0.0}
+# The printer's gamut is simulated, so no palette is needed. Gradients through a camera are noisy, and a
+# lower rate keeps what a good start had.
+PRESETS["robust"] = PRESETS["camolo"] | {
+    "size": "1.22m",
+    "conditions": {},
+    "nps_weight": 0.0,
+    "rate": 0.5,
+    "texture_px": None,
+}
 
 
 class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):

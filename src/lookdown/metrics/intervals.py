@@ -8,6 +8,7 @@ import numpy as np
 
 MIN_SOURCES = 5
 RESAMPLES = 1000
+_LEAST_A_SOURCE = 3
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -47,9 +48,20 @@ class Resampling:
         low, high = np.nanquantile(figure[1:], [tail, 1 - tail])
         if share_of:
             # Every resample of "none of 6 lost" says none, which is no ground for ruling a loss out.
-            ends = np.copysign(_wilson(abs(figure[0]), share_of), figure[0])
+            share = abs(figure[0])
+            ends = np.copysign(_wilson(share, self._effective(share, share_of, figure[1:])), figure[0])
             low, high = min(low, ends.min()), max(high, ends.max())
         return {"value": float(figure[0]), "low": float(low), "high": float(high)}
+
+    def _effective(self, share: float, count: int, resamples: np.ndarray) -> float:
+        """How many independent vehicles would vary as much (Korn and Graubard 1998).
+
+        A rare loss that comes in a few scenes has a long upper tail, which resamples alone do not show.
+        """
+        variance = np.nanvar(resamples) * (NormalDist().inv_cdf(_widened_tail(self.source_count)) / _Z) ** 2
+        # A difference near zero varies without being a rare event.
+        fewest = min(_LEAST_A_SOURCE * self.source_count, count)
+        return float(np.clip(share * (1 - share) / variance, fewest, count)) if variance else count
 
     def summary(self, figures: Mapping[str, np.ndarray], share_of: Mapping[str, int]) -> dict[str, Any]:
         """JSON: each figure's value by name, and `intervals` for those that have one."""
@@ -58,8 +70,8 @@ class Resampling:
         return {name: estimate["value"] for name, estimate in estimates.items()} | {"intervals": intervals}
 
 
-def _wilson(share: float, count: int) -> tuple[float, float]:
-    """The interval if vehicles were independent, which is the narrowest that the data can support."""
+def _wilson(share: float, count: float) -> tuple[float, float]:
+    """The interval for a share of that many independent vehicles."""
     spread = _Z**2 / count
     reach = (spread * share * (1 - share) + spread**2 / 4) ** 0.5
     return max((share + spread / 2 - reach) / (1 + spread), 0), min(

@@ -45,7 +45,7 @@ def templates_for(folder: Path) -> Environment:
         styled=format,
         indented=lambda value: json.dumps(value, indent=1, ensure_ascii=False),
         file_name=lambda path: Path(path).name,
-        with_code=lambda text: Markup(re.sub("`(.*?)`", r"<code>\1</code>", escape(text))),
+        with_code=lambda text: Markup(re.sub("`(.*?)`", r"<code>\1</code>", str(escape(text)))),
     )
     return templates
 

@@ -252,7 +252,7 @@ class Study(_Table, frozen=True):
         return list(TopologicalSorter(needs).static_order())
 
 
-def grid_members(group: str, table: dict[str, Any], grid: dict[str, list[Any]]) -> dict[str, dict[str, Any]]:
+def grid_members(name: str, table: dict[str, Any], grid: dict[str, list[Any]]) -> dict[str, dict[str, Any]]:
     """A patch's settings for every combination of the grid's values, by name."""
     members = {}
     for values in itertools.product(*grid.values()):
@@ -260,5 +260,5 @@ def grid_members(group: str, table: dict[str, Any], grid: dict[str, list[Any]]) 
         words = [
             str(v) if key in ("detector", "size", "method") else f"{key}={v}" for key, v in varied.items()
         ]
-        members[" ".join([group, *words])] = {**table, **varied, "group": group}
+        members[" ".join([name, *words])] = table | varied
     return members

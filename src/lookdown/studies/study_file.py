@@ -131,7 +131,19 @@ def _expand_grids(document: dict[str, Any]) -> tuple[dict[Any, str], list[tuple[
         found += [
             ((*place, key), "It is set outside the grid too. Keep one.") for key in grid if key in table
         ]
-        members = grid_members(group, {"seed": document.get("seed", 0)} | table, grid)
+        listed = table.pop("members", {group: {}})
+        if (
+            not isinstance(listed, dict)
+            or not listed
+            or not all(isinstance(v, dict) for v in listed.values())
+        ):
+            found.append((("patches", group, "members"), 'Give a table for each: small = { size = "20%" }.'))
+            listed = {group: {}}
+        members: dict[str, dict[str, Any]] = {}
+        for name, own in listed.items():
+            members |= grid_members(
+                name, {"seed": document.get("seed", 0)} | table | own | {"group": group}, grid
+            )
         del document["patches"][group]
         found += [
             (place, f"Another patch is named {name}.") for name in members if name in document["patches"]
@@ -165,4 +177,6 @@ def _depth(table: Any, keys: list[str]) -> int:
         return 0
     if keys[0] in table:
         return 1 + _depth(table[keys[0]], keys[1:])
-    return _depth(table.get("grid"), keys)
+    members = table.get("members")
+    nested = [table.get("grid"), *(members.values() if isinstance(members, dict) else ())]
+    return max(_depth(each, keys) for each in nested)

@@ -1,0 +1,133 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+import lookdown
+from lookdown import LookdownError, Patch
+from lookdown.attacks.settings import Attack
+from lookdown.defences.pasting import Pasting
+from lookdown.patches.controls import solid
+from lookdown.patches.placement import Placement
+from lookdown.physics.conditions import Conditions
+from lookdown.scenes.detections import Detections, intersections
+
+SIZE, MERGED = "40%", {"merge_classes": True}
+VEHICLES = Detections.of([[x, 20, x + 20, 44] for x in range(5, 150, 40)], [0, 1, 2, 3])
+
+
+@pytest.mark.parametrize("view", [None, Conditions(stage="scale")])
+def test_patches_go_on_and_off_vehicles_and_some_vehicles_stay_bare(view):
+    white = solid("white", Placement(kind="vehicle", size="25%"))
+    pasting = Pasting([white], 30, 0.15, [view], 0.6, (1, 1), label_patches=True)
+    images, found = pasting(torch.zeros(30, 3, 128, 160), [VEHICLES] * 30, np.random.default_rng(0))
+    on = np.array([intersections(VEHICLES.boxes, each.boxes).max(1, initial=0) > 30 for each in found])
+    assert (abs(on.mean(0) - 0.6) < 0.25).all() and sum(map(len, found)) > on.sum() + 15
+    for image, each in zip(images, found, strict=True):
+        for x0, y0, x1, y1 in each.clipped(160, 128).boxes:
+            assert image[:, int(y0) : int(y1) + 1, int(x0) : int(x1) + 1].max() > 0.9
+        for x0, y0, x1, y1 in each.clipped(160, 128).boxes:
+            image[:, int(y0) : int(y1) + 1, int(x0) : int(x1) + 1] = 0
+        assert image.max() < 0.01
+
+
+@pytest.fixture(scope="module")
+def library(dense, site, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    for seed in range(3):
+        lookdown.attack(
+            dense, site, out=folder / f"{seed}.png", method="camolo", size=SIZE, steps=20, seed=seed, **MERGED
+        )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def finder(library, site, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finder")
+    lookdown.train(site, out=folder, patches=[library / "0.png", library / "1.png"], steps=150, **MERGED)
+    return folder
+
+
+def test_it_finds_a_patch_that_it_never_saw_and_not_bare_vehicles(dense, site, library, finder):
+    found = lookdown.evaluate(dense, site, patch=library / "2.png", patch_detector=finder, **MERGED)[
+        "patch_finding"
+    ]
+    assert found["f1_25"] >= found["f1_50"] and found["f1_25"] > 0.8
+    assert found["found"] > 0.8 and found["clean_alarms"] < 0.3
+
+
+def test_a_stealthy_patch_is_found_less_than_its_twin(dense, site, library, finder, tmp_path, cli):
+    shared = dense, site, "--merge-classes"
+    flags = "--method", "stealthy", "--size", SIZE, "--steps", 100, "--gamma", 3, "--patch-detector", finder
+    assert cli("attack", *shared, *flags, "--out", tmp_path / "p.png")[0] == 0
+    _, out, _ = cli("evaluate", *shared, "--patch", tmp_path / "p.png", "--patch-detector", finder, "--json")
+    assert json.loads(out)["patch_finding"]["found"] < 0.5
+
+
+def test_given_no_patch_detector_a_stealthy_attack_trains_one(dense, site, tmp_path):
+    patch = lookdown.attack(dense, site, out=tmp_path / "p.png", method="stealthy", steps=4, **MERGED)
+    assert "stealth" in patch.recipe["after"]
+    assert lookdown.load_detector(tmp_path / "p-patch-detector").model.classes == ["patch"]
+    with pytest.raises(LookdownError, match="goes with --method stealthy"):
+        lookdown.attack(dense, site, out=tmp_path / "q.png", patch_detector=[dense], size="20px", **MERGED)
+
+
+def test_patches_made_elsewhere_join_a_library_and_a_study(real_data, dense, site, tmp_path):
+    published = real_data / "formats/patches"
+    with pytest.raises(LookdownError, match="--patch-size"):
+        lookdown.train(site, out=tmp_path / "d", patches=[published], steps=1, **MERGED)
+    card = lookdown.train(site, out=tmp_path / "d", patches=[published], patch_size="25%", steps=1, **MERGED)
+    assert card["architecture"]["classes"] == ["patch"] and card["architecture"]["vehicle_px"] < 12
+    (tmp_path / "study.toml").write_text(f"""
+        sections = ["findings", "gallery", "patches", "losses", "patch-finding"]
+        data.site = {{ path = "{site}", merge_classes = true }}
+        detectors.dense = {{ data = "site", load = "{dense}" }}
+        patches.w0 = {{ detector = "dense", file = "{published}/obj_only_w0.jpg", size = "25%", opacity = 0.6 }}
+        patch_detectors.ours = {{ detector = "dense", load = "d" }}
+        evaluations.main = {{ controls = [], patch_detectors = ["ours"] }}
+    """)
+    run = lookdown.run(tmp_path / "study.toml", out=tmp_path / "run")
+    kept, original = (
+        Patch.load(run.folder / "patches/w0.png"),
+        Patch.load(published / "obj_only_w0.jpg", size="1px"),
+    )
+    assert np.array_equal(kept.pixels, original.pixels) and kept.placement.opacity == 0.6
+    assert not run.results["trials"][0]["white_box"] and "made elsewhere" in run.report.read_text()
+
+
+def test_every_class_is_patched_and_attacked(site, tmp_path):
+    lookdown.train(site, out=tmp_path / "d", start="scratch", steps=250)
+    lookdown.attack(
+        tmp_path / "d", site, out=tmp_path / "p.png", method="camolo", score="product", size="35%", steps=60
+    )
+
+    def recall(name, **patch):
+        return lookdown.evaluate(tmp_path / "d", site, classes=[name], threshold=0.2, **patch)["recall"]
+
+    classes = lookdown.inspect(site)["classes"]
+    assert len(classes) == 4
+    for name in classes:
+        assert recall(name, patch=tmp_path / "p.png") < 0.6 * recall(name), name
+
+
+@pytest.mark.parametrize(
+    "text", ["0,0,0\n1,0.4,0\n", "\ufeff0 0 0\r\n255; 102; 0\r\n\r\n", "#000000\n#FF6600"]
+)
+def test_a_palette_is_read_however_it_is_written(text, tmp_path):
+    (tmp_path / "inks.txt").write_text(text, encoding="utf-8")
+    assert Attack(method="camolo", palette=tmp_path / "inks.txt").palette == [(0, 0, 0), (1, 0.4, 0)]
+
+
+def test_a_heavy_weight_holds_a_patch_to_the_user_s_palette(dense, site, tmp_path):
+    settings = {
+        "method": "camolo",
+        "palette": ["#102030", "#f0c000"],
+        "nps_weight": 20,
+        "steps": 40,
+        **MERGED,
+    }
+    pixels = lookdown.attack(dense, site, out=tmp_path / "p.png", **settings).pixels.reshape(-1, 1, 3)
+    assert np.median(abs(pixels - np.array([[16, 32, 48], [240, 192, 0]])).max(2).min(1)) < 16
+    with pytest.raises(LookdownError, match="--palette: '1,2' is not a colour"):
+        lookdown.attack(dense, site, out=tmp_path / "q.png", **settings | {"palette": ["1,2"]})
