@@ -1,7 +1,7 @@
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 from lookdown.errors import LookdownError
 from lookdown.field.boxes import read_boxes
@@ -76,6 +76,14 @@ def test_a_phone_photo_is_turned_upright_once(tmp_path, name):
     (frame,) = photo.frames()
     assert (frame.pixels().shape, photo.taken_s) == ((64, 48, 3), 120)
     assert frame.pixels()[4, -4] == pytest.approx(CORNERED[0, 0], abs=8)
+
+
+def test_a_photo_is_converted_from_its_own_colour_profile(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
+    Image.fromarray(CORNERED).save(tmp_path / "a.png", icc_profile=swapped)
+    (frame,) = Still(tmp_path / "a.png").frames()
+    assert frame.pixels()[0, 0] == pytest.approx(CORNERED[0, 0, ::-1], abs=2)
 
 
 @pytest.mark.parametrize(("name", "harm"), [("a.mp4", "cut"), ("a.mkv", "cut"), ("a.mp4", "zeroed")])

@@ -71,7 +71,7 @@ def _reshrunk(pixels: np.ndarray, shrunk: np.ndarray, box: np.ndarray) -> np.nda
         return pixels
     linear, srgb = _curves()
     (rows, from_rows, down), (columns, from_columns, across) = (
-        _shares(*box[1 - axis :: 2], shrunk.shape[axis], pixels.shape[axis]) for axis in (0, 1)
+        _shares(box[1 - axis], box[3 - axis], shrunk.shape[axis], pixels.shape[axis]) for axis in (0, 1)
     )
     planes = down @ linear[pixels[from_rows, from_columns]].transpose(2, 0, 1).astype(np.float32) @ across.T
     result = shrunk.copy()
