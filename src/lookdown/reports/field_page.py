@@ -85,6 +85,8 @@ def _curves(results: dict[str, Any], unit: str, detector: str, figure: str) -> M
             x, value, low, high = points
             axes.plot(x, value, "--", color=_SIMULATION, marker="x", ms=5, lw=1.4, label="simulation")
             axes.fill_between(x, low, high, color=_SIMULATION, alpha=0.15, lw=0)
+        lowest, highest = (bands[end]["altitude_m"] / _METRES[unit] for end in (0, -1))
+        axes.set_xlim(lowest - band / 2, highest + band / 2)
         bottom, top = axes.get_ylim()
         axes.set_ylim((-0.04, 1.04) if figure in _SHARES else (min(bottom, -0.04), max(top, 1.04)))
         return svg(axes)
