@@ -7,11 +7,12 @@ import av
 import cv2
 import numpy as np
 import pypdfium2
+from tests.field import flights, pages
 
 import lookdown as library
 from acceptance.harness import lookdown
 from lookdown.detectors.inference import Inference, detect_scenes
-from lookdown.field.artwork import random_control
+from lookdown.fieldwork.artwork import random_control
 from lookdown.metrics.outcomes import Outcome, judge
 from lookdown.patches.controls import GREY, noise
 from lookdown.patches.placement import Placement
@@ -20,7 +21,6 @@ from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.resampling import coarsened
 from lookdown.scenes.scene import Scene
-from tests.field import flights, pages
 from tests.miniatures import write_coco
 
 GSD_M, FRAME_PX, VEHICLES = 0.15, (384, 384), 12

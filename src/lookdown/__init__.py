@@ -52,10 +52,6 @@ _HOMES = {
 }
 __all__ = [name for name in _HOMES if name != "print"]
 
-# A subpackage is bound here when it is first imported, and would hide the function of its name.
-import_module("lookdown.field")
-del globals()["field"]
-
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:

@@ -41,7 +41,8 @@ def test_a_guard_covers_a_black_box_and_raises_the_alarm(dense, site, tmp_path, 
     monkeypatch.setitem(built_in.EFFORTS, "quick", built_in.Effort(1, 4, 1, 8, 8, 12, 2, 2, 2))
     monkeypatch.setattr(Defence, "attack", _brief(Defence.attack))
     (tmp_path / "box.py").write_text(
-        f"import lookdown\ndef box():\n    inner = lookdown.load_detector({str(dense)!r})\n    return lambda batch: inner(batch)\n"
+        f"import lookdown\ninner = lookdown.load_detector({str(dense)!r})\n"
+        "box = lambda: lambda batch: inner(batch)\n"
     )
     options = {"defence": "guard", "steps": 60, "stand_in": dense, "size": "35%", **SMALL}
     run = lookdown.harden(f"{tmp_path}/box.py:box", site, out=tmp_path / "out", **options)

@@ -79,11 +79,12 @@ def test_patches_made_elsewhere_join_a_library_and_a_study(real_data, dense, sit
         lookdown.train(site, out=tmp_path / "d", patches=[published], steps=1, **MERGED)
     card = lookdown.train(site, out=tmp_path / "d", patches=[published], patch_size="25%", steps=1, **MERGED)
     assert card["architecture"]["classes"] == ["patch"] and card["architecture"]["vehicle_px"] < 12
+    w0 = published / "obj_only_w0.jpg"
     (tmp_path / "study.toml").write_text(f"""
         sections = ["findings", "gallery", "patches", "losses", "patch-finding"]
         data.site = {{ path = "{site}", merge_classes = true }}
         detectors.dense = {{ data = "site", load = "{dense}" }}
-        patches.w0 = {{ detector = "dense", file = "{published}/obj_only_w0.jpg", size = "25%", opacity = 0.6 }}
+        patches.w0 = {{ detector = "dense", file = "{w0}", size = "25%", opacity = 0.6 }}
         patch_detectors.ours = {{ detector = "dense", load = "d" }}
         evaluations.main = {{ controls = [], patch_detectors = ["ours"] }}
     """)

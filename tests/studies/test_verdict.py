@@ -34,6 +34,7 @@ STEALTHY = """
 method = "robust"
 conditions = { placement_error = 0.02, shadow = 0, cover = 0 }
 stealth_weight = 2
+stealth_margin = 0
 patch_detectors = ["red"]
 steps = 200
 rate = 0.1

@@ -7,7 +7,7 @@ from typing import Any
 from lookdown import progress
 from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
 from lookdown.api.options import Options, check_options, conditions_for
-from lookdown.attacks.job import Attacker, attack_key, make_patch
+from lookdown.attacks.job import Attacker, attack_key, make_patch, watchers_of
 from lookdown.attacks.settings import Attack, check_placement
 from lookdown.attacks.victim import Victim
 from lookdown.defences.patch_detector import starter_patch_detector
@@ -15,6 +15,7 @@ from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.patches.patch import Patch, check_patch_path, stored_recipe
 from lookdown.runs.atomic import check_writable, refuse_to_overwrite
 from lookdown.runs.folder import open_run
@@ -60,7 +61,8 @@ def attack(
         check_placement(plan, bench.filmed(bench.parts["train"], plan.conditions).scenes)
     if patch_detector and not plan.stealth_weight:
         raise LookdownError("--patch-detector goes with --method stealthy, or with a --gamma above 0.")
-    watchers = [open_detector(each, bench.inference.device) for each in patch_detector or ()]
+    given = [open_detector(each, bench.inference.device) for each in patch_detector or ()]
+    watchers = watchers_of([PatchFinder(each, bench) for each in given], plan)
     key = attack_key(bench, plan, tuned, watchers)
     if path.exists() and not overwrite:
         if stored_recipe(path).get("key") == key:
@@ -69,7 +71,8 @@ def attack(
         refuse_to_overwrite(path)
     check_writable(path)
     if plan.stealth_weight and not watchers:
-        watchers = [_first_patch_detector(bench, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))]
+        first = _first_patch_detector(bench, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))
+        watchers = watchers_of([PatchFinder(first, bench)], plan)
     make_patch(Victim(bench, tuned).watched_by(watchers), plan, path, key)
     return Patch.load(path)
 

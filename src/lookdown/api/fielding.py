@@ -13,14 +13,14 @@ from lookdown.detectors.matching import match_classes
 from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.treatment import Treatment
-from lookdown.field.boxes import Box, read_boxes
-from lookdown.field.footage import Take, list_takes
-from lookdown.field.gathering import Heights, gather, put_in_place
-from lookdown.field.judging import Watcher
-from lookdown.field.lengths import metres, true_size_m
-from lookdown.field.prediction import predict
-from lookdown.field.remarks import remarks
-from lookdown.field.survey import Survey
+from lookdown.fieldwork.boxes import Box, read_boxes
+from lookdown.fieldwork.footage import Take, list_takes
+from lookdown.fieldwork.gathering import Heights, gather, put_in_place
+from lookdown.fieldwork.judging import Watcher
+from lookdown.fieldwork.lengths import metres, true_size_m
+from lookdown.fieldwork.prediction import predict
+from lookdown.fieldwork.remarks import remarks
+from lookdown.fieldwork.survey import Survey
 from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RESULTS, RunFolder, check_run_folder, open_run, read_results
@@ -33,8 +33,6 @@ from lookdown.scenes.splits import scored_scenes
 from lookdown.studies.records import environment
 
 Paths = Sequence[str | Path]
-_STUDY_PARTS: dict[str, Any] = {"verdict": None, "defences": {}, "trials": [], "data": {}}
-"""What a reader of any run's results may look for."""
 
 
 def field(
@@ -187,4 +185,4 @@ def _measure(
     gathered = run.step("gather", key, "Gathering the frames", partial(gather, scored, heights, survey.seed))
     put_in_place(scored, gathered, run.path)
     detectors = {each.name: each.described for each in survey.watchers}
-    return {"kind": "field", **_STUDY_PARTS, "detectors": detectors, **gathered.result}, notes
+    return {"kind": "field", "detectors": detectors, **gathered.result}, notes

@@ -6,11 +6,11 @@ from typing import Any
 
 from lookdown.api.options import Options, check_options
 from lookdown.errors import LookdownError
-from lookdown.field.artwork import Artwork, png_of, random_control
-from lookdown.field.lengths import metres, true_size_m
-from lookdown.field.paper import lay_out
-from lookdown.field.pdf import pdf_of
-from lookdown.field.proof import soft_proof
+from lookdown.fieldwork.artwork import Artwork, png_of, random_control
+from lookdown.fieldwork.lengths import metres, true_size_m
+from lookdown.fieldwork.paper import lay_out
+from lookdown.fieldwork.pdf import pdf_of
+from lookdown.fieldwork.proof import soft_proof
 from lookdown.patches.patch import Patch
 from lookdown.runs.atomic import refuse_to_overwrite, write_bytes
 

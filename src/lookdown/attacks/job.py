@@ -5,10 +5,10 @@ from pathlib import Path
 
 from lookdown import progress
 from lookdown.attacks.loop import optimise
-from lookdown.attacks.settings import Attack
-from lookdown.attacks.victim import Victim
-from lookdown.detectors.opening import OpenDetector
+from lookdown.attacks.settings import PLAIN, Attack
+from lookdown.attacks.victim import Victim, Watcher
 from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import Patch, read_picture
 from lookdown.runs.checkpoints import Checkpoint
@@ -18,26 +18,36 @@ from lookdown.runs.keys import key_of
 _FILE = "patch.png"
 
 
-def attack_key(
-    bench: Bench, attack: Attack, tuned: bool, patch_detectors: Sequence[OpenDetector] = ()
-) -> str:
-    named = attack.start == "noise" or attack.start in SOLIDS
+def attack_key(bench: Bench, attack: Attack, tuned: bool, patch_detectors: Sequence[Watcher] = ()) -> str:
+    named = attack.start in ("noise", PLAIN, *SOLIDS)
     start = attack.start if named else Patch(read_picture(Path(attack.start))[0], attack.placed).key
     # The threshold only picks the clean predictions that the detector's losses are taken against.
     threshold = bench.threshold if attack.detector_loss_weight else None
     settings = attack.model_dump(exclude={"start", "conditions"}), attack.conditions and attack.conditions.key
-    watchers = [each.key for each in patch_detectors]
+    watchers = [(each.key, alarm) for each, alarm in patch_detectors]
     return key_of(settings, start, bench.key, bench.part("train").key, threshold, tuned, watchers)
 
 
 def make_patch(victim: Victim, attack: Attack, path: Path, key: str, title: str = "Attacking") -> None:
     checkpoint = Checkpoint(path.with_name(f".{path.name}.{key}.checkpoint"))
-    patch = optimise(victim, attack, checkpoint, title)
+    twin, begun = path.with_name(f".{path.name}.{key}.plain.png"), attack
+    if attack.start == PLAIN:
+        if not twin.exists():
+            make_patch(victim.watched_by([]), attack.plain_twin, twin, key, f"{title}, plain at first")
+        begun = attack.model_copy(update={"start": str(twin)})
+    patch = optimise(victim, begun, checkpoint, title)
     patch.recipe.update(key=key, seen=victim.seen, synthetic=victim.synthetic)
     # A patch gets passed around, and should not say where its maker keeps files.
     patch.recipe["attack"]["start"] = Path(attack.start).name
     patch.save(path)
     checkpoint.discard()
+    twin.unlink(missing_ok=True)
+
+
+def watchers_of(finders: Sequence[PatchFinder], attack: Attack) -> list[Watcher]:
+    if not attack.stealth_weight:
+        return []
+    return [Watcher(finder.opened, finder.alarm_threshold(attack.conditions)) for finder in finders]
 
 
 class Attacker:
@@ -48,9 +58,9 @@ class Attacker:
         self._victim: tuple[Bench, Victim] | None = None
 
     def patch_file(
-        self, bench: Bench, attack: Attack, title: str, patch_detectors: Sequence[OpenDetector] = ()
+        self, bench: Bench, attack: Attack, title: str, finders: Sequence[PatchFinder] = ()
     ) -> Path:
-        patch_detectors = patch_detectors if attack.stealth_weight else ()
+        patch_detectors = watchers_of(finders, attack)
 
         def work(folder: Path) -> None:
             progress.say(f"{title}: {attack.steps} steps.")

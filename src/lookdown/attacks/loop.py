@@ -49,7 +49,13 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
     for step in progress.track(remaining, title, attack.steps, state["step"], foretell=True):
         adam.param_groups[0]["lr"] = rate_at(attack, step, [point["total"] for point in state["curve"]])
         with seeded(victim.device, attack.seed, _STEPS, step) as generator:
-            terms = take_step(victim, attack, texture, adam, generator)
+            terms = take_step(
+                victim,
+                attack,
+                texture,
+                adam,
+                generator,
+            )
         state["step"] = step + 1
         state["recent"].append(terms)
         if len(state["recent"]) >= attack.steps / _CURVE_POINTS or step + 1 == attack.steps:

@@ -1,5 +1,6 @@
 """The named terms of an attack's loss, and their weighted sum."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from lookdown.scenes.detections import Detections
 DETECTOR_LOSS = "detector/"
 """Prefix of the terms that are the detector's own training losses."""
 _ON_VEHICLE_IOU = 0.1
+_SUREST, _LOGIT_COST = 1e-6, 1 / 3
 
 
 def detector_terms(
@@ -31,34 +33,47 @@ def detector_terms(
     if attack.detector_loss_weight:
         terms |= {DETECTOR_LOSS + name: loss for name, loss in model.losses(images, clean).items()}
     if attack.score_weight:
-        terms["score"] = _highest_score(
-            attack, model.candidates(images), counted, [v.boxes for v in vehicles]
-        )
+        boxes = [each.boxes for each in vehicles]
+        terms["score"] = _mean(_highest(attack, model.candidates(images), counted, boxes))
     return terms
 
 
 def stealth_term(
-    attack: Attack, patch_detectors: Sequence[Differentiable], images: Tensor, poses: Sequence[Poses]
+    attack: Attack,
+    patch_detectors: Sequence[tuple[Differentiable, float]],
+    images: Tensor,
+    poses: Sequence[Poses],
 ) -> Tensor:
-    copies, every_class = [each.boxes.astype(np.float32) for each in poses], slice(None)
-    scores = [
-        _highest_score(attack, model.candidates(images), every_class, copies) for model in patch_detectors
-    ]
-    return torch.stack(scores).mean()
+    """Each patch detector comes with the score at which it raises the alarm."""
+    copies, costs = [each.boxes.astype(np.float32) for each in poses], []
+    for model, alarm in patch_detectors:
+        scores, free = (
+            _highest(attack, model.candidates(images), slice(None), copies),
+            attack.stealth_margin * alarm,
+        )
+        # A logit keeps its gradient where the patch detector is sure.
+        costs.append(
+            _LOGIT_COST * (scores.logit(_SUREST) - math.log(free / (1 - free))).relu() if free else scores
+        )
+    return _mean(torch.cat(costs))
 
 
-def _highest_score(
+def _mean(scores: Tensor) -> Tensor:
+    return scores.sum() / max(len(scores), 1)
+
+
+def _highest(
     attack: Attack, candidates: Candidates, counted: np.ndarray | slice, vehicles: Sequence[np.ndarray]
 ) -> Tensor:
+    """One score for each image, or for each of its vehicles."""
     boxes, class_scores, objectness = candidates
     scores = class_scores[..., counted].amax(-1).float()
     if objectness is not None and attack.score != "class":
         scores = objectness.float() * (scores if attack.score == "product" else 1)
     if attack.score_of == "image":
-        return scores.amax(1).mean()
+        return scores.amax(1)
     on_vehicle = [_on_vehicle(truth, each.float()) for truth, each in zip(vehicles, boxes, strict=True)]
-    highest = torch.cat([(each * near).amax(1) for each, near in zip(scores, on_vehicle, strict=True)])
-    return highest.sum() / max(len(highest), 1)
+    return torch.cat([(each * near).amax(1) for each, near in zip(scores, on_vehicle, strict=True)])
 
 
 def _on_vehicle(truth: np.ndarray, boxes: Tensor) -> Tensor:

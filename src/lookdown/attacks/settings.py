@@ -53,7 +53,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "texture_px": 32,
     },
 }
-PRESETS["stealthy"] = PRESETS["camolo"] | {"stealth_weight": 1.0}
+# From noise, a stealthy patch either goes unseen and does nothing, or works and is found. Small steps away
+# from a patch that already works get far more of both.
+PLAIN = "plain"
+STEALTH = {"stealth_weight": 1.0, "stealth_margin": 0.8, "tv_weight": 0.0, "nps_weight": 0.0, "rate": 0.07}
+PRESETS["stealthy"] = PRESETS["camolo"] | STEALTH | {"start": PLAIN, "steps": 600}
 # The printer's gamut is simulated, so no palette is needed. Gradients through a camera are noisy, and a
 # lower rate keeps what a good start had.
 PRESETS["robust"] = PRESETS["camolo"] | {
@@ -71,7 +75,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     batch: PositiveInt
     seed: NonNegativeInt = 0
     start: str = "noise"
-    """`noise`, a solid colour's name, or a picture to carry on from."""
+    """`noise`, a solid colour's name, a picture to carry on from, or `plain` for the plain twin."""
 
     placement: Kind
     size: SizeText
@@ -98,6 +102,8 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     score_of: Literal["image", "vehicle"] = "image"
     stealth_weight: NonNegativeFloat = 0.0
     """CAMOLO's gamma: on the patch detectors' highest score, which the attack lowers."""
+    stealth_margin: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """If above 0, scores up to this share of the alarm's threshold are free, and others cost by logit."""
     nps_weight: NonNegativeFloat = 0.0
     palette: Palette = "colour"
     tv_weight: NonNegativeFloat = 0.0
@@ -132,6 +138,15 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
                 "conditions take the place of rotation_deg, translation, brightness, contrast and noise"
             )
         return self
+
+    @property
+    def plain_twin(self) -> "Attack":
+        """The same patch, made with no regard for stealth."""
+        method = "robust" if self.conditions else "camolo"
+        optimiser = {name: PRESETS[method][name] for name in ("rate", "tv_weight")}
+        return self.model_copy(
+            update={"method": method, "start": "noise", "stealth_weight": 0.0, **optimiser}
+        )
 
     @property
     def placed(self) -> Placement:

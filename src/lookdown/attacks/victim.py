@@ -24,6 +24,13 @@ from lookdown.scenes.scene import Scene, Window
 from lookdown.scenes.selection import Selection
 
 
+class Watcher(NamedTuple):
+    """A patch detector that a stealthy attack must evade."""
+
+    opened: OpenDetector
+    alarm_threshold: float
+
+
 class Sample(NamedTuple):
     """One image of a step, with everything in its own coordinates."""
 
@@ -69,13 +76,14 @@ class Victim:
             fast_copy(detector.model, first, self._bfloat16) if tuned else frozen_copy(detector.model)
         )
         self._clean: dict[Scene, Detections] = {}
-        self.patch_detectors: list[Differentiable] = []
+        self.patch_detectors: list[tuple[Differentiable, float]] = []
 
-    def watched_by(self, patch_detectors: Sequence[OpenDetector]) -> "Victim":
+    def watched_by(self, patch_detectors: Sequence[Watcher]) -> "Victim":
         """The same victim, with patch detectors for a stealthy attack to evade."""
         twin, sample = copy.copy(self), self.pixels(self._selection.scenes[:1])
         twin.patch_detectors = [
-            fast_copy(_with_gradients(each), sample, self._bfloat16) for each in patch_detectors
+            (fast_copy(_with_gradients(each), sample, self._bfloat16), alarm)
+            for each, alarm in patch_detectors
         ]
         return twin
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import lookdown
 from lookdown.cli import printing
 from lookdown.cli.app import app, show
+from lookdown.cli.field_commands import field_run
 from lookdown.cli.flags import (
     CameraFlags,
     DataArgument,
@@ -173,4 +174,8 @@ def report(run: Path, /, *, json: Json = False) -> None:
     Args:
         run: The run folder.
     """
-    show(lambda: lookdown.report(run), printing.run, json)
+
+    def describe(finished: Any) -> str:
+        return (field_run if finished.results.get("kind") == "field" else printing.run)(finished)
+
+    show(lambda: lookdown.report(run), describe, json)

@@ -7,6 +7,7 @@ from typing import Any
 from torch import nn
 
 from lookdown.attacks.job import Attacker
+from lookdown.attacks.settings import STEALTH
 from lookdown.defences.patch_detector import DEFAULT_TRAINING, train_patch_detector
 from lookdown.defences.settings import Defence
 from lookdown.detectors.defended.detector import Defended, filters_of
@@ -35,17 +36,19 @@ def guarded(attacker: Attacker, bench: Bench, maker: Bench, defence: Defence) ->
     """
     placed, scenes = defence.attack(0).placed, bench.part("train").scenes
     library = [control(name, placed, scenes, defence.seed) for name in (*SOLIDS, "random")]
-    for number in range(_FIRST_PATCHES):
-        library.append(Patch.load(attacker.patch_file(maker, defence.attack(number), "Making a plain patch")))
+    plain = [
+        attacker.patch_file(maker, defence.attack(n), "Making a plain patch") for n in range(_FIRST_PATCHES)
+    ]
+    library += map(Patch.load, plain)
     training = Training.model_validate(DEFAULT_TRAINING | {"steps": 2 * defence.steps, "seed": defence.seed})
     guard = train_patch_detector(attacker.run, bench, library, training, defence.conditions, "the guard")
     for number in range(1, defence.rounds):
         title = f"Round {number + 1} of {defence.rounds}"
-        for n, gamma in enumerate(_GAMMAS):
-            attack = defence.attack(_FIRST_PATCHES + len(_GAMMAS) * number + n, stealth_weight=gamma)
-            library += [
-                Patch.load(attacker.patch_file(maker, attack, f"{title}, attacking", [guard]))
-            ] * _STEALTHY_WEIGHT
+        for n, gamma in enumerate(_GAMMAS, len(_GAMMAS) * number):
+            stealth = STEALTH | {"stealth_weight": gamma, "start": str(plain[n % len(plain)])}
+            attack, finder = defence.attack(_FIRST_PATCHES + n, **stealth), PatchFinder(guard, bench)
+            stealthy = Patch.load(attacker.patch_file(maker, attack, f"{title}, attacking", [finder]))
+            library += [stealthy] * _STEALTHY_WEIGHT
         training = Training(start=guard.source, steps=defence.steps, seed=defence.seed + number)
         guard = train_patch_detector(attacker.run, bench, library, training, defence.conditions, "the guard")
     model: Any = guard.model

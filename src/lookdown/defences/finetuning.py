@@ -27,7 +27,7 @@ from lookdown.scenes.selection import Selection
 # An attacker is free to bring a larger patch than the one that was asked about.
 _SCALE_RANGE = (0.75, 1.45)
 _ATTACK_SCALES = (1.0, 1.3)
-_PATCHED_SHARE = 0.7
+_PATCHED_SHARE = 0.55
 _LATEST_WEIGHT = 6
 _PROGRESS_IMAGES = 16
 
@@ -75,7 +75,7 @@ class _Rounds:
         def work(folder: Path) -> None:
             tunable, checkpoint = tunable_copy(current), Checkpoint(folder / "checkpoint")
             recipe = tunable.recipe(train.scenes, defence.steps, bench.inference.tile_px)
-            rate = recipe.rate * (1 - 0.7 * number / defence.rounds)
+            rate = recipe.rate * (1 - number / defence.rounds)
             recipe = recipe.model_copy(update={"rate": rate, "validations": 1})
             watched = Selection.of(self._in_own_labels("validation"), _PROGRESS_IMAGES).scenes
             seed = defence.seed * defence.rounds + number

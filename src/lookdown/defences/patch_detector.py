@@ -92,11 +92,11 @@ def train_patch_detector(
 
 def starter_library(attacker: Attacker, bench: Bench, attack: Attack) -> list[Patch]:
     """Random noise, and a few short attacks like this one that do not try to hide."""
-    plain = {"stealth_weight": 0.0, "start": "noise", "steps": max(attack.steps // _STARTER_PATCHES, 1)}
+    plain = {"steps": max(attack.steps // _STARTER_PATCHES, 1)}
     files = [
         attacker.patch_file(
             bench,
-            attack.model_copy(update=plain | {"seed": attack.seed + n}),
+            attack.plain_twin.model_copy(update=plain | {"seed": attack.seed + n}),
             f"Making plain patch {n} for the library",
         )
         for n in range(1, _STARTER_PATCHES + 1)

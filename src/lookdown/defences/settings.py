@@ -18,7 +18,7 @@ class Defence(BaseModel, frozen=True, extra="forbid"):
     conditions: Conditions | None = None
     """With these, the patches are prints made by `robust`."""
     rounds: PositiveInt = 8
-    steps: PositiveInt = 200
+    steps: PositiveInt = 250
     """Of training, in each round."""
     attack_steps: PositiveInt = 80
     """For each new patch."""

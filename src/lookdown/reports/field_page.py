@@ -1,19 +1,17 @@
 """A field test's report: one HTML file, drawn from the run folder and nothing else."""
 
-import base64
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from lookdown.errors import LookdownError
-from lookdown.field.blocks import SHORTEST_BLOCK_S
-from lookdown.field.lengths import metres
+from lookdown.fieldwork.blocks import SHORTEST_BLOCK_S
+from lookdown.fieldwork.lengths import metres
 from lookdown.metrics.intervals import MIN_SOURCES
 from lookdown.reports.figures import panel, svg
+from lookdown.reports.templating import templates_for
 
 _METRES = {"ft": 0.3048, "m": 1.0}
 _VIEWS = {
@@ -34,32 +32,24 @@ _MOST_STILLS = 6
 
 
 def render_field_page(results: dict[str, Any], folder: Path) -> str:
-    environment = Environment(
-        loader=PackageLoader("lookdown.reports"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.filters.update(styled=format, embedded=partial(_embedded, folder))
     unit = "ft" if results["settings"]["band"].endswith("ft") else "m"
     pictured = [file for file in results["files"] if file["still"]]
-    return environment.get_template("field.html").render(
-        **results,
-        views={view: style[0] for view, style in _VIEWS.items()},
-        figures=_FIGURES,
-        shares=_SHARES,
-        unit=unit,
-        unit_m=_METRES[unit],
-        curves=partial(_curves, results, unit),
-        stills=pictured[:: -(-len(pictured) // _MOST_STILLS) or 1],
-        shortest_block_s=SHORTEST_BLOCK_S,
-        min_blocks=MIN_SOURCES,
-    )
-
-
-def _embedded(folder: Path, name: str) -> str:
-    if not (folder / name).is_file():
-        raise LookdownError(
-            f"{folder / name} is missing. Run the command that made {folder} with a new --out."
+    return (
+        templates_for(folder)
+        .get_template("field.html")
+        .render(
+            **results,
+            views={view: style[0] for view, style in _VIEWS.items()},
+            figures=_FIGURES,
+            shares=_SHARES,
+            unit=unit,
+            unit_m=_METRES[unit],
+            curves=partial(_curves, results, unit),
+            stills=pictured[:: -(-len(pictured) // _MOST_STILLS) or 1],
+            shortest_block_s=SHORTEST_BLOCK_S,
+            min_blocks=MIN_SOURCES,
         )
-    return "data:image/jpeg;base64," + base64.b64encode((folder / name).read_bytes()).decode()
+    )
 
 
 def _curves(results: dict[str, Any], unit: str, detector: str, figure: str) -> Markup | None:

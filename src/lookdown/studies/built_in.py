@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from lookdown.attacks.settings import STEALTH
 from lookdown.errors import LookdownError
 from lookdown.patches.size import scaled_size
 from lookdown.physics.conditions import Conditions
@@ -115,8 +116,7 @@ def audit_study(
         "roof": printed | {"starts": _starts(effort.starts)},
         "ground": printed
         | {"placement": "ground", "score_weight": 0, "detector_loss_weight": 1, "steps": -(-steps // 2)},
-        "stealthy": printed
-        | {"stealth_weight": 1, "patch_detectors": ["attacked"], "start": PATCH_START + "roof"},
+        "stealthy": printed | STEALTH | {"patch_detectors": ["attacked"], "start": PATCH_START + "roof"},
     }
     main, resized = list(patches), {"start": PATCH_START + "roof", "steps": -(-steps // 4)}
     patches |= {
@@ -215,9 +215,9 @@ def hardening_study(
     guards = [DEFENDED] * (defence["kind"] == "guard")
     if guards:
         patches["stealthy"] = again | {
-            "stealth_weight": 1,
+            **STEALTH,
             "patch_detectors": guards,
-            "starts": ["noise", PATCH_START + "fresh"],
+            "starts": [PATCH_START + "transferred", PATCH_START + "fresh"],
         }
     evaluations = {
         "before": {"patches": ["transferred"], "controls": ["colour"]},

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from lookdown.attacks.job import Attacker
-from lookdown.attacks.settings import check_placement
+from lookdown.attacks.settings import PLAIN, check_placement
 from lookdown.defences.filtering import behind, guarded, smoothed
 from lookdown.defences.finetuning import fine_tuned
 from lookdown.defences.settings import Defence
@@ -125,7 +125,7 @@ class Materials:
                 patch.model_copy(update={"scale_range": (1, 1)}),
                 bench.filmed(bench.parts[part], patch.conditions).scenes,
             )
-        for start in set(patch.starts or [patch.start]) - {"noise", "colour", *SOLIDS}:
+        for start in set(patch.starts or [patch.start]) - {"noise", "colour", PLAIN, *SOLIDS}:
             if not start.startswith(PATCH_START):
                 read_picture(Path(start))
 

@@ -113,7 +113,7 @@ class Workshop:
         if entry.stealth_weight and not finders:
             finders = [PatchFinder(starter_patch_detector(self.attacker, maker, entry.attack), bench)]
         title = f"Making {name} from {start}"
-        file = self.attacker.patch_file(maker, attack, title, [finder.opened for finder in finders])
+        file = self.attacker.patch_file(maker, attack, title, finders)
         # From here on, the patch is what its 8-bit file holds.
         patch = Patch.load(file)
         record: dict[str, Any] = {"start": start, "seed": seed, "file": file.relative_to(run.path).as_posix()}

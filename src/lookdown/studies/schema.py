@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from lookdown.attacks.settings import Attack
+from lookdown.attacks.settings import PLAIN, Attack
 from lookdown.defences.patch_detector import DEFAULT_TRAINING
 from lookdown.defences.settings import Defence
 from lookdown.detectors.models.catalogue import Training
@@ -132,7 +132,7 @@ class PatchEntry(Attack, frozen=True):
 
     @model_validator(mode="after")
     def _one_way_to_start(self) -> Self:
-        if self.starts and self.start != "noise":
+        if self.starts and self.start not in ("noise", PLAIN):
             raise ValueError("give either start or starts")
         if self.file and (self.starts or self.start != "noise"):
             raise ValueError("a file is scored as it is; to carry on from it, give it as start")

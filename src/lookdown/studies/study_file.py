@@ -18,7 +18,9 @@ from lookdown.studies.schema import MAX_GRID, Study, grid_members
 from lookdown.validation import Place, mistakes, nearest
 
 _SWITCHES = ("tuned", "merge_classes", "examples", "waterfall")
-_NOT_PATHS = re.compile("|".join(["(torchvision|timm|patch):.*|coco|scratch|noise|colour", *SOLIDS, *MEDIA]))
+_NOT_PATHS = re.compile(
+    "|".join(["(torchvision|timm|patch):.*|coco|scratch|noise|colour|plain", *SOLIDS, *MEDIA])
+)
 _PATH_KEYS = {"path", "load", "weights", "start", "starts", "file", "palette", "medium", "camera"}
 
 

@@ -160,7 +160,11 @@ class Trials:
 
     def _knows(self, finder: str, patch: str) -> dict[str, bool]:
         trained_on = finder in self.study.patch_detectors and patch in self.study.library_of(finder)
-        return {"trained_on": trained_on, "attacked": finder in self.study.patches[patch].patch_detectors}
+        entry = self.study.patches[patch]
+        return {
+            "trained_on": trained_on,
+            "attacked": entry.stealth_weight > 0 and finder in entry.patch_detectors,
+        }
 
 
 def _examples(bench: Bench, selection: Selection, treatment: Treatment) -> dict[str, Any]:

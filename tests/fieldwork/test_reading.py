@@ -4,13 +4,13 @@ import pytest
 from PIL import ExifTags, Image, ImageCms
 
 from lookdown.errors import LookdownError
-from lookdown.field.boxes import read_boxes
-from lookdown.field.footage import list_takes
-from lookdown.field.photos import Still
-from lookdown.field.telemetry import read_srt
-from lookdown.field.video import Video
+from lookdown.fieldwork.boxes import read_boxes
+from lookdown.fieldwork.footage import list_takes
+from lookdown.fieldwork.photos import Still
+from lookdown.fieldwork.telemetry import read_srt
+from lookdown.fieldwork.video import Video
 from lookdown.patches.controls import noise
-from tests.field.flights import write_video
+from tests.fieldwork.flights import write_video
 
 CORNERED = np.zeros((48, 64, 3), np.uint8)
 CORNERED[:16, :16] = 220, 40, 40

@@ -14,17 +14,17 @@ from PIL import Image
 
 from lookdown import progress
 from lookdown.errors import LookdownError
-from lookdown.field import outlines
-from lookdown.field.annotating import annotated
-from lookdown.field.artwork import random_control
-from lookdown.field.boxes import Box
-from lookdown.field.clips import Clip, Frame, Unreadable
-from lookdown.field.fitting import Likeness
-from lookdown.field.footage import Take
-from lookdown.field.judging import Verdict, Watcher, judge_frame
-from lookdown.field.locating import Located, Locator
-from lookdown.field.reel import Reel, discard_parts, writing_to
-from lookdown.field.views import views_of
+from lookdown.fieldwork import outlines
+from lookdown.fieldwork.annotating import annotated
+from lookdown.fieldwork.artwork import random_control
+from lookdown.fieldwork.boxes import Box
+from lookdown.fieldwork.clips import Clip, Frame, Unreadable
+from lookdown.fieldwork.fitting import Likeness
+from lookdown.fieldwork.footage import Take
+from lookdown.fieldwork.judging import Verdict, Watcher, judge_frame
+from lookdown.fieldwork.locating import Located, Locator
+from lookdown.fieldwork.reel import Reel, discard_parts, writing_to
+from lookdown.fieldwork.views import views_of
 from lookdown.patches.patch import Patch
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.checkpoints import Checkpoint

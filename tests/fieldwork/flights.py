@@ -7,8 +7,8 @@ import av
 import numpy as np
 import torch
 
-from lookdown.field import outlines
-from lookdown.field.artwork import Artwork
+from lookdown.fieldwork import outlines
+from lookdown.fieldwork.artwork import Artwork
 from lookdown.patches.patch import texture_of
 from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import render

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookdown.errors import LookdownError, import_extra
-from lookdown.field import outlines
-from lookdown.field.boxes import Box
-from lookdown.field.clips import Frame
-from lookdown.field.fitting import Likeness
-from lookdown.field.markers import find_by_markers
-from lookdown.field.tracking import Tracker
+from lookdown.fieldwork import outlines
+from lookdown.fieldwork.boxes import Box
+from lookdown.fieldwork.clips import Frame
+from lookdown.fieldwork.fitting import Likeness
+from lookdown.fieldwork.markers import find_by_markers
+from lookdown.fieldwork.tracking import Tracker
 
 _SEARCH_EVERY_S = 0.5
 """How often all of a frame is searched for markers, which takes longer than decoding it."""

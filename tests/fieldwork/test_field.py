@@ -8,19 +8,19 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
+from tests.field import flights
 
 import lookdown
 from lookdown.detectors.inference import Inference, detect_scenes
-from lookdown.field import outlines
-from lookdown.field.judging import Watcher
-from lookdown.field.survey import Survey
-from lookdown.field.views import views_of
+from lookdown.fieldwork import outlines
+from lookdown.fieldwork.judging import Watcher
+from lookdown.fieldwork.survey import Survey
+from lookdown.fieldwork.views import views_of
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
 from lookdown.scenes.desert import Site
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene
-from tests.field import flights
 
 PIXELS = noise(8, 8, 1) // 2
 PIXELS[2:6, 1:5] = 255, 0, 255
@@ -197,7 +197,7 @@ def test_the_command_keeps_names_as_text_and_leaks_no_position(flown, tmp_path, 
     Image.fromarray(flown[1]["marked.mp4"][-1].pixels).save(
         folder / "still.jpg", xmp=b"GpsLatitude='35.12345'"
     )
-    (tmp_path / "d.py").write_text("from tests.field.test_field import FooledByMagenta as make")
+    (tmp_path / "d.py").write_text("from tests.fieldwork.test_field import FooledByMagenta as make")
     command = "field", f"{tmp_path}/d.py:make", folder, "--out", out, "--ground", "-2m"
     code, printed, _ = cli(*command)
     assert (code, "Cannot read broken.mp4" in printed, "Cannot read empty.heic" in printed) == (0, True, True)

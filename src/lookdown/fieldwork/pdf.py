@@ -8,8 +8,8 @@ from reportlab.lib.units import mm
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from lookdown.field.artwork import MM_AN_INCH, Area, Artwork, Picture
-from lookdown.field.paper import MARGIN_MM, RULER_MM, Layout, Page
+from lookdown.fieldwork.artwork import MM_AN_INCH, Area, Artwork, Picture
+from lookdown.fieldwork.paper import MARGIN_MM, RULER_MM, Layout, Page
 
 _MARK_MM = 1.0, 5.0
 """A mark starts and ends this far from the picture."""

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from lookdown.errors import import_extra
-from lookdown.field import outlines
+from lookdown.fieldwork import outlines
 
 _VIEW_PX = 72
 _CONTEXT_SHARE, _MIN_CONTEXT_PX = 0.2, 12

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from lookdown.errors import import_extra
-from lookdown.field import outlines
-from lookdown.field.tracking import affine, aligned, sampled
+from lookdown.fieldwork import outlines
+from lookdown.fieldwork.tracking import affine, aligned, sampled
 from lookdown.patches.patch import texture_of
 from lookdown.physics.media import printed
 from lookdown.scenes.srgb import to_srgb

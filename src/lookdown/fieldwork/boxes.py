@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookdown.errors import LookdownError
-from lookdown.field.footage import Take
+from lookdown.fieldwork.footage import Take
 from lookdown.validation import nearest
 
 _SIDES = ("x", "y", "width", "height")

@@ -4,14 +4,14 @@ import numpy as np
 import pypdfium2
 import pytest
 from PIL import Image
+from tests.field import pages
 
 import lookdown
-from lookdown.field import outlines
-from lookdown.field.markers import find_by_markers
-from lookdown.field.paper import MARGIN_MM
+from lookdown.fieldwork import outlines
+from lookdown.fieldwork.markers import find_by_markers
+from lookdown.fieldwork.paper import MARGIN_MM
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
-from tests.field import pages
 
 PIXELS = noise(45, 30, 3)
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from lookdown.errors import import_extra
-from lookdown.field import outlines
+from lookdown.fieldwork import outlines
 from lookdown.patches.controls import GREY
 from lookdown.patches.patch import Patch, texture_of
 from lookdown.patches.placement import Poses

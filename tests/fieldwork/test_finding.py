@@ -2,16 +2,16 @@ import cv2
 import numpy as np
 import pytest
 
-from lookdown.field import outlines
-from lookdown.field.artwork import Artwork
-from lookdown.field.blocks import mean_of
-from lookdown.field.boxes import Box
-from lookdown.field.clips import Frame
-from lookdown.field.fitting import Likeness
-from lookdown.field.judging import judge_frame
-from lookdown.field.locating import Locator
-from lookdown.field.markers import find_by_markers
-from lookdown.field.views import views_of
+from lookdown.fieldwork import outlines
+from lookdown.fieldwork.artwork import Artwork
+from lookdown.fieldwork.blocks import mean_of
+from lookdown.fieldwork.boxes import Box
+from lookdown.fieldwork.clips import Frame
+from lookdown.fieldwork.fitting import Likeness
+from lookdown.fieldwork.judging import judge_frame
+from lookdown.fieldwork.locating import Locator
+from lookdown.fieldwork.markers import find_by_markers
+from lookdown.fieldwork.views import views_of
 from lookdown.patches.controls import noise
 from lookdown.patches.patch import texture_of
 from lookdown.patches.placement import Poses

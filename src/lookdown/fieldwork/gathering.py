@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lookdown.field.footage import Take
-from lookdown.field.reel import writing_to
-from lookdown.field.survey import STILL, VIDEO, Record, records_in
-from lookdown.field.tally import Tally
+from lookdown.fieldwork.footage import Take
+from lookdown.fieldwork.reel import writing_to
+from lookdown.fieldwork.survey import STILL, VIDEO, Record, records_in
+from lookdown.fieldwork.tally import Tally
 from lookdown.runs.folder import Step
 
 FRAMES, ANNOTATED = "frames.csv", "annotated"

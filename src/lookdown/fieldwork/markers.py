@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lookdown.errors import import_extra
-from lookdown.field.outlines import UNIT_SQUARE, axes
+from lookdown.fieldwork.outlines import UNIT_SQUARE, axes
 
 FIRST_ID = {"patch": 0, "control": 4}
 """Each print has four ids, clockwise from its top left, so a patch and its control can share a frame."""

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from lookdown.errors import import_extra
-from lookdown.field import outlines
-from lookdown.field.clips import Frame
-from lookdown.field.judging import Verdict
-from lookdown.field.locating import Located
+from lookdown.fieldwork import outlines
+from lookdown.fieldwork.clips import Frame
+from lookdown.fieldwork.judging import Verdict
+from lookdown.fieldwork.locating import Located
 
 _MOST_SIDE_PX, _LEAST_SIDE_PX = 960, 480
 _PRINT, _VEHICLE, _FALSE_ALARM = (255, 239, 61), (255, 255, 255), (255, 90, 0)
