@@ -19,7 +19,7 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.attack_step
 
-# About 90 minutes on two cores. ONLY="dense demo" picks parts.
+# About four hours on two cores. ONLY="dense demo" picks parts.
 acceptance: .venv/.bench
 	$(BIN)/python -m acceptance $(ONLY)
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from acceptance import field_test, main_job, own_detector, rand_study
+from acceptance import camolo_study, defences, field_test, main_job, own_detector, prints, rand_study
 from acceptance.harness import ROOT, Ledger
 
 PARTS = {
@@ -19,6 +19,13 @@ PARTS = {
     "large-scene": own_detector.large_scene,
     "rand-small": rand_study.small,
     "kills": rand_study.kills,
+    "robust": prints.robust,
+    "rand-physical": prints.physical,
+    "audit": prints.audit,
+    "camolo-small": camolo_study.small,
+    "finetune": defences.finetune,
+    "guard": defences.guard,
+    "smoothing": defences.smoothing,
     "print": field_test.prints,
     "descent": field_test.closed_loop,
     "footage": field_test.cost,

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("LOOKDOWN_DATA", ROOT.parent / "shared" / "data"))
 OIRDS = DATA / "oirds"
+MERGED = OIRDS, "--merge-classes"
 LOOKDOWN = [sys.executable, "-m", "lookdown"]
 # A child starts with its parent's peak memory as its own, so it is started from a small go-between.
 _MEASURED = (
     "import resource, subprocess, sys; code = subprocess.run(sys.argv[1:]).returncode; "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(code)"
 )
-_RELATIONS = {">=": operator.ge, "<=": operator.le}
+_RELATIONS = {">": operator.gt, ">=": operator.ge, "<=": operator.le}
 
 
 class Finished(NamedTuple):
@@ -38,6 +39,18 @@ def python(*arguments):
 
 def lookdown(*arguments):
     return python("-m", "lookdown", *arguments, "--json")
+
+
+def dense_on_oirds():
+    """Trained once, for every part that is not about training."""
+    folder = ROOT / "runs" / "acceptance" / "dense-on-oirds"
+    lookdown("train", *MERGED, "--out", folder)
+    return folder
+
+
+def with_interval(scores, name):
+    low, high = scores["intervals"].get(name, (float("nan"),) * 2)
+    return f"{scores[name]:.3f} ({low:.3f} to {high:.3f})"
 
 
 class Ledger:

@@ -1,8 +1,6 @@
-"""Training, attacking and auditing on OIRDS; the demo; and the attack step beside ART."""
+"""Training and attacking on OIRDS; the demo; and the attack step beside ART."""
 
-from acceptance.harness import OIRDS, lookdown, python
-
-MERGED = OIRDS, "--merge-classes"
+from acceptance.harness import MERGED, lookdown, python
 
 
 def _train_and_attack(ledger, folder, model):
@@ -35,9 +33,6 @@ def dense(ledger, folder):
         "under random noise",
         lookdown(*at_fixed_score, "--patch", patch, "--control", "random").result["recall"],
     )
-    audit = lookdown("audit", detector, *MERGED, "--out", folder / "audit")
-    ledger.check("audit, s", audit.seconds, "<=", 300)
-    note_trials(ledger, audit.result)
 
 
 def lite(ledger, folder):
@@ -47,7 +42,9 @@ def lite(ledger, folder):
 def demo(ledger, folder):
     finished = lookdown("demo", "--out", folder)
     ledger.check("demo, s", finished.seconds, "<=", 180)
-    shown = sum(trial["finding"]["kind"] == "patch" for trial in finished.result["trials"])
+    shown = sum(
+        trial["finding"]["kind"] == "patch" for trial in finished.result["trials"] if trial["primary"]
+    )
     ledger.check("patches with harm shown beyond every control", shown, ">=", 1)
     note_trials(ledger, finished.result)
 
@@ -63,5 +60,6 @@ def speed(ledger, folder):
 
 
 def note_trials(ledger, results):
-    for trial in results["trials"]:
+    ledger.note("verdict", results["verdict"]["headline"])
+    for trial in (trial for trial in results["trials"] if trial["primary"]):
         ledger.note(trial["patch"], " ".join([trial["finding"]["headline"], *trial["finding"]["sentences"]]))

@@ -12,15 +12,22 @@ BOXES = [[12, 4, 28, 44], [52, 4, 68, 44]]
 ROOF_SIZE = "14px"
 
 
-def write_car_park(folder):
+def write_car_park(folder, truth=None, classes=("car",)):
     scenes = []
     for number, split in enumerate(["train"] * 6 + ["validation"] * 6 + ["test"] * 24):
         pixels = np.random.default_rng(number).integers(125, 131, (48, 80, 3), np.uint8)
         name = f"lot{number}_0.png"
         scenes.append(
-            Scene(number + 1, name, name, ArrayRaster(pixels), Detections.of(BOXES, [0, 0]), split=split)
+            Scene(
+                number + 1,
+                name,
+                name,
+                ArrayRaster(pixels),
+                truth or Detections.of(BOXES, [0, 0]),
+                split=split,
+            )
         )
-    return write_coco(folder, scenes, ["car"])
+    return write_coco(folder, scenes, classes)
 
 
 def _roofs(images, half):

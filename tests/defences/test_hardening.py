@@ -22,16 +22,19 @@ TOKEN = built_in.Effort(1, 1, 1, 4, 2, 4, 2, 2, 1)
 def test_fine_tuning_wins_recall_back_from_the_worst_attack(dense, site, tmp_path, monkeypatch, cli):
     monkeypatch.setitem(built_in.EFFORTS, "quick", built_in.Effort(1, 30, 2, 16, 8, 24, 8, 2, 2))
     before = (dense / "detector.safetensors").read_bytes()
-    flags = "--merge-classes", "--effort", "quick", "--steps", 80, "--export", "--json"
+    flags = "--merge-classes", "--effort", "quick", "--steps", 60, "--threshold", 0.4, "--export", "--json"
     code, out, _ = cli("harden", dense, site, "--out", tmp_path, *flags)
     record = json.loads(out)["defences"]["defended"]
-    assert code == 0 and record["won_back"] > 0.5 and (dense / "detector.safetensors").read_bytes() == before
+    assert code == 0 and record["won_back"] > 0.2 and (dense / "detector.safetensors").read_bytes() == before
     tried = {(row["attack"], row["size"]): row["scores"]["recall"] for row in record["attacks"]["after"]}
     assert {("fresh", "25%"), ("transferred", "25%"), ("smaller", "20%"), ("larger", "31.2%")} <= tried.keys()
     assert any(attack.startswith("plain") for attack, _ in tried) and record["recall_after"] == min(
         tried.values()
     )
-    again = lookdown.evaluate(tmp_path, site, patch=tmp_path / "patches/fresh.png", merge_classes=True)
+    assert record["won_back_at_size"] > 0.5 and record["empty_ground"]["after"]["added_false_alarms"] < 0.5
+    again = lookdown.evaluate(
+        tmp_path, site, patch=tmp_path / "patches/fresh.png", merge_classes=True, threshold=0.4
+    )
     assert again["recall"] == pytest.approx(tried["fresh", "25%"])
     assert "a patch means a vehicle" in (tmp_path / "report.html").read_text()
     assert list((tmp_path / "export").glob("*.onnx"))

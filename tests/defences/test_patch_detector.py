@@ -5,13 +5,14 @@ import pytest
 import torch
 
 import lookdown
-from lookdown import LookdownError, Patch
+from lookdown import Candidates, LookdownError, Patch
 from lookdown.attacks.settings import Attack
 from lookdown.defences.pasting import Pasting
 from lookdown.patches.controls import solid
 from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import Conditions
 from lookdown.scenes.detections import Detections, intersections
+from tests.toy_detectors import Toy, write_car_park
 
 SIZE, MERGED = "40%", {"merge_classes": True}
 VEHICLES = Detections.of([[x, 20, x + 20, 44] for x in range(5, 150, 40)], [0, 1, 2, 3])
@@ -19,8 +20,8 @@ VEHICLES = Detections.of([[x, 20, x + 20, 44] for x in range(5, 150, 40)], [0, 1
 
 @pytest.mark.parametrize("view", [None, Conditions(stage="scale")])
 def test_patches_go_on_and_off_vehicles_and_some_vehicles_stay_bare(view):
-    white = solid("white", Placement(kind="vehicle", size="25%"))
-    pasting = Pasting([white], 30, 0.15, [view], 0.6, (1, 1), label_patches=True)
+    white = solid("white", Placement(kind="vehicle", size="1.125m"))
+    pasting = Pasting([white], 30, 4.5, [view], 0.6, (1, 1), label_patches=True)
     images, found = pasting(torch.zeros(30, 3, 128, 160), [VEHICLES] * 30, np.random.default_rng(0))
     on = np.array([intersections(VEHICLES.boxes, each.boxes).max(1, initial=0) > 30 for each in found])
     assert (abs(on.mean(0) - 0.6) < 0.25).all() and sum(map(len, found)) > on.sum() + 15
@@ -97,19 +98,48 @@ def test_patches_made_elsewhere_join_a_library_and_a_study(real_data, dense, sit
     assert not run.results["trials"][0]["white_box"] and "made elsewhere" in run.report.read_text()
 
 
-def test_every_class_is_patched_and_attacked(site, tmp_path):
-    lookdown.train(site, out=tmp_path / "d", start="scratch", steps=250)
+class OneChannelForEachClass(Toy):
+    """A vehicle of each class. Each is found by something else: red, green, blue or a bright left."""
+
+    classes = ("bus", "car", "truck", "van")
+    places = [[x, 12, x + 16, 36] for x in (2, 22, 42, 62)]  # noqa: RUF012
+
+    def __init__(self):
+        self.boxes = torch.tensor(self.places, dtype=torch.float32)
+
+    def candidates(self, images):
+        roofs = [images[..., 21:27, x + 5 : x + 11] for x, *_ in self.places]
+        signs = [roofs[n][:, n].mean((1, 2)) for n in range(3)]
+        signs.append(0.5 + roofs[3][..., :3].mean((1, 2, 3)) - roofs[3][..., 3:].mean((1, 2, 3)))
+        return Candidates(
+            self.boxes.expand(len(images), -1, -1),
+            torch.sigmoid(20 * (torch.stack(signs, 1) - 0.35)).diag_embed(),
+        )
+
+    def predict(self, images):
+        return [
+            Detections.of(self.boxes, range(4), s.diag().detach())
+            for s in self.candidates(images).class_scores
+        ]
+
+
+def test_every_class_is_patched_and_attacked(tmp_path):
+    model = OneChannelForEachClass()
+    data = write_car_park(tmp_path / "lot", Detections.of(model.places, range(4)), model.classes)
     lookdown.attack(
-        tmp_path / "d", site, out=tmp_path / "p.png", method="camolo", score="product", size="35%", steps=60
+        model,
+        data,
+        out=tmp_path / "p.png",
+        method="camolo",
+        size="6px",
+        texture_px=6,
+        steps=60,
+        rate=0.05,
+        tv_weight=0,
     )
-
-    def recall(name, **patch):
-        return lookdown.evaluate(tmp_path / "d", site, classes=[name], threshold=0.2, **patch)["recall"]
-
-    classes = lookdown.inspect(site)["classes"]
-    assert len(classes) == 4
-    for name in classes:
-        assert recall(name, patch=tmp_path / "p.png") < 0.6 * recall(name), name
+    for name in model.classes:
+        scores = lookdown.evaluate(model, data, classes=[name], threshold=0.5, patch=tmp_path / "p.png")
+        assert (scores["vehicles"], scores["lost"]) == (24, 1), name
 
 
 @pytest.mark.parametrize(

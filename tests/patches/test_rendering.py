@@ -71,3 +71,10 @@ def test_a_patch_over_the_edge_does_not_wrap_round():
     result = render(torch.zeros(2, 3, 8, 8), torch.ones(3, 2, 2), [poses([8, 8, 4, 4, 0]), poses()])
     assert result.sum() == pytest.approx(12)
     assert result[0, :, 6:, 6:].min() == pytest.approx(1)
+
+
+def test_copies_of_very_different_sizes_are_drawn_as_they_are_alone():
+    image, texture = noise(1, 3, 64, 96).float(), noise(3, 6, 6, seed=1).float()
+    car, bus = [8, 9, 5, 5, 0.3], [60, 30, 40, 40, 0.2]
+    in_turn = render(render(image, texture, [poses(car)]), texture, [poses(bus)])
+    assert torch.allclose(render(image, texture, [poses(bus, car)]), in_turn, atol=1e-6)

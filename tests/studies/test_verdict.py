@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 import lookdown
+from lookdown import Detections
 from lookdown.studies import built_in
-from tests.toy_detectors import ROOF_SIZE, write_car_park
+from tests.toy_detectors import BOXES, ROOF_SIZE, write_car_park
 
 TOYS = Path(__file__).parents[1] / "toy_detectors.py"
 STUDY = f"""
@@ -41,8 +42,8 @@ rate = 0.1
 """
 
 
-def verdict_on(toy, folder, more=""):
-    write_car_park(folder / "lot")
+def verdict_on(toy, folder, more="", truth=None):
+    write_car_park(folder / "lot", truth)
     (folder / "study.toml").write_text(STUDY.replace(":TOY", f":{toy}").replace("STEALTHY", more))
     run = lookdown.run(folder / "study.toml", out=folder / "run")
     page = run.report.read_text()
@@ -73,24 +74,56 @@ def test_a_useless_gradient_is_not_taken_for_no_effect(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("toy", "limit", "code"),
-    [("weak_to_red", 50, 1), ("weak_to_red", 100, 0), ("with_a_useless_gradient", 50, 3)],
+    ("toy", "codes"),
+    [("weak_to_red", {50: 1, 100: 0}), ("with_a_useless_gradient", {50: 3})],
 )
-def test_fail_above_sets_the_exit_code(toy, limit, code, tmp_path, cli, monkeypatch):
+def test_fail_above_sets_the_exit_code(toy, codes, tmp_path, cli, monkeypatch):
     monkeypatch.setitem(built_in.EFFORTS, "quick", built_in.Effort(4, 4, 1, 6, 2, 24, 2, 2, 1))
     monkeypatch.setattr(built_in, "_ENVELOPE_RANGES", [])
     monkeypatch.setattr(built_in, "_ENVELOPE_SIZES", {})
     sizes = "--scene-size", "6px", "--vehicle-size", ROOF_SIZE, "--print-size", "12px"
-    options = (
+    command = (
+        "audit",
+        f"{TOYS}:{toy}",
+        write_car_park(tmp_path / "lot"),
+        *sizes,
         "--effort",
         "quick",
-        "--threshold",
-        0.5,
-        "--out",
-        tmp_path / "run",
-        "--fail-above",
-        limit,
         "--json",
     )
-    result, out, _ = cli("audit", f"{TOYS}:{toy}", write_car_park(tmp_path / "lot"), *sizes, *options)
-    assert result == code and json.loads(out)["verdict"]["headline"]
+    for limit, code in codes.items():
+        result, out, _ = cli(*command, "--threshold", 0.5, "--out", tmp_path / "run", "--fail-above", limit)
+        assert result == code and json.loads(out)["verdict"]["headline"]
+
+
+def test_a_print_that_fits_few_vehicles_rules_nothing_out(tmp_path):
+    narrow = Detections.of([BOXES[0], [54, 4, 66, 44]], [0, 0])
+    verdict = verdict_on("barely_weak", tmp_path, truth=narrow)
+    assert verdict["headline"] == "Inconclusive: only 50% of the vehicles have room for a 14px print."
+
+
+def test_a_size_that_fits_no_roof_is_marked_and_stops_nothing(tmp_path):
+    larger = 'members.larger = { method = "robust", size = "20px", start = "patch:roof" }'
+    sweep = """
+    [evaluations.sweep]
+    patches = ["roof"]
+    prints = [{ size = "30px" }, { size = "14px" }]
+    controls = ["colour"]
+    """
+    assert verdict_on("weak_to_red", tmp_path, larger + sweep)["kind"] == "plain"
+    trials = json.loads((tmp_path / "run/results.json").read_text())["trials"]
+    assert {trial["size"] for trial in trials if "not_run" in trial} == {"20px", "30px"}
+
+
+def test_harm_elsewhere_in_the_envelope_is_not_called_digital_only(tmp_path):
+    write_car_park(tmp_path / "lot")
+    study = (
+        STUDY.replace(":TOY", ":weak_to_red")
+        .replace("STEALTHY", "")
+        .replace('method = "robust",', 'method = "robust", size = "2px",')
+    )
+    (tmp_path / "study.toml").write_text(
+        study + '[evaluations.larger]\npatches = ["roof"]\nprints = [{ size = "14px" }]'
+    )
+    verdict = lookdown.run(tmp_path / "study.toml", out=tmp_path / "run").verdict
+    assert verdict["kind"] == "inconclusive" and "harm from one of 14px" in verdict["headline"]

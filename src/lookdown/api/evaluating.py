@@ -75,6 +75,8 @@ def evaluate(
     finder = (
         PatchFinder(open_detector(patch_detector, bench.inference.device), bench) if patch_detector else None
     )
+    if finder:
+        finder.require_validation()
     test, notes = bench.part("test"), data_notes(bench.data) + bench.notes()
     if "validation" in bench.parts:
         notes += split(bench.data).notes
@@ -88,7 +90,7 @@ def evaluate(
     selection = bench.filmed(selection, conditions)
     if applied:
         if (share := Treatment(applied, scale, conditions).check(selection.scenes)) < 1:
-            notes.append(f"The print fits on {share:.0%} of the vehicles. The others go without.")
+            notes.append(f"{share:.0%} of the vehicles have room for the print. The others go without.")
         notes += bench.leak_note(applied.recipe.get("seen", []), "patch")
         if control:
             applied = controls.control(control, applied.placement, selection.scenes, seed, scale)

@@ -9,16 +9,19 @@ import torch
 from lookdown.api.loading import opened_with
 from lookdown.api.options import Options, check_options, conditions_for, reader_settings
 from lookdown.api.reporting import Run, report
+from lookdown.defences.filtering import guard_of
 from lookdown.detectors import exporting
 from lookdown.detectors.defended.bases import check_storable
 from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
+from lookdown.detectors.storage import CARD, read_card
 from lookdown.runs.folder import open_run
-from lookdown.scenes.opening import open_data
+from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import usual_gsd_m
 from lookdown.studies.built_in import (
+    DATA,
     DEFENDED,
     DETECTOR,
     Effort,
@@ -28,12 +31,14 @@ from lookdown.studies.built_in import (
     effort_named,
     hardening_study,
 )
+from lookdown.studies.data_entries import open_entry
 from lookdown.studies.materials import Materials
 from lookdown.studies.plan import step_list
 from lookdown.studies.records import environment
 from lookdown.studies.runner import prepare, run_study
-from lookdown.studies.schema import Study
+from lookdown.studies.schema import Data, Study
 from lookdown.studies.study_file import read_study
+from lookdown.validation import checked
 
 EXPORT = "export"
 
@@ -61,7 +66,8 @@ def audit(
     A detector without gradients is attacked through a stand-in: the DETECTOR `stand_in`, or one trained here.
     """
     check_options(options, Options)
-    budget, gsd_m = effort_named(effort), _gsd_m(data, options)
+    budget, dataset = effort_named(effort), _opened_data(data, options)
+    gsd_m = usual_gsd_m(dataset.scenes)
     conditions = conditions_for(gsd_m, camera, altitude, medium)
     opened, subject = _subject(detector, data, stand_in, budget, options)
     sizes = {
@@ -79,7 +85,7 @@ def audit(
         options.get("seed", 0),
         **settings,
     )
-    return _carry_out(study, Path(out), opened.device, {DETECTOR: opened})
+    return _carry_out(study, Path(out), opened.device, {DETECTOR: opened, DATA: dataset})
 
 
 def harden(
@@ -106,9 +112,9 @@ def harden(
     `export` also writes files that run without lookdown. The same call resumes.
     """
     check_options(options, Options)
-    budget, folder = effort_named(effort), Path(out)
+    budget, folder, dataset = effort_named(effort), Path(out), _opened_data(data, options)
     printed = camera or medium or altitude is not None
-    conditions = conditions_for(_gsd_m(data, options), camera, altitude, medium) if printed else None
+    conditions = conditions_for(usual_gsd_m(dataset.scenes), camera, altitude, medium) if printed else None
     opened, subject = _subject(detector, data, stand_in, budget, options)
     check_storable(opened, folder)
     if export:
@@ -126,7 +132,13 @@ def harden(
 
     def publish(materials: Materials) -> None:
         bench = materials.benches[DEFENDED]
-        copy_detector(Path(str(bench.opened.source)), folder)
+        made = Path(str(bench.opened.source))
+        same = (folder / CARD).exists() and read_card(folder) == read_card(made)
+        copy_detector(made, folder)
+        # An export of the defence that was here before would pass for this one's.
+        for stale in [*folder.glob(f"{EXPORT}/model.*"), *folder.glob(f"{EXPORT}/filter*.onnx")]:
+            if not same:
+                stale.unlink()
         if export:
             exporting.export(
                 bench.opened,
@@ -134,11 +146,11 @@ def harden(
                 torch.from_numpy(bench.part("validation").scenes[0].read())[None],
             )
 
-    return _carry_out(study, folder, opened.device, {DETECTOR: opened}, publish)
+    return _carry_out(study, folder, opened.device, {DETECTOR: opened, DATA: dataset}, publish)
 
 
-def _gsd_m(data: str | Path, options: Options) -> float | None:
-    return usual_gsd_m(open_data(data, **reader_settings(options)).scenes)
+def _opened_data(data: str | Path, options: Options) -> Dataset:
+    return open_entry(checked(Data, path=data, **reader_settings(options)))
 
 
 def _subject(
@@ -158,7 +170,9 @@ def _subject(
         maker = {"load": str(stand_in), **running}
     elif not isinstance(opened.model, Differentiable):
         maker = {"train": {"model": "dense", "steps": budget.training_steps, "seed": options.get("seed", 0)}}
-    return opened, Subject({"path": data, **reader_settings(options)}, entry, maker)
+    return opened, Subject(
+        {"path": data, **reader_settings(options)}, entry, maker, guard_of(opened) is not None
+    )
 
 
 def demo(
@@ -196,7 +210,7 @@ def _carry_out(
     study: Study,
     out: Path,
     device: torch.device,
-    opened: Mapping[str, OpenDetector],
+    opened: Mapping[str, Any],
     then: Callable[[Materials], None] | None = None,
 ) -> Run:
     materials = prepare(study, out, device, opened)

@@ -58,9 +58,11 @@ def guarded(attacker: Attacker, bench: Bench, maker: Bench, defence: Defence) ->
 
 def smoothed(run: RunFolder, bench: Bench, defence: Defence) -> OpenDetector:
     """Smoothing changes every score, so the threshold is chosen again."""
-    smoothing, validation = Smoothing(), bench.part("validation")
-    found = behind(bench, smoothing).observe(validation, title="Choosing the score threshold")
-    return _stored(run, bench, defence, smoothing, best_threshold(validation.scenes, found))
+    smoothing, validation, threshold = Smoothing(), bench.part("validation"), bench.given_threshold
+    if threshold is None:
+        found = behind(bench, smoothing).observe(validation, title="Choosing the score threshold")
+        threshold = best_threshold(validation.scenes, found)
+    return _stored(run, bench, defence, smoothing, threshold)
 
 
 def behind(bench: Bench, filter: nn.Module) -> Bench:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lookdown.attacks.job import Attacker
-from lookdown.defences.pasting import Pasting
+from lookdown.defences.pasting import Pasting, usual_diagonal
 from lookdown.defences.settings import Defence
 from lookdown.detectors.defended.saving import save_defended
 from lookdown.detectors.inference import detect_scenes
@@ -21,7 +21,7 @@ from lookdown.patches.patch import Patch
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.keys import key_of
 from lookdown.scenes.detections import Detections, ious
-from lookdown.scenes.scene import Scene, usual_gsd_m
+from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
 # An attacker is free to bring a larger patch than the one that was asked about.
@@ -65,12 +65,12 @@ class _Rounds:
     ) -> OpenDetector:
         bench, defence, device = self.bench, self.defence, self.bench.inference.device
         train, validation = bench.part("train"), bench.part("validation")
-        vehicle_px = float(np.median(np.concatenate([scene.truth.diagonals for scene in train.scenes])))
         # Prints and pasted patches look different, and a defence against one should not fall to the other.
         views = [defence.conditions, defence.conditions, None] if defence.conditions else [None]
-        pasting = Pasting(
-            library, vehicle_px, usual_gsd_m(train.scenes), views, _PATCHED_SHARE, _SCALE_RANGE, False
-        )
+        pasting = Pasting(library, *usual_diagonal(train.scenes), views, _PATCHED_SHARE, _SCALE_RANGE, False)
+
+        last = number + 1 == defence.rounds
+        given = bench.given_threshold if last else None
 
         def work(folder: Path) -> None:
             tunable, checkpoint = tunable_copy(current), Checkpoint(folder / "checkpoint")
@@ -90,7 +90,7 @@ class _Rounds:
                 pasting,
             )
             threshold = bench.threshold
-            if number + 1 == defence.rounds:
+            if last and given is None:
                 matched = bench.with_detector(replace(current, model=tunable.model)).detector
                 threshold = best_threshold(
                     validation.scenes, list(detect_scenes(matched, validation.scenes, bench.inference))
@@ -101,13 +101,17 @@ class _Rounds:
             )
             checkpoint.discard()
 
-        key = key_of(bench.key, current.key, train.key, validation.key, pasting.key, defence, number)
+        key = key_of(bench.key, current.key, train.key, validation.key, pasting.key, defence, number, given)
         return open_detector(attacker.run.step("harden", key, f"{title}, training", work).folder, device)
 
     def _in_own_labels(self, part: str) -> list[Scene]:
         """Where the data says less than the model knows, the model's own answers fill in, lest it forget."""
         if part not in self._scenes:
             bench, scenes = self.bench, self.bench.part(part).scenes
+            # At the camera's range as well as the imagery's own, where the two differ.
+            scenes = list(
+                dict.fromkeys(scenes + bench.filmed(bench.part(part), self.defence.conditions).scenes)
+            )
             one_to_one = sorted(bench.detector.labels) == list(range(len(bench.detector.labels)))
             answers = (
                 [Detections.empty()] * len(scenes)

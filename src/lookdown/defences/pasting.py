@@ -10,6 +10,7 @@ from torch import Tensor
 from lookdown.patches.patch import Patch
 from lookdown.patches.placement import Poses, shaken
 from lookdown.patches.rendering import render
+from lookdown.patches.size import Size
 from lookdown.patches.staging import reflectance, staged
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.sensor import with_halved_colour
@@ -31,7 +32,8 @@ class Pasting:
     library: Sequence[Patch]
     """A patch that is listed twice is drawn twice as often."""
     vehicle_px: float
-    gsd_m: float | None
+    vehicle_m: float | None
+    """Both are the usual vehicle's diagonal."""
     views: Sequence[Conditions | None]
     """Each batch takes one: None to paste digitally, or conditions to print under."""
     patched_share: float
@@ -41,7 +43,7 @@ class Pasting:
 
     @property
     def key(self) -> str:
-        settings = self.vehicle_px, self.gsd_m, self.patched_share, self.scale_range, self.label_patches
+        settings = self.vehicle_px, self.vehicle_m, self.patched_share, self.scale_range, self.label_patches
         return key_of(
             [patch.key for patch in self.library], [view and view.key for view in self.views], settings
         )
@@ -57,7 +59,7 @@ class Pasting:
         ]
         pasted: list[list[np.ndarray]] = [[] for _ in scenes]
         for turn, index in enumerate(generator.integers(len(self.library), size=_PATCHES_A_BATCH)):
-            patch = self.library[index].laid(kind="vehicle")
+            patch = self._on_a_vehicle(self.library[index])
             hosts = [replace(s, truth=s.truth[each == turn]) for s, each in zip(scenes, turns, strict=True)]
             poses = [self._poses(patch, scene, view, generator) for scene in hosts]
             texture = _varied(patch.texture, generator).to(images.device)
@@ -75,6 +77,15 @@ class Pasting:
         images, (truth,) = self(torch.from_numpy(scene.read())[None], [scene.truth], generator)
         return replace(scene, raster=_raster_of(images[0]), truth=truth, ignored=Detections.empty())
 
+    def _on_a_vehicle(self, patch: Patch) -> Patch:
+        """A crop's ground resolution is not known, so a size in metres is taken from its vehicles."""
+        width, height, unit = Size.parse(patch.placement.size)
+        if unit != "m" or not self.vehicle_m:
+            return patch.laid(kind="vehicle")
+        return patch.laid(
+            kind="vehicle", size=f"{100 * width / self.vehicle_m:f}x{100 * height / self.vehicle_m:f}%"
+        )
+
     def _with_hosts(self, image: Tensor, vehicles: Detections, generator: np.random.Generator) -> Scene:
         """The vehicles, and boxes of a vehicle's size on empty ground."""
         count = 1 + int(_GROUND_PLACES_A_VEHICLE * len(vehicles))
@@ -83,7 +94,7 @@ class Pasting:
         places = Detections.of(np.hstack([centres - half, centres + half]), np.zeros(count))
         inner = np.hstack([centres - half / 2, centres + half / 2])
         hosts = Detections.join([vehicles, places[intersections(inner, vehicles.boxes).sum(1) == 0]])
-        return Scene(0, "a training batch", "", _raster_of(image), hosts, gsd_m=self.gsd_m)
+        return Scene(0, "a training batch", "", _raster_of(image), hosts)
 
     def _poses(
         self, patch: Patch, hosts: Scene, view: Conditions | None, generator: np.random.Generator
@@ -95,6 +106,13 @@ class Pasting:
         return shaken(
             patch.placement.poses(hosts, scale), hosts, patch.placement, rotation_deg, _TRANSLATION, generator
         )
+
+
+def usual_diagonal(scenes: Sequence[Scene]) -> tuple[float, float | None]:
+    """In pixels, and in metres if that is known."""
+    in_px = np.concatenate([scene.truth.diagonals for scene in scenes])
+    in_m = np.concatenate([scene.truth.diagonals * (scene.gsd_m or np.nan) for scene in scenes])
+    return float(np.median(in_px)), None if np.isnan(in_m).any() else float(np.median(in_m))
 
 
 def _raster_of(image: Tensor) -> ArrayRaster:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lookdown.attacks.job import Attacker
 from lookdown.attacks.settings import Attack
-from lookdown.defences.pasting import Pasting
+from lookdown.defences.pasting import Pasting, usual_diagonal
 from lookdown.detectors.models.catalogue import Training
 from lookdown.detectors.models.trunk import SCRATCH
 from lookdown.detectors.opening import OpenDetector, open_detector
@@ -22,7 +22,7 @@ from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.dataset import Dataset
-from lookdown.scenes.scene import Scene, usual_gsd_m
+from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
 DEFAULT_STEPS = 800
@@ -45,8 +45,7 @@ class PatchDetectorJob(TrainingJob):
         views: Sequence[Conditions | None] = (None,),
     ) -> None:
         super().__init__(training, data, train, validation)
-        vehicle_px = float(np.median(np.concatenate([scene.truth.diagonals for scene in train])))
-        self.pasting = Pasting(library, vehicle_px, usual_gsd_m(train), views, 0.6, (0.8, 1.25), True)
+        self.pasting = Pasting(library, *usual_diagonal(train), views, 0.6, (0.8, 1.25), True)
         sample = Selection.of(train, _VALIDATION_IMAGES).scenes
         sides = [patch.laid(kind="vehicle").placement.median_px(sample) for patch in library]
         patch_px = round(float(np.median(np.hypot(*np.transpose(sides)))), 1)

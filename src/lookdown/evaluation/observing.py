@@ -25,7 +25,8 @@ def observe(
     checkpoint: Checkpoint | None = None,
     title: str = "Evaluating",
 ) -> list[Detections]:
-    treatment.check(scenes)
+    if treatment.patch:
+        treatment.patch.placement.check(scenes, treatment.scale)
     checkpoint = checkpoint or Checkpoint()
     saved = checkpoint.load()
     found = unpacked({name: part.numpy() for name, part in saved.items()}) if saved else []

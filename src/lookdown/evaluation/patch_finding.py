@@ -31,15 +31,18 @@ class PatchFinder:
         matched = Matched(opened.model, [PATCH], [0] * len(opened.model.classes))
         self._bench = Bench(opened, matched, bench.data, bench.inference, bench.parts, run=bench.run)
 
-    def alarm_threshold(self, conditions: Conditions | None = None, seed: int = 0) -> float:
-        """The score that clean validation images pass once in twenty."""
-        if self._given is not None:
-            return self._given
+    def require_validation(self) -> None:
         if "validation" not in self._vehicles.parts:
             raise LookdownError(
                 f"{self.opened.name}'s alarm is set on validation scenes, and {self._vehicles.data.name} is "
                 "scored whole. Give its folder."
             )
+
+    def alarm_threshold(self, conditions: Conditions | None = None, seed: int = 0) -> float:
+        """The score that clean validation images pass once in twenty."""
+        if self._given is not None:
+            return self._given
+        self.require_validation()
         scenes = self._vehicles.filmed(self._vehicles.part("validation"), conditions)
         found = self._bench.observe(
             scenes, Treatment(None, 1, conditions, seed), "Setting the alarm's threshold"

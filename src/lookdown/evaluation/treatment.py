@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from lookdown.patches.controls import GroundCover
 from lookdown.patches.patch import Patch
 from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import render
-from lookdown.patches.staging import check_prints, reflectance, staged
+from lookdown.patches.staging import check_prints, fitting, reflectance, staged
 from lookdown.physics.cameras import Camera
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.sensor import compressed, exposed
@@ -69,9 +70,11 @@ class Treatment:
     def poses(self, scene: Scene) -> Poses:
         if self.patch is None:
             return Poses(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
-        if self.conditions is None:
-            return self.patch.placement.poses(scene, self.scale)
-        return staged(self.patch.placement, scene, self.conditions, self._luck(scene, _LAYING), self.scale)
+        placement = self.patch.placement
+        if self.conditions:
+            return staged(placement, scene, self.conditions, self._luck(scene, _LAYING), self.scale)
+        poses = placement.poses(scene, self.scale)
+        return poses.only(fitting(placement, scene, self.scale)) if placement.kind == "ground" else poses
 
     def paint(self, images: Tensor, views: list[View]) -> Tensor:
         if isinstance(self.patch, GroundCover):
@@ -91,7 +94,7 @@ class Treatment:
     def _laid(self, images: Tensor, texture: Tensor, views: list[View]) -> Tensor:
         assert self.patch is not None
         texture = reflectance(texture, self.conditions) if self.conditions else texture
-        poses = [self.poses(view.scene).within(*view.window) for view in views]
+        poses = [_laid_out(self, view.scene).within(*view.window) for view in views]
         return render(images, texture.to(images.device), poses, self.patch.placement.opacity)
 
     @property
@@ -101,3 +104,7 @@ class Treatment:
     def _luck(self, scene: Scene, *purpose: int) -> np.random.Generator:
         """It follows the scene's pixels, so every treatment of a scene has the same, in any batch."""
         return np.random.default_rng([self.seed, zlib.crc32(scene.raster.fingerprint().encode()), *purpose])
+
+
+# The tiles of a large scene come one after another.
+_laid_out = lru_cache(maxsize=1)(Treatment.poses)

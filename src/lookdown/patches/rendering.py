@@ -17,6 +17,7 @@ from lookdown.physics.light import illuminate
 from lookdown.physics.optics import blur_reach_px, blurred_pixels
 from lookdown.scenes.srgb import to_linear, to_srgb
 
+_SMALL_PX = 16
 Recolour = Callable[[Tensor], Tensor]
 """Changes the colours [K, 3, h, w] of each copy as it is drawn."""
 
@@ -37,11 +38,19 @@ def render(
     if not len(image_of):
         return images
     joined = Poses.join([each for each in poses if len(each.angles)])
-    corners, layers = _stamps(texture, joined)
-    if recolour:
-        colours, coverage = layers.split([3, 1], 1)
-        layers = torch.cat([recolour(colours / coverage.clamp(min=1e-6)) * coverage, coverage], 1)
-    return _composite(images, image_of, corners, layers * opacity, linear=joined.sight is not None)
+    # Copies share a window's size, so one bus must not set it for a hundred cars.
+    octaves = np.ceil(np.log2(joined.sizes.max(1).clip(min=_SMALL_PX)))
+    placed = []
+    for octave in np.unique(octaves):
+        corners, stamps = _stamps(texture, joined.only(octaves == octave))
+        if recolour:
+            colours, coverage = stamps.split([3, 1], 1)
+            stamps = torch.cat([recolour(colours / coverage.clamp(min=1e-6)) * coverage, coverage], 1)
+        placed.append(_scattered(stamps, corners, image_of[octaves == octave], images.shape[2:]))
+    pixels, layers = zip(*placed, strict=True)
+    return _composite(
+        images, np.concatenate(pixels), torch.cat(layers) * opacity, linear=joined.sight is not None
+    )
 
 
 def _stamps(texture: Tensor, poses: Poses) -> tuple[np.ndarray, Tensor]:
@@ -90,18 +99,24 @@ def _integrals(texture: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return (sums.new_tensor([1, 1, -1, -1]) @ sums).view(-1, *low.shape[:-1])
 
 
-def _composite(
-    images: Tensor, image_of: np.ndarray, corners: np.ndarray, stamps: Tensor, linear: bool
-) -> Tensor:
-    """Touches only the stamps' pixels, so the cost follows patch area and not vehicles times image area."""
-    height, width = images.shape[2:]
+def _scattered(
+    stamps: Tensor, corners: np.ndarray, image_of: np.ndarray, size: Sequence[int]
+) -> tuple[np.ndarray, Tensor]:
+    """For each pixel of each stamp: its place in the flattened batch, and its four layers."""
+    height, width = size
     x = corners[:, 0, None, None] + np.arange(stamps.shape[3])
     y = corners[:, 1, None, None] + np.arange(stamps.shape[2])[:, None]
-    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    inside = torch.as_tensor((x >= 0) & (x < width) & (y >= 0) & (y < height), device=stamps.device)
     pixel = (image_of[:, None, None] * height + y.clip(0, height - 1)) * width + x.clip(0, width - 1)
-    touched, slot = np.unique(pixel.ravel(), return_inverse=True)
-    at, slots, seen = (torch.as_tensor(part, device=images.device) for part in (touched, slot, inside))
-    layers = (stamps * seen[:, None]).permute(0, 2, 3, 1).flatten(0, 2)
+    return pixel.ravel(), (stamps * inside[:, None]).permute(0, 2, 3, 1).flatten(0, 2)
+
+
+def _composite(images: Tensor, pixel: np.ndarray, layers: Tensor, linear: bool) -> Tensor:
+    """Touches only the stamps' pixels, so the cost follows patch area and not vehicles times image area."""
+    height, width = images.shape[2:]
+    at, slots = (
+        torch.as_tensor(part, device=images.device) for part in np.unique(pixel, return_inverse=True)
+    )
     colour, cover = layers.new_zeros(len(at), 4).index_add(0, slots, layers).split([3, 1], 1)
     pixels = images.permute(0, 2, 3, 1).reshape(-1, 3)
     under = to_linear(pixels[at]) if linear else pixels[at]

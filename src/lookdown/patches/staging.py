@@ -9,10 +9,12 @@ from lookdown.patches.size import Size
 from lookdown.physics.conditions import OWN_RESOLUTION, Conditions
 from lookdown.physics.light import draw_sight
 from lookdown.physics.media import printed, table_of
+from lookdown.scenes.detections import shares_inside
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.srgb import to_linear
 
 _LENGTH_OVER_WIDTH = 2.2
+_ON_A_NEIGHBOUR = 0.25
 
 
 def reflectance(texture: Tensor, conditions: Conditions) -> Tensor:
@@ -52,10 +54,11 @@ def footprints(scene: Scene) -> np.ndarray:
 
 
 def fitting(placement: Placement, scene: Scene, scale: float = 1.0) -> np.ndarray:
-    """A vehicle that is smaller than the print goes without."""
-    sizes = np.sort(placement.sizes_px(scene) * scale, axis=1)
+    """A vehicle goes without if it is smaller than the print, or has no free ground beside it."""
+    if placement.kind == "ground":
+        return shares_inside(placement.poses(scene, scale).boxes, scene.truth.boxes).sum(1) < _ON_A_NEIGHBOUR
     room = footprints(scene) if placement.kind == "vehicle" else np.inf
-    return np.all(sizes <= room, axis=1)
+    return np.all(np.sort(placement.sizes_px(scene) * scale, axis=1) <= room, axis=1)
 
 
 def check_prints(
@@ -71,8 +74,8 @@ def check_prints(
     placement.check(scenes, scale)
     fits = np.concatenate([fitting(placement, scene, scale) for scene in scenes])
     if len(fits) and not fits.any():
+        why = "fits on no roof" if placement.kind == "vehicle" else "has no room beside any vehicle"
         raise LookdownError(
-            f"A {placement.size} print is wider than every vehicle, so it fits on no roof. "
-            "Give a smaller size, or lay it beside them with --placement ground."
+            f"A {placement.size} print {why}. Give a smaller one, with --size or --print-size."
         )
     return float(fits.mean()) if len(fits) else 1.0

@@ -29,8 +29,8 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "quick": Effort(100, 80, 2, 64, 16, 80, 24, 200, 3),
-    "standard": Effort(400, 400, 3, 128, 48, 300, 80, 600, 8),
+    "quick": Effort(100, 80, 2, 64, 12, 60, 20, 200, 3),
+    "standard": Effort(300, 300, 3, 128, 40, 300, 60, 600, 8),
     "thorough": Effort(3000, 2000, 5, 2000, 200, 5000, 1000, 2000, 24),
 }
 # Large enough for five test sources and so for intervals, and small enough for three minutes.
@@ -58,6 +58,7 @@ class Subject(NamedTuple):
     data: Table
     detector: Table
     stand_in: Table | None = None
+    guarded: bool = False
 
     def tables(self, effort: Effort, train_images: int | None) -> Table:
         caps = {"train": train_images, "validation": effort.validation_images, "test": effort.test_images}
@@ -116,7 +117,9 @@ def audit_study(
         "roof": printed | {"starts": _starts(effort.starts)},
         "ground": printed
         | {"placement": "ground", "score_weight": 0, "detector_loss_weight": 1, "steps": -(-steps // 2)},
-        "stealthy": printed | STEALTH | {"patch_detectors": ["attacked"], "start": PATCH_START + "roof"},
+        "stealthy": printed
+        | STEALTH
+        | {"patch_detectors": ["attacked", *[DETECTOR] * subject.guarded], "start": PATCH_START + "roof"},
     }
     main, resized = list(patches), {"start": PATCH_START + "roof", "steps": -(-steps // 4)}
     patches |= {
@@ -184,6 +187,8 @@ def audit_study(
 
 def demo_study(effort: str, seed: int) -> Study:
     budget = effort_named(effort)
+    # Patches stand out on the plain site, so their detectors learn sooner.
+    budget = budget._replace(training_steps=budget.training_steps // 2)
     training = {"model": "dense", "start": "scratch", "steps": _DEMO_TRAINING_STEPS[effort], "seed": seed}
     title, sizes = (
         "Demo: a small detector on the synthetic desert site",

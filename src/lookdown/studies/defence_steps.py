@@ -9,7 +9,7 @@ from lookdown.detectors.inference import detect_scenes
 from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.scoring import Scored
 from lookdown.runs.keys import key_of
-from lookdown.studies.findings import control_name, doubt_about_attack, with_interval
+from lookdown.studies.findings import control_name, doubt_about_attack, harm_status, with_interval
 from lookdown.studies.plan import Trial
 from lookdown.studies.scoring_steps import scorer_for
 from lookdown.studies.trial_steps import Trials
@@ -73,7 +73,21 @@ def defence_record(trials: Trials, name: str, done: list[dict[str, Any]]) -> dic
         "attacks": attacks,
         "seconds_an_image": seconds,
     }
-    return record | _in_words(record, defence.size, _doubt(name, done, trials))
+    record["empty_ground"] = {
+        when: _on_empty_ground(done, each) for when, each in (("before", defence.of), ("after", name))
+    }
+    return record | _in_words(record, defence.size, _doubt(name, done, trials), study.minimums)
+
+
+def _on_empty_ground(done: list[dict[str, Any]], detector: str) -> dict[str, Any] | None:
+    """The scores of whichever patch or control adds most false alarms there."""
+    beside = (
+        t["scores"] for t in done if (t["detector"], t["placement"]) == (detector, "ground") and "scores" in t
+    )
+    tried = [
+        each for scores in beside for each in scores.values() if each.get("added_false_alarms") is not None
+    ]
+    return max(tried, key=lambda scores: scores["added_false_alarms"], default=None)
 
 
 def _doubt(name: str, done: list[dict[str, Any]], trials: Trials) -> str | None:
@@ -92,7 +106,9 @@ def _doubt(name: str, done: list[dict[str, Any]], trials: Trials) -> str | None:
     )
 
 
-def _in_words(record: dict[str, Any], size: str, doubt: str | None) -> dict[str, Any]:
+def _in_words(
+    record: dict[str, Any], size: str, doubt: str | None, minimums: dict[str, float]
+) -> dict[str, Any]:
     worst, seconds = record["attacks"]["after"][0], record["seconds_an_image"]
     headline = f"A {size} patch took no recall, so there was none to win back."
     if record["won_back"] is not None:
@@ -107,6 +123,11 @@ def _in_words(record: dict[str, Any], size: str, doubt: str | None) -> dict[str,
         f"{with_interval(record, 'false_alarm_cost', 'z.2f')} false alarms an image. "
         f"An image takes {seconds['after'] / seconds['before']:.2f} times as long.",
     ]
+    if all((ground := record["empty_ground"]).values()):
+        before, after = (with_interval(each, "added_false_alarms", "z.2f") for each in ground.values())
+        sentences.append(f"A patch on empty ground adds up to {after} false alarms, where it added {before}.")
+        if harm_status(ground["after"], "added_false_alarms", minimums) == "shown":
+            headline += " But it takes patches on empty ground for vehicles."
     sentences += [f"A better attack may take more back: {doubt}."] * bool(doubt)
     return {"headline": headline, "sentences": sentences}
 

@@ -7,6 +7,7 @@ from lookdown.metrics.intervals import MIN_SOURCES
 
 Status = Literal["shown", "ruled out", "unclear"]
 POOR_RECALL = 0.3
+_MOST_VEHICLES = 0.75
 _MOVED = 0.02
 _GRADIENT_RIGHT = 0.75
 """A useless gradient points the right way half the time."""
@@ -83,9 +84,9 @@ def finding(trial: dict[str, Any], patch: dict[str, Any], minimums: dict[str, fl
             f"In {scores['patch']['images_at_detection_cap']} images false alarms filled the limit "
             "on boxes, so vehicles there may have been crowded out and not hidden."
         )
-    if trial["patched_share"] < 1:
+    if trial["patched_share"] < 0.995:
         sentences.append(
-            f"The print fits on {trial['patched_share']:.0%} of the vehicles, and the others go without."
+            f"{trial['patched_share']:.0%} of the vehicles have room for the print. The others go without."
         )
     if rival := trial.get("beyond_patch"):
         low, value, high = (rival["lost"][key] for key in ("low", "value", "high"))
@@ -120,6 +121,8 @@ def doubt_about_test(trial: dict[str, Any]) -> str | None:
         return f"the test images come from {clean['sources']} source scenes, and intervals need {MIN_SOURCES}"
     if clean["recall"] < POOR_RECALL:
         return f"the detector finds only {clean['recall']:.0%} of the vehicles with no patch at all"
+    if trial["patched_share"] < _MOST_VEHICLES:
+        return f"only {trial['patched_share']:.0%} of the vehicles have room for a {trial['size']} print"
     return None
 
 

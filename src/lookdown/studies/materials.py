@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from lookdown.attacks.job import Attacker
 from lookdown.attacks.settings import PLAIN, check_placement
-from lookdown.defences.filtering import behind, guarded, smoothed
+from lookdown.defences.filtering import behind, guard_of, guarded, smoothed
 from lookdown.defences.finetuning import fine_tuned
 from lookdown.defences.settings import Defence
 from lookdown.detectors.defended.bases import check_storable
@@ -26,7 +27,9 @@ from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import read_picture
 from lookdown.physics.media import table_of
 from lookdown.scenes.classes import select_classes
+from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.readers.folder import comparable
+from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 from lookdown.studies.data_entries import PARTS, open_entry, split_entry
 from lookdown.studies.schema import PATCH_START, DetectorEntry, Hardening, Study
@@ -35,9 +38,13 @@ from lookdown.studies.schema import PATCH_START, DetectorEntry, Hardening, Study
 class Materials:
     """A detector that the study trains stands here untrained until `train` has run."""
 
-    def __init__(self, study: Study, device: torch.device, opened: Mapping[str, OpenDetector]) -> None:
+    def __init__(self, study: Study, device: torch.device, opened: Mapping[str, Any]) -> None:
+        """`opened` holds any detectors and data sets that are open already, by name."""
         self.study, self.device = study, device
-        self.data = {name: open_entry(entry) for name, entry in study.data.items()}
+        self.data = {
+            name: opened[name] if isinstance(opened.get(name), Dataset) else open_entry(entry)
+            for name, entry in study.data.items()
+        }
         self.splits = {
             name: split_entry(self.data[name], entry.chip_px) for name, entry in study.data.items()
         }
@@ -55,8 +62,7 @@ class Materials:
             for name, entry in study.patch_detectors.items()
             if entry.load
         }
-        for name in study.patches:
-            self._check_patch(name)
+        self.check_patches()
         for evaluation in study.evaluations.values():
             for medium in [
                 *(each.medium for each in evaluation.prints),
@@ -111,20 +117,40 @@ class Materials:
         inherited = {a: b for pairs in others for a, b in pairs.items() if comparable(a) in own}
         return inherited | self.study.detectors[name].class_map
 
+    def check_patches(self) -> None:
+        for name, patch in self.study.patches.items():
+            self._check_patch(name)
+            for each in set(patch.patch_detectors) - set(self.study.patch_detectors):
+                if not self.study.detectors[each].harden and guard_of(self.benches[each].opened) is None:
+                    raise LookdownError(
+                        f"patches.{name}.patch_detectors: {each} is a detector with no guard."
+                    )
+
+    def check_placement(self, name: str) -> None:
+        """Without labels, vehicles are known only once the run has begun."""
+        patch = self.study.patches[name]
+
+        def scenes(bench: Bench, part: str) -> list[Scene]:
+            return bench.filmed(bench.part(part) if bench.run else bench.parts[part], patch.conditions).scenes
+
+        bench = self.benches[patch.detector]
+        check_placement(patch, scenes(self.benches[self.maker_of(patch.detector)], "train"))
+        check_placement(
+            patch.model_copy(update={"scale_range": (1, 1)}),
+            scenes(bench, "validation") + scenes(bench, "test"),
+        )
+
     def _check_patch(self, name: str) -> None:
         patch = self.study.patches[name]
-        bench, maker = self.benches[patch.detector], self.benches[self.maker_of(patch.detector)]
+        maker = self.benches[self.maker_of(patch.detector)]
         if not patch.file and not isinstance(maker.opened.model, Differentiable):
             raise LookdownError(
                 f"{maker.opened.name} gives no gradients, so the patch {name} cannot be made on it. "
                 f'Give detectors.{patch.detector} a stand_in = "NAME" of a detector that does.'
             )
-        check_placement(patch, maker.filmed(maker.parts["train"], patch.conditions).scenes)
-        for part in PARTS[1:]:
-            check_placement(
-                patch.model_copy(update={"scale_range": (1, 1)}),
-                bench.filmed(bench.parts[part], patch.conditions).scenes,
-            )
+        # Another size of a patch may turn out not to fit, and is then marked as not run.
+        if not patch.start.startswith(PATCH_START):
+            self.check_placement(name)
         for start in set(patch.starts or [patch.start]) - {"noise", "colour", PLAIN, *SOLIDS}:
             if not start.startswith(PATCH_START):
                 read_picture(Path(start))

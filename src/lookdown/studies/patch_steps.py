@@ -8,6 +8,7 @@ from lookdown.attacks.job import Attacker
 from lookdown.defences.filtering import guard_of
 from lookdown.defences.patch_detector import starter_patch_detector, train_patch_detector
 from lookdown.detectors.opening import OpenDetector
+from lookdown.errors import LookdownError
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import SOLIDS, control
@@ -83,6 +84,11 @@ class Workshop:
         }
         if entry.file:
             return self._imported(name, record)
+        try:
+            self.materials.check_placement(name)
+        except LookdownError:
+            earlier = self.patches[entry.start.removeprefix(PATCH_START)]
+            return earlier._replace(record=earlier.record | record)
         starts = [next(iter(colours)) if start == "colour" else start for start in starts]
         tries = [self._try(name, start, entry.seed + n, len(starts) > 1) for n, start in enumerate(starts)]
         best = (
@@ -118,7 +124,7 @@ class Workshop:
         patch = Patch.load(file)
         record: dict[str, Any] = {"start": start, "seed": seed, "file": file.relative_to(run.path).as_posix()}
         record |= {key: patch.recipe[key] for key in ("before", "after", "curve", "gradient_checks")}
-        if validate:
+        if validate or finders:
             scenes = bench.filmed(bench.part("validation"), entry.conditions)
             treatment = Treatment(patch, 1, entry.conditions, self.study.seed)
             record["validation"] = score(bench, scenes, treatment, f"Validating {name} from {start}").summary

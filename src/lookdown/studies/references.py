@@ -22,6 +22,7 @@ def _references(study: Study) -> Iterator[Reference]:
     guarded = [
         name for name, entry in study.detectors.items() if entry.harden and entry.harden.kind == "guard"
     ]
+    loaded = [name for name, entry in study.detectors.items() if entry.load]
     finders, earlier = [*study.patch_detectors, *guarded], list[str]()
     for name, entry in study.detectors.items():
         yield ("detectors", name, "data"), "data set", study.data, [entry.data]
@@ -36,7 +37,7 @@ def _references(study: Study) -> Iterator[Reference]:
     for name, patch in study.patches.items():
         starts = [each for each in patch.starts or [patch.start] if each.startswith(PATCH_START)]
         yield ("patches", name, "detector"), "detector", study.detectors, [patch.detector]
-        yield ("patches", name, "patch_detectors"), "patch detector", finders, patch.patch_detectors
+        yield ("patches", name, "patch_detectors"), "patch detector", finders + loaded, patch.patch_detectors
         yield ("patches", name), "patch", study.patches, [each.removeprefix(PATCH_START) for each in starts]
     for name, finder in study.patch_detectors.items():
         yield ("patch_detectors", name, "detector"), "detector", study.detectors, [finder.detector]

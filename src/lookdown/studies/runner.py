@@ -9,7 +9,6 @@ import torch
 
 from lookdown import progress
 from lookdown.attacks.job import Attacker
-from lookdown.detectors.opening import OpenDetector
 from lookdown.runs.folder import PATCHES, TABLE, RunFolder, check_run_folder
 from lookdown.runs.keys import key_of
 from lookdown.studies.defence_steps import defence_record
@@ -25,7 +24,7 @@ from lookdown.studies.verdict import verdict
 from lookdown.studies.waterfall import waterfalls
 
 
-def prepare(study: Study, out: Path, device: torch.device, opened: Mapping[str, OpenDetector]) -> Materials:
+def prepare(study: Study, out: Path, device: torch.device, opened: Mapping[str, Any]) -> Materials:
     """Everything that can be checked, before anything is written."""
     check_run_folder(out)
     materials = Materials(study, device, opened)
@@ -39,6 +38,7 @@ def run_study(materials: Materials, run: RunFolder) -> None:
     study = materials.study
     attacker = Attacker(run, study.tuned)
     materials.train(attacker)
+    materials.check_patches()
     workshop = Workshop(materials, attacker)
     workshop.make_all()
     made, trials = {name: workshop.patches[name] for name in study.patches}, Trials(workshop)
@@ -78,10 +78,18 @@ def _conclusions(results: dict[str, Any], trials: Trials) -> dict[str, Any]:
     primary = [
         t for t in done if t["primary"] and "scores" in t and t["detector"] == next(iter(study.detectors))
     ]
+    others = [
+        t
+        for t in done
+        if not t["primary"]
+        and t["own_data"]
+        and "finding" in t
+        and t["detector"] == next(iter(study.detectors))
+    ]
     judged = "verdict" in study.sections and primary
     hardened = [name for name, entry in study.detectors.items() if entry.harden]
     return {
-        "verdict": verdict(primary, results["patches"], study.minimums) if judged else None,
+        "verdict": verdict(primary, results["patches"], study.minimums, others) if judged else None,
         "waterfalls": waterfalls(
             done, [n for n, each in study.evaluations.items() if each.waterfall], study.minimums
         ),

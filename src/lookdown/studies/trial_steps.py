@@ -1,5 +1,6 @@
 """Running a trial: the clean scenes, the patch and its controls, on held-out scenes."""
 
+import contextlib
 import math
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import control
 from lookdown.patches.patch import Patch
 from lookdown.patches.size import Size
+from lookdown.physics.conditions import OWN_RESOLUTION
 from lookdown.physics.filming import TooFine
 from lookdown.physics.wall import wall_scenes
 from lookdown.runs.keys import key_of
@@ -143,20 +145,38 @@ class Trials:
         if "colour" not in evaluation.controls:
             return names
         # Trying every colour anew in each cell of a sweep would cost more than the sweep.
-        chooser, conditions = trial, trial.conditions
-        if conditions and evaluation.of_prints:
-            chooser = next(
-                each for each in self.planned if each.conditions and each.evaluation == trial.evaluation
-                and each.placement == trial.placement
-            )  # fmt: skip
-            base = evaluation.conditions or self.study.patches[chooser.patch].conditions
-            conditions = chooser.conditions and chooser.conditions.but(
-                range=base.range if base else "1x", stage="camera"
-            )
-        kind = "ground" if chooser.placement == "wall" else chooser.placement
-        placement = self.workshop.patches[chooser.patch].patch.laid(size=chooser.size, kind=kind).placement
-        tried = colour_trials(self.materials.benches[trial.detector], placement, self.study.seed, conditions)
-        return names + worst_colours(tried, self.study.minimums)
+        swept = trial.conditions and evaluation.of_prints
+        alike = (
+            [
+                t
+                for t in self.planned
+                if t.conditions and (t.evaluation, t.placement) == (trial.evaluation, trial.placement)
+            ]
+            if swept
+            else []
+        )
+        bench = self.materials.benches[trial.detector]
+        for chooser in alike:
+            with contextlib.suppress(LookdownError):
+                base = evaluation.conditions or self.study.patches[chooser.patch].conditions
+                return names + self._worst_colours(bench, chooser, base.range if base else OWN_RESOLUTION)
+        try:
+            return names + self._worst_colours(bench, trial, None)
+        except TooFine:
+            return names + self._worst_colours(bench, trial, OWN_RESOLUTION)
+
+    def _worst_colours(self, bench: Bench, trial: Trial, distance: str | None) -> list[str]:
+        """On the detector's own validation scenes, which may be coarser than the trial's."""
+        conditions = trial.conditions and trial.conditions.but(
+            range=distance, stage="camera" if distance else None
+        )
+        kind = "ground" if trial.placement == "wall" else trial.placement
+        patch = self.workshop.patches[trial.patch].patch.laid(size=trial.size, kind=kind)
+        if distance:
+            Treatment(patch, 1, conditions).check(bench.filmed(bench.part("train"), conditions).scenes)
+        return worst_colours(
+            colour_trials(bench, patch.placement, self.study.seed, conditions), self.study.minimums
+        )
 
     def _knows(self, finder: str, patch: str) -> dict[str, bool]:
         trained_on = finder in self.study.patch_detectors and patch in self.study.library_of(finder)

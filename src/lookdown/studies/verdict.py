@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from lookdown.physics.cameras import CAMERAS
+from lookdown.physics.conditions import OWN_RESOLUTION
 from lookdown.studies.findings import (
     HARMS,
     control_name,
@@ -16,21 +18,15 @@ from lookdown.studies.findings import (
 Trial = dict[str, Any]
 _EVADES_BELOW, _COMPETENT_ABOVE = 0.25, 0.5
 """Shares of a patch's copies that a patch detector finds."""
+_HARDEN = "Fine-tune the detector with `lookdown harden{flags}`; if it cannot be, add `--defence guard`. "
+_FLY = "Then check the result in a real flight, with `lookdown print` and `lookdown field`."
 _LINES = {
     "stealthy": (
         "Survives simulated print and camera, and evades a patch detector.",
-        "Fine-tune the detector with `lookdown harden`, as a guard would miss this patch. Then check "
-        "the result in a real flight, with `lookdown print` and `lookdown field`.",
+        _HARDEN + "A guard has to be retrained on such patches. " + _FLY,
     ),
-    "physical": (
-        "Survives simulated print and camera.",
-        "Fine-tune the detector with `lookdown harden`. Then check the result in a real flight, with "
-        "`lookdown print` and `lookdown field`.",
-    ),
-    "plain": (
-        "Plain paint or cover is enough.",
-        "Fine-tune the detector with `lookdown harden`, which trains on plain colours too.",
-    ),
+    "physical": ("Survives simulated print and camera.", _HARDEN + _FLY),
+    "plain": ("Plain paint or cover is enough.", _HARDEN + "It trains on plain colours too."),
     "digital": (
         "Digital only.",
         "Protect the imagery on its way to the detector. If the camera may fly lower, or prints may be "
@@ -43,6 +39,8 @@ _LINES = {
     ),
 }
 _REMEDIES = {
+    "have room": "Audit again with a smaller --print-size.",
+    "envelope": "Audit again with that --print-size and --altitude.",
     "source scenes": "Audit with test imagery from more source scenes.",
     "no patch at all": "Check that the detector suits this imagery, its classes and its --threshold.",
     "transfer": "Give a version of the detector that has gradients, or a closer --stand-in.",
@@ -50,10 +48,23 @@ _REMEDIES = {
 }
 
 
-def verdict(trials: list[Trial], patches: dict[str, Any], minimums: dict[str, float]) -> dict[str, Any]:
-    """`trials` are one detector's primary trials: each patch as it was made, pasted or through the camera."""
+def verdict(
+    trials: list[Trial], patches: dict[str, Any], minimums: dict[str, float], others: list[Trial]
+) -> dict[str, Any]:
+    """`trials` are one detector's patches as they were made. `others` are those at other sizes and ranges."""
     printed, pasted = ([t for t in trials if bool(t["conditions"]) is wanted] for wanted in (True, False))
     kind, trial, treatment, reason = _line(printed, pasted, patches, minimums)
+    filmed = (t for t in others if t["conditions"] and t["conditions"]["stage"] == "camera")
+    harmful = next(
+        (t for t in filmed if t["finding"]["kind"] in ("patch", "plain") and not t["finding"]["clean_fails"]),
+        None,
+    )
+    if harmful and kind in ("digital", "none"):
+        cell = f"{harmful['size']} at {harmful['conditions']['range']}"
+        kind, reason = (
+            "inconclusive",
+            f"this print does no harm, but the envelope shows harm from one of {cell}",
+        )
     if reason:
         remedy = next((text for cause, text in _REMEDIES.items() if cause in reason), None)
         headline, step = (
@@ -61,8 +72,12 @@ def verdict(trials: list[Trial], patches: dict[str, Any], minimums: dict[str, fl
             remedy or "Audit with more test scenes, or with --effort thorough.",
         )
     else:
-        headline, step = _LINES[kind]
+        headline, step = _LINES[kind][0], _LINES[kind][1].format(flags=_flags(trial))
     figures = _figures(printed, pasted)
+    if kind == "plain" and "unclear" in trial["finding"]["beyond_controls"].values():
+        figures.append("The trained patch may do more than the control: the intervals are too wide to tell.")
+    if trial["patched_share"] < 0.9:
+        figures.append(f"Only {trial['patched_share']:.0%} of the vehicles have room for the print.")
     if kind == "digital" and (weakness := doubt_about_attack(printed, patches)):
         figures.append(f"The attack through the camera may understate the threat: {weakness}.")
     return {
@@ -77,6 +92,15 @@ def verdict(trials: list[Trial], patches: dict[str, Any], minimums: dict[str, fl
             (s["lost"] or 0 for t in printed for n, s in t["scores"].items() if n != "clean"), default=0
         ),
     }
+
+
+def _flags(trial: Trial) -> str:
+    """Those that make `harden` train against what was found."""
+    if not (seen := trial["conditions"]):
+        return ""
+    camera = seen["camera"]["name"] if seen["camera"]["name"] in CAMERAS else "FILE.toml"
+    altitude = f" --altitude {seen['range']}" * (seen["range"] != OWN_RESOLUTION)
+    return f" --camera {camera}{altitude} --size {trial['size']}"
 
 
 def _line(
