@@ -7,7 +7,7 @@ import av
 import cv2
 import numpy as np
 import pypdfium2
-from tests.field import flights, pages
+from tests.fieldwork import flights, pages
 
 import lookdown as library
 from acceptance.harness import lookdown

@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
-from tests.field import flights
+from tests.fieldwork import flights
 
 import lookdown
 from lookdown.detectors.inference import Inference, detect_scenes

@@ -4,7 +4,7 @@ import numpy as np
 import pypdfium2
 import pytest
 from PIL import Image
-from tests.field import pages
+from tests.fieldwork import pages
 
 import lookdown
 from lookdown.fieldwork import outlines
