@@ -16,8 +16,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# ONLY="labels start-up" picks parts.
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks.attack_step
+	$(BIN)/python -m benchmarks $(ONLY)
 
 # About four hours on two cores. ONLY="dense demo" picks parts.
 acceptance: .venv/.bench

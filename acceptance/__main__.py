@@ -3,18 +3,13 @@
 Each part works in a new folder under runs/acceptance. Run nothing else meanwhile, as commands are timed.
 """
 
-import sys
-import tempfile
-from pathlib import Path
-
 from acceptance import camolo_study, defences, field_test, main_job, own_detector, prints, rand_study
-from acceptance.harness import ROOT, Ledger
+from acceptance.harness import run_parts
 
 PARTS = {
     "dense": main_job.dense,
     "lite": main_job.lite,
     "demo": main_job.demo,
-    "speed": main_job.speed,
     "ultralytics": own_detector.ultralytics,
     "large-scene": own_detector.large_scene,
     "rand-small": rand_study.small,
@@ -32,12 +27,4 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(PARTS):
-        sys.exit(f"No part {min(unknown)}. Choose from: {', '.join(PARTS)}")
-    ledger, runs = Ledger(), ROOT / "runs" / "acceptance"
-    runs.mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[1:] or PARTS:
-        folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=runs))
-        print(f"\n{name}, in {folder}", flush=True)
-        PARTS[name](ledger, folder)
-    sys.exit(1 if ledger.missed else 0)
+    run_parts(PARTS, "acceptance")

@@ -1,11 +1,11 @@
 """The three defences of `dense` on OIRDS, each attacked again."""
 
-from acceptance.harness import MERGED, dense_on_oirds, lookdown, with_interval
+from acceptance.harness import MERGED, trained_on_oirds, lookdown, with_interval
 
 
 def _harden(ledger, folder, defence):
     """At the detector's own threshold, and then at score 0.4, which reuses the training."""
-    command = "harden", dense_on_oirds(), *MERGED, "--defence", defence, "--out", folder
+    command = "harden", trained_on_oirds(), *MERGED, "--defence", defence, "--out", folder
     runs = {"its own threshold": lookdown(*command), "score 0.4": lookdown(*command, "--threshold", 0.4)}
     for at, finished in runs.items():
         record = finished.result["defences"]["defended"]

@@ -3,8 +3,10 @@
 import json
 import operator
 import os
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,11 +43,22 @@ def lookdown(*arguments):
     return python("-m", "lookdown", *arguments, "--json")
 
 
-def dense_on_oirds():
+def trained_on_oirds(model="dense"):
     """Trained once, for every part that is not about training."""
-    folder = ROOT / "runs" / "acceptance" / "dense-on-oirds"
-    lookdown("train", *MERGED, "--out", folder)
+    folder = ROOT / "runs" / "acceptance" / f"{model}-on-oirds"
+    lookdown("train", *MERGED, "--model", model, "--out", folder)
     return folder
+
+
+def medians_in_turn(works, rounds=5, warm_up=1):
+    """Seconds for each named function. They take turns, so that a busy moment falls on all."""
+    seconds = {name: [] for name in works}
+    for _ in range(warm_up + rounds):
+        for name, work in works.items():
+            started = time.perf_counter()
+            work()
+            seconds[name].append(time.perf_counter() - started)
+    return {name: statistics.median(times[warm_up:]) for name, times in seconds.items()}
 
 
 def with_interval(scores, name):
@@ -67,3 +80,16 @@ class Ledger:
 
     def note(self, what, measured):
         print(f"       {what}: {measured}", flush=True)
+
+
+def run_parts(parts, under):
+    """Those that the command line names, or all. Each works in a new folder in runs/`under`."""
+    if unknown := set(sys.argv[1:]) - set(parts):
+        sys.exit(f"No part {min(unknown)}. Choose from: {', '.join(parts)}")
+    ledger, runs = Ledger(), ROOT / "runs" / under
+    runs.mkdir(parents=True, exist_ok=True)
+    for name in sys.argv[1:] or parts:
+        folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=runs))
+        print(f"\n{name}, in {folder}", flush=True)
+        parts[name](ledger, folder)
+    sys.exit(1 if ledger.missed else 0)

@@ -1,6 +1,6 @@
-"""Training and attacking on OIRDS; the demo; and the attack step beside ART."""
+"""Training and attacking on OIRDS, and the demo."""
 
-from acceptance.harness import MERGED, lookdown, python
+from acceptance.harness import MERGED, lookdown
 
 
 def _train_and_attack(ledger, folder, model):
@@ -47,16 +47,6 @@ def demo(ledger, folder):
     )
     ledger.check("patches with harm shown beyond every control", shown, ">=", 1)
     note_trials(ledger, finished.result)
-
-
-def speed(ledger, folder):
-    timings = python("-m", "benchmarks.attack_step").result
-    ledger.note("seconds a step", {name: round(each["seconds"], 2) for name, each in timings.items()})
-    ledger.check("times ART, fp32", timings["lookdown, fp32"]["speed_up"], ">=", 2)
-    if "lookdown, bf16" in timings:
-        ledger.check("times ART, bf16", timings["lookdown, bf16"]["speed_up"], ">=", 3)
-    else:
-        ledger.note("times ART, bf16", "not measured, as this hardware has no bfloat16")
 
 
 def note_trials(ledger, results):

@@ -1,6 +1,6 @@
 """Prints through the simulated camera: the robust attack, the field test's study, and the audit's time."""
 
-from acceptance.harness import MERGED, OIRDS, ROOT, dense_on_oirds, lookdown, with_interval
+from acceptance.harness import MERGED, OIRDS, ROOT, trained_on_oirds, lookdown, with_interval
 
 STUDY = """
 data.oirds = {{ path = "{oirds}", merge_classes = true }}
@@ -33,7 +33,7 @@ controls = []
 
 
 def robust(ledger, folder):
-    (folder / "study.toml").write_text(STUDY.format(oirds=OIRDS, dense=dense_on_oirds()))
+    (folder / "study.toml").write_text(STUDY.format(oirds=OIRDS, dense=trained_on_oirds()))
     for at, setting in (("its own threshold", ()), ("score 0.4", ("--set", "detectors.dense.threshold=0.4"))):
         trials = lookdown("run", folder / "study.toml", "--out", folder / "run", *setting).result["trials"]
         for trial in trials:
@@ -60,7 +60,7 @@ def physical(ledger, folder):
 
 def audit(ledger, folder):
     for effort, minutes in (("standard", 10), ("quick", 3)):
-        finished = lookdown("audit", dense_on_oirds(), *MERGED, "--effort", effort, "--out", folder / effort)
+        finished = lookdown("audit", trained_on_oirds(), *MERGED, "--effort", effort, "--out", folder / effort)
         ledger.check(f"{effort}, s", finished.seconds, "<=", 60 * minutes)
         verdict = finished.result["verdict"]
         ledger.note("verdict", " ".join([verdict["headline"], *verdict["figures"]]))
