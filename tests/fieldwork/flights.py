@@ -72,11 +72,12 @@ def write_video(path, frames, times_s, rotation_deg=0, **container_options):
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream("libx264", options={"crf": "18", "preset": "veryfast", "g": "10"})
         stream.codec_context.time_base, stream.codec_context.colorspace = Fraction(1, 1000), 6
+        container.metadata["title"] = stream.metadata["handler_name"] = "Flight"
         if rotation_deg:
             stream.set_display_rotation(rotation_deg)
         for number, (pixels, time_s) in enumerate(zip(frames, times_s, strict=True)):
             if not number:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
             frame.pts, frame.time_base = round(1000 * time_s), Fraction(1, 1000)
             container.mux(stream.encode(frame))

@@ -63,6 +63,14 @@ def test_video_is_turned_upright_and_keeps_uneven_times(tmp_path, degrees, y, x)
     assert frames[0].pixels()[y, x] == pytest.approx(CORNERED[0, 0], abs=5)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_video_whose_tags_are_not_utf8_is_read(tmp_path, name):
+    content = write_video(tmp_path / name, [CORNERED] * 3, range(3)).read_bytes()
+    assert content.count(b"Flight") == 2
+    (tmp_path / name).write_bytes(content.replace(b"Flight", "Flügel".encode("latin-1")))
+    assert len(list(Video(tmp_path / name).frames())) == 3
+
+
 @pytest.mark.parametrize("name", ["a.JPG", "a.heic"])
 def test_a_phone_photo_is_turned_upright_once(tmp_path, name):
     exif = Image.Exif()

@@ -27,9 +27,9 @@ class Reel:
     def add(self, picture: np.ndarray, time_s: float) -> None:
         if self._container is None:
             self._container = self._av.open(str(self._part(self.parts)), "w")
-            stream = self._container.add_stream("libx264", options=_ENCODER)
-            stream.height, stream.width = picture.shape[:2]
-            stream.codec_context.time_base, stream.codec_context.colorspace = _TICK_S, _BT601
+            encoder = self._container.add_stream("libx264", options=_ENCODER).codec_context
+            encoder.height, encoder.width = picture.shape[:2]
+            encoder.time_base, encoder.colorspace = _TICK_S, _BT601
         frame = self._converter.reformat(self._av.VideoFrame.from_ndarray(picture, "rgb24"), format="yuv420p")
         frame.pts, frame.time_base = round(time_s / _TICK_S), _TICK_S
         self._container.mux(self._container.streams.video[0].encode(frame))

@@ -41,7 +41,7 @@ class Video:
         count, start_s, end_s, cause = 0, None, 0.0, None
         with self._open() as container:
             stream = container.streams.best("video")
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             # Otherwise the decoder paints over damage, and smeared frames would be scored.
             stream.codec_context.options = {"err_detect": "explode"}
             converter = self._av.video.reformatter.VideoReformatter()
@@ -70,9 +70,7 @@ class Video:
 
     def _open(self) -> Any:
         try:
-            return self._av.open(
-                str(self.path.absolute()), container_options=_CONTAINERS, metadata_errors="replace"
-            )
+            return self._av.open(str(self.path.absolute()), container_options=_CONTAINERS)
         except self._av.FFmpegError as error:
             raise Unreadable(
                 f"Cannot read {self.path}: {error.strerror}. A recording or copy that was cut short "
