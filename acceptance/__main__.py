@@ -3,7 +3,7 @@
 Each part works in a new folder under runs/acceptance. Run nothing else meanwhile, as commands are timed.
 """
 
-from acceptance import camolo_study, defences, field_test, main_job, own_detector, prints, rand_study
+from acceptance import camolo_study, defences, field_test, install, main_job, own_detector, prints, rand_study
 from acceptance.harness import run_parts
 
 PARTS = {
@@ -24,6 +24,8 @@ PARTS = {
     "print": field_test.prints,
     "descent": field_test.closed_loop,
     "footage": field_test.cost,
+    "wheel": install.from_wheel,
+    "git-url": install.from_git_url,
 }
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ Each command is a function of the same name. They load on first use, so importin
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lookdown.api.attacking import attack as attack
@@ -50,10 +50,15 @@ _HOMES = {
     "Patch": "patches.patch",
     "Run": "api.reporting",
 }
-__all__ = [name for name in _HOMES if name != "print"]
 
+# Hidden from type checkers, which would accept any name of a module that has a __getattr__.
+if not TYPE_CHECKING:
+    __all__ = [name for name in _HOMES if name != "print"]
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'lookdown' has no attribute {name!r}")
-    return getattr(import_module(f"lookdown.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'lookdown' has no attribute {name!r}")
+        return getattr(import_module(f"lookdown.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return list(_HOMES)

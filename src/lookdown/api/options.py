@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
+from lookdown.api.usage import check_usage
 from lookdown.errors import LookdownError
 from lookdown.physics.cameras import CAMERAS, likely_camera
 from lookdown.physics.conditions import Conditions
@@ -33,15 +34,18 @@ class Options(DataOptions, DetectorOptions, total=False):
     seed: int
 
 
-_RANGES = {"threshold": (0, 1), "tile": (32, 16_384), "batch": (1, 4096), "seed": (0, 2**62)}
+class RunOptions(TypedDict, total=False):
+    out: str | Path | None
+    path: Mapping[str, str | Path] | None
+    set: Mapping[str, Any] | None
+    seed: int | None
+    device: str | None
 
 
 def check_options(options: Mapping[str, Any], allowed: type) -> None:
     if unknown := options.keys() - allowed.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    for name, (low, high) in _RANGES.items():
-        if options.get(name) is not None and not low <= options[name] <= high:
-            raise LookdownError(f"--{name} is {options[name]}. Give a value from {low} to {high}.")
+    check_usage(options)
 
 
 def reader_settings(options: DataOptions) -> dict[str, Any]:

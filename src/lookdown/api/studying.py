@@ -7,8 +7,10 @@ from typing import Any, Literal, Unpack, overload
 import torch
 
 from lookdown.api.loading import opened_with
-from lookdown.api.options import Options, check_options, conditions_for, reader_settings
+from lookdown.api.options import Options, RunOptions, check_options, conditions_for, reader_settings
 from lookdown.api.reporting import Run, report
+from lookdown.api.study_files import check_data_is_there, copy_study, study_file
+from lookdown.api.usage import DefenceName, EffortName
 from lookdown.defences.filtering import guard_of
 from lookdown.detectors import exporting
 from lookdown.detectors.defended.bases import check_storable
@@ -48,7 +50,7 @@ def audit(
     data: str | Path,
     *,
     out: str | Path = "lookdown-audit",
-    effort: str = "standard",
+    effort: EffortName = "standard",
     scene_size: str = "80px",
     vehicle_size: str = "25%",
     print_size: str | None = None,
@@ -93,9 +95,9 @@ def harden(
     data: str | Path,
     *,
     out: str | Path,
-    defence: str = "finetune",
+    defence: DefenceName = "finetune",
     size: str = "25%",
-    effort: str = "standard",
+    effort: EffortName = "standard",
     rounds: int | None = None,
     steps: int | None = None,
     camera: Any = None,
@@ -176,34 +178,45 @@ def _subject(
 
 
 def demo(
-    *, out: str | Path = "lookdown-demo", effort: str = "standard", seed: int = 0, device: str | None = None
+    *,
+    out: str | Path = "lookdown-demo",
+    effort: EffortName = "standard",
+    seed: int = 0,
+    device: str | None = None,
 ) -> Run:
     """Train a small detector on the synthetic desert site and audit it. Nothing is downloaded."""
     return _carry_out(demo_study(effort, seed), Path(out), choose_device(device), {})
 
 
 @overload
-def run(study: str | Path, *, dry_run: Literal[False] = False, **settings: Any) -> Run: ...
+def run(study: str | Path, *, dry_run: Literal[False] = False, **options: Unpack[RunOptions]) -> Run: ...
 @overload
-def run(study: str | Path, *, dry_run: Literal[True], **settings: Any) -> list[str]: ...
-def run(  # type: ignore[misc]
+def run(study: str | Path, *, dry_run: Literal[True], **options: Unpack[RunOptions]) -> list[str]: ...
+@overload
+def run(study: str | Path, *, copy_to: str | Path) -> Path: ...
+def run(
     study: str | Path,
     *,
-    out: str | Path | None = None,
-    path: Mapping[str, str | Path] | None = None,
-    set: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    device: str | None = None,
     dry_run: bool = False,
-) -> Run | list[str]:
-    """Run a study file; running it again redoes only what changed. A dry run returns its steps.
+    copy_to: str | Path | None = None,
+    **options: Unpack[RunOptions],
+) -> Run | list[str] | Path:
+    """Run a study file, or a paper's study by name. Running it again redoes only what changed.
 
     `path` moves a data set or a loaded detector, by name. `set` replaces values, by dotted key.
+    A dry run returns the steps. `copy_to` only writes a copy of the file, to edit.
     """
-    declared = read_study(Path(study), path, {**(set or {}), **({} if seed is None else {"seed": seed})})
+    check_options(options, RunOptions)
+    file, seed = study_file(study), options.get("seed")
+    if copy_to:
+        return copy_study(file, Path(copy_to))
+    settings = {**(options.get("set") or {}), **({} if seed is None else {"seed": seed})}
+    declared = read_study(file, options.get("path"), settings)
     if dry_run:
         return step_list(declared)
-    return _carry_out(declared, Path(out or f"lookdown-{Path(study).stem}"), choose_device(device), {})
+    check_data_is_there(declared, file)
+    out = Path(options.get("out") or f"lookdown-{file.stem}")
+    return _carry_out(declared, out, choose_device(options.get("device")), {})
 
 
 def _carry_out(

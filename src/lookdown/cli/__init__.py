@@ -1,17 +1,11 @@
-"""The command line's entry point: the only place that prints an error and exits."""
+"""The command line's entry point. This package is the only place that prints an error and exits."""
 
 import ctypes
 import platform
 import sys
 from collections.abc import Sequence
 
-from cyclopts import CycloptsError
-
-from lookdown.cli import commands as commands
-from lookdown.cli import field_commands as field_commands
-from lookdown.cli import study_commands as study_commands
-from lookdown.cli.app import app
-from lookdown.errors import LookdownError
+from lookdown.cli import faults
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -25,14 +19,11 @@ def _keep_freed_memory() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Without `arguments` this is the program itself, and takes over Ctrl-C."""
+    if arguments is None:
+        faults.stop_dead_at_ctrl_c()
     _keep_freed_memory()
-    try:
-        app(arguments, exit_on_error=False, result_action="return_value")
-    except CycloptsError:
-        sys.exit(2)
-    except LookdownError as error:
-        print(f"lookdown: {error}", file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        print("lookdown: stopped. The same command carries on from the last checkpoint.", file=sys.stderr)
-        sys.exit(130)
+    with faults.explained():
+        from lookdown.cli.dispatch import dispatch
+
+        dispatch(arguments)

@@ -9,7 +9,6 @@ from typing import Any
 from cyclopts import App, Parameter
 
 import lookdown
-from lookdown.errors import LookdownError
 
 app = App(
     name="lookdown",
@@ -23,13 +22,6 @@ app = App(
 def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> Any:
     # Whatever a user's model prints must not get into the JSON.
     with lookdown.show_progress(), redirect_stdout(sys.stderr):
-        try:
-            result = work()
-        except (MemoryError, RuntimeError) as error:
-            if not isinstance(error, MemoryError) and type(error).__name__ != "OutOfMemoryError":
-                raise
-            raise LookdownError(
-                "Out of memory. Finished work is kept. Give a smaller --batch or --tile."
-            ) from error
+        result = work()
     print(json_module.dumps(getattr(result, "results", result)) if json else describe(result))
     return result

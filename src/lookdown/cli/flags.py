@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -82,7 +82,7 @@ class AttackFlags:
     """Optimisation steps."""
     start: str | None = None
     """noise, a colour's name, or a picture."""
-    placement: str | None = None
+    placement: Literal["scene", "vehicle", "ground"] | None = None
     """scene (one patch at a fixed place), vehicle (one on each) or ground (one beside each)."""
     position_px: Annotated[tuple[int, int] | None, Parameter(name="--position")] = None
     """X and Y of a scene patch's top left corner."""
@@ -104,9 +104,9 @@ class AttackFlags:
     """Scale its colours by up to this share in each step."""
     noise: float | None = None
     """Add up to this much noise to each of its pixels in each step."""
-    score: str | None = None
-    """What camolo lowers: objectness, class or product."""
-    score_of: str | None = None
+    score: Literal["objectness", "class", "product"] | None = None
+    """What camolo lowers."""
+    score_of: Literal["image", "vehicle"] | None = None
     """Lower the highest score of each image, or of each vehicle."""
     nps_weight: float | None = None
     """Weight of the distance to printable colours."""
@@ -118,10 +118,10 @@ class AttackFlags:
     """The weighted total variation below which smoothness earns nothing."""
     tv_weight: float | None = None
     """Weight of the total variation."""
-    schedule: str | None = None
-    """constant, cosine or plateau."""
-    update: str | None = None
-    """sign or adam."""
+    schedule: Literal["constant", "cosine", "plateau"] | None = None
+    """How the step size falls."""
+    update: Literal["sign", "adam"] | None = None
+    """The update rule."""
     rate: float | None = None
     """Step size, with colours from 0 to 1."""
 

@@ -2,9 +2,10 @@
 
 import sys
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import lookdown
+from lookdown.api.usage import DefenceName, EffortName
 from lookdown.cli import printing
 from lookdown.cli.app import app, show
 from lookdown.cli.field_commands import field_run
@@ -23,9 +24,6 @@ from lookdown.cli.flags import (
     pairs,
     toml_value,
 )
-from lookdown.errors import LookdownError
-
-Effort = Literal["quick", "standard", "thorough"]
 
 
 @app.command
@@ -35,7 +33,7 @@ def audit(
     /,
     *,
     out: Path = Path("lookdown-audit"),
-    effort: Effort = "standard",
+    effort: EffortName = "standard",
     scene_size: str = "80px",
     vehicle_size: str = "25%",
     print_size: str | None = None,
@@ -64,8 +62,6 @@ def audit(
         min_lost: The share of vehicles lost that counts as harm.
         min_false_alarms: The false alarms for each patch that count as harm.
     """
-    if fail_above is not None and not 0 <= fail_above <= 100:
-        raise LookdownError(f"--fail-above is {fail_above:g}. Give a percentage from 0 to 100.")
     options: dict[str, Any] = keywords(seeing, reading, running, pairing) | {"print_size": print_size}
     options |= {"out": out, "effort": effort, "scene_size": scene_size, "vehicle_size": vehicle_size}
     options |= {"stand_in": stand_in, "min_lost": min_lost, "min_false_alarms": min_false_alarms}
@@ -85,9 +81,9 @@ def harden(
     /,
     *,
     out: Path,
-    defence: Literal["finetune", "guard", "smoothing"] = "finetune",
+    defence: DefenceName = "finetune",
     size: str = "25%",
-    effort: Effort = "standard",
+    effort: EffortName = "standard",
     rounds: int | None = None,
     steps: int | None = None,
     stand_in: str | None = None,
@@ -124,7 +120,7 @@ def harden(
 def demo(
     *,
     out: Path = Path("lookdown-demo"),
-    effort: Effort = "standard",
+    effort: EffortName = "standard",
     seed: Seed = 0,
     device: Device = None,
     json: Json = False,
@@ -140,13 +136,14 @@ def demo(
 
 @app.command
 def run(
-    study: Path,
+    study: str,
     /,
     *,
     out: Path | None = None,
     path: list[str] | None = None,
     set: list[str] | None = None,
     dry_run: bool = False,
+    copy_to: Path | None = None,
     seed: int | None = None,
     device: Device = None,
     json: Json = False,
@@ -154,13 +151,18 @@ def run(
     """Run a study file. Running it again redoes only what changed.
 
     Args:
-        study: A TOML file.
+        study: A TOML file, or one of the papers' studies: rand, rand-small, rand-physical, camolo or
+            camolo-small.
         out: The run folder. By default, lookdown- and the file's name.
         path: Where a data set or a loaded detector is, as NAME=PATH. Repeatable.
         set: Replace a value, as in patches.small.steps=500. Repeatable.
         dry_run: Check the file and list the steps.
+        copy_to: Only write a copy of the study file here, to edit.
         seed: Replace the study's seed.
     """
+    if copy_to:
+        show(lambda: str(lookdown.run(study, copy_to=copy_to)), "Saved {}.".format, json)
+        return
     settings = {key: toml_value(value) for key, value in pairs(set, "--set").items()}
     options: dict[str, Any] = {"out": out, "path": pairs(path, "--path"), "set": settings, "seed": seed}
     options |= {"device": device, "dry_run": dry_run}
