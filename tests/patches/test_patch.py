@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from lookdown import LookdownError, Patch
 from lookdown.patches.controls import control, noise
@@ -13,6 +14,7 @@ from tests.miniatures import scene
     ("text", "expected"),
     [
         ("160px", (160, 160, "px")),
+        ("4096px", (4096, 4096, "px")),
         ("1.22 M", (1.22, 1.22, "m")),
         ("2x3ft", (0.6096, 0.9144, "m")),
         ("25%", (0.25, 0.25, "diagonal")),
@@ -49,6 +51,17 @@ def test_a_file_keeps_pixels_placement_and_recipe(tmp_path):
     patch.save(tmp_path / "p.png")
     again = Patch.load(tmp_path / "p.png")
     assert (again.key, again.recipe) == (patch.key, patch.recipe)
+
+
+@pytest.mark.parametrize(
+    "text", ["{", '{"format_version": 1}', '{"format_version": 1, "placement": 3, "recipe": {}}']
+)
+def test_a_damaged_text_chunk_is_explained(tmp_path, text):
+    chunks = PngInfo()
+    chunks.add_itxt("lookdown", text)
+    Image.fromarray(noise(5, 5, 0)).save(tmp_path / "p.png", pnginfo=chunks)
+    with pytest.raises(LookdownError, match=r"p.png are damaged"):
+        Patch.load(tmp_path / "p.png")
 
 
 def test_a_patch_is_never_saved_as_jpeg(tmp_path):

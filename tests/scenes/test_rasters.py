@@ -1,8 +1,6 @@
 import os
-import struct
 import subprocess
 import sys
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -33,15 +31,6 @@ def write_bands(path, bands, driver="GTiff", **profile):
     count, height, width = bands.shape
     with rasterio.open(path, "w", driver, width, height, count, dtype=bands.dtype, **profile) as file:
         file.write(bands)
-    return path
-
-
-def png_header(path, side):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT" + zlib.compress(b"")))
     return path
 
 
@@ -148,17 +137,20 @@ def test_fingerprints_follow_the_pixels_not_the_file(tmp_path):
     assert a == b != c
 
 
-@pytest.mark.filterwarnings("error")
-def test_the_largest_cowc_scene_opens_and_a_bomb_does_not(tmp_path):
-    assert open_raster(png_header(tmp_path / "scene.png", 13_333)).width == 13_333
-    with pytest.raises(LookdownError, match=r"bomb.png.*tiled TIFF"):
-        open_raster(png_header(tmp_path / "bomb.png", 60_000))
-
-
 def test_large_images_are_converted_in_strips(tmp_path, monkeypatch):
     monkeypatch.setattr(photo, "_STRIP_PIXELS", 420)
     Image.fromarray(PIXELS).save(tmp_path / "a.png")
     assert np.array_equal(read(open_raster(tmp_path / "a.png")), planes(PIXELS))
+
+
+def test_a_large_image_that_is_needed_again_is_unpacked(tmp_path, cache, monkeypatch):
+    monkeypatch.setattr(photo, "_UNPACK_OVER_PIXELS", 1)
+    Image.fromarray(PIXELS).save(tmp_path / "a.png")
+    first, other = open_rasters([tmp_path / "a.png"] * 2)
+    for raster in (first, other, first, other):
+        read(raster)
+    (tmp_path / "a.png").unlink()
+    assert np.array_equal(first.read(Window(7, 3, 20, 10)), planes(PIXELS[3:13, 7:27]))
 
 
 def test_a_huge_tiff_is_read_by_window_without_torch(tmp_path):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookdown import LookdownError
+from lookdown.studies.plan import trial_count, trials
 from lookdown.studies.study_file import read_study
 
 STUDY = """\
@@ -86,6 +87,27 @@ def test_a_mistake_is_told_once_with_its_place(read, right, wrong, message):
 def test_all_mistakes_are_told_together(read):
     with pytest.raises(LookdownError, match=r"(?s)pth.*stepz"):
         read(STUDY.replace("steps", "stepz").replace("path", "pth"))
+
+
+def test_a_mistake_after_a_value_of_several_lines_keeps_its_line(read):
+    text = STUDY.replace('["20px", "40px"]', '[\n"20px",\n"40px"\n]').replace("grid.rate", "grid.rait")
+    with pytest.raises(LookdownError, match=r"line 18, patches.corner.rait"):
+        read(text)
+
+
+@pytest.mark.parametrize("waterfall", ["true", "false"])
+def test_trials_are_counted_as_they_are_listed(read, waterfall):
+    study = read(
+        f"""{STUDY}patch_scales = [0.5, 1, 2]
+        image_scales = [0.5]
+        prints = [{{ size = "1m" }}, {{ size = "2m" }}]
+        placements = ["ground", "vehicle"]
+        ranges = ["100m", "200m", "300m"]
+        waterfall = {waterfall}
+        [evaluations.plain]
+        detectors = ["mine", "mine"]"""
+    )
+    assert sum(trial_count(study, each) for each in study.evaluations.values()) == len(trials(study)) > 190
 
 
 def test_a_file_saved_on_windows_reads_the_same(read):

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from lookdown.errors import LookdownError
 from lookdown.patches.placement import Placement, implied_kind
+from lookdown.patches.size import MAX_SIDE_PX
 from lookdown.runs.atomic import check_version, write_bytes
 from lookdown.runs.keys import key_of
 from lookdown.validation import checked
@@ -70,9 +72,15 @@ class Patch:
             )
         if text is None:
             return cls(pixels, _placed({"kind": "scene"}, placed))
-        stored = json.loads(text)
-        check_version(stored, FORMAT_VERSION, path)
-        return cls(pixels, _placed(stored["placement"], placed), stored["recipe"])
+        try:
+            stored = json.loads(text)
+            check_version(stored, FORMAT_VERSION, path)
+            placement, recipe = Placement.model_validate(stored["placement"]), dict(stored["recipe"])
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise LookdownError(
+                f"The size and recipe stored in {path} are damaged. Copy the patch again, or make it again."
+            ) from error
+        return cls(pixels, placement, recipe).laid(**placed)
 
 
 def _placed(fields: dict[str, Any], changes: dict[str, Any]) -> Placement:
@@ -101,7 +109,17 @@ def texture_of(pixels: np.ndarray) -> torch.Tensor:
 def read_picture(path: Path) -> tuple[np.ndarray, str | None]:
     """Its pixels, and lookdown's text chunk if it has one."""
     try:
-        with Image.open(path) as image:
+        # Pillow's own, higher limit would print a warning before ours is reached.
+        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
+            image = Image.open(path)
+        with image:
+            if max(image.size) > MAX_SIDE_PX:
+                raise Image.DecompressionBombError
             return np.array(image.convert("RGB")), image.info.get(_CHUNK)
-    except (OSError, Image.DecompressionBombError) as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise LookdownError(
+            f"The patch {path} is over the limit of {MAX_SIDE_PX} px a side. Scale the picture down: "
+            "its size on the ground or on paper is set by --size, not by its pixels."
+        ) from error
+    except (OSError, SyntaxError, ValueError) as error:
         raise LookdownError(f"Cannot read the patch {path}: {error}. Give a whole PNG or JPEG.") from error

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from lookdown.errors import LookdownError
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
+MAX_SIDE_PX = 4096
+_LARGEST = {"px": MAX_SIDE_PX, "m": 1000, "diagonal": 10}
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 _PATTERN = re.compile(rf"{_NUMBER}(?:x{_NUMBER})?(px|%|{'|'.join(_METRES)})")
 
@@ -27,10 +29,17 @@ class Size(NamedTuple):
                 "160px, 1.22m, 4ft, 2x3ft, or 25% of the vehicle's box diagonal."
             )
         if unit == "px":
-            return cls(width, height, "px")
-        if unit == "%":
-            return cls(width / 100, height / 100, "diagonal")
-        return cls(width * _METRES[unit], height * _METRES[unit], "m")
+            size = cls(width, height, "px")
+        elif unit == "%":
+            size = cls(width / 100, height / 100, "diagonal")
+        else:
+            size = cls(width * _METRES[unit], height * _METRES[unit], "m")
+        if max(size.width, size.height) > _LARGEST[size.unit]:
+            raise LookdownError(
+                f"'{text}' is over the limit of {_LARGEST['px']}px, {_LARGEST['m']}m or "
+                f"{_LARGEST['diagonal']:.0%} a side. Check the unit, or give a smaller size."
+            )
+        return size
 
 
 def scaled_size(text: str, factor: float) -> str:

@@ -1,7 +1,9 @@
 """Open DATA, whatever its format, or loose image files."""
 
+import gc
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,7 +44,8 @@ def open_data(
     """Read a folder or an annotation file. Of the images, only headers are read."""
     _check_gsd(gsd_m)
     try:
-        dataset = _read(str(path), format)
+        with no_garbage_collection():
+            dataset = _read(str(path), format)
     except OSError as error:
         raise LookdownError(
             f"{error.filename or path} cannot be read: {error.strerror}. Check the path and its permissions."
@@ -75,6 +78,18 @@ def check_images(scenes: Iterable[Scene]) -> None:
     images = dict.fromkeys(raster.image for raster in rasters if isinstance(raster, FileRaster))
     for image in track(images, "Checking images", len(images)):
         image.check()
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """Parsing makes millions of containers and no cycles, so the collector's passes would find nothing."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _read(name: str, format: str | None) -> Dataset:

@@ -90,9 +90,7 @@ def _open_stored(path: Path) -> StoredImage:
 
 
 def _from_8_bit(pixels: np.ndarray) -> np.ndarray:
-    planes = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
-    planes /= 255
-    return planes
+    return np.divide(pixels.transpose(2, 0, 1), np.float32(255), order="C")
 
 
 def _require_inside(window: Window, raster: Raster) -> None:

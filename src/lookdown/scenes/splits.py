@@ -9,7 +9,7 @@ import numpy as np
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.chipping import crop
-from lookdown.scenes.classes import labelled_centres
+from lookdown.scenes.classes import left_out_centres
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import Scene, Window
 
@@ -75,7 +75,7 @@ def _sources(
 ) -> tuple[list[Scene], set[str]]:
     """The scenes to share out, in at least `needed` sources, and the sources that hold vehicles."""
     # Classes that were left out count too, or choosing classes would move the split.
-    centres, sources = labelled_centres(dataset), sorted({scene.source for scene in scenes})
+    left_out, sources = left_out_centres(dataset), sorted({scene.source for scene in scenes})
     one_image_each = len(sources) == len(scenes)
     if len(sources) >= needed:
         if one_image_each and dataset.format in _FORMATS_WITHOUT_SOURCES:
@@ -83,9 +83,9 @@ def _sources(
                 "Each image counts as its own source scene. If some are frames of one clip or chips of "
                 "one scene, scores and intervals are too hopeful: group them with --group-by."
             )
-        return scenes, {scene.source for scene in scenes if centres[scene.name]}
+        return scenes, {scene.source for scene in scenes if len(scene.truth) or scene.name in left_out}
     # The same block of two frames need not show the same ground, so clips are not cut into blocks.
-    blocks, occupied = _blocks(scenes if one_image_each else [], centres)
+    blocks, occupied = _blocks(scenes if one_image_each else [], left_out)
     if len(blocks) < needed:
         raise LookdownError(
             f"{dataset.name} has too few source scenes to split ({', '.join(sources)}); {needed} are needed. "
@@ -118,10 +118,10 @@ def _hold_out(
     return [s for s in scenes if s.source not in chosen], [s for s in scenes if s.source in chosen]
 
 
-def _blocks(scenes: list[Scene], centres: dict[str, list[list[float]]]) -> tuple[list[Scene], set[str]]:
+def _blocks(scenes: list[Scene], left_out: dict[str, list[list[float]]]) -> tuple[list[Scene], set[str]]:
     blocks, occupied = [], set()
     for scene in scenes:
-        points = np.reshape(centres[scene.name], (-1, 2))
+        points = np.vstack([np.rint(scene.truth.centres), *left_out.get(scene.name, [])])
         for window in _grid(scene):
             source = f"{scene.source} at {window.x},{window.y}"
             blocks.append(replace(crop(scene, window), source=source))

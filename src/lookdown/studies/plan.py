@@ -1,7 +1,8 @@
 """What a study will do: its trials, and the list for a dry run."""
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sized
 from typing import NamedTuple
 
 from lookdown.physics.conditions import STAGES, Conditions
@@ -26,17 +27,31 @@ class Trial(NamedTuple):
 def trials(study: Study) -> list[Trial]:
     found = []
     for name, evaluation in study.evaluations.items():
-        scales = {
-            (1.0, 1.0),
-            *((s, 1.0) for s in evaluation.patch_scales),
-            *((1.0, s) for s in evaluation.image_scales),
-        }
+        scales = _scales(evaluation)
         for patch in study.patches_named(evaluation.patches):
             for detector in evaluation.detectors or [study.patches[patch].detector]:
                 for data in evaluation.data or [study.detectors[detector].data]:
-                    ways = itertools.product(_ways(study, evaluation, patch), sorted(scales))
+                    ways = itertools.product(_ways(study, evaluation, patch), scales)
                     found += [Trial._make((name, patch, detector, data, *pair, *way)) for way, pair in ways]
     return found
+
+
+def trial_count(study: Study, evaluation: Evaluation) -> int:
+    """How many `trials` would list for it, without listing them."""
+
+    def product(*axes: Sized) -> int:
+        return math.prod(len(axis) or 1 for axis in axes)
+
+    ways = product(evaluation.prints, evaluation.placements, evaluation.ranges)
+    ways = ways * len(STAGES) + 1 if evaluation.waterfall else ways
+    settings = product(evaluation.detectors or (), evaluation.data or (), _scales(evaluation))
+    return len(study.patches_named(evaluation.patches)) * settings * ways
+
+
+def _scales(evaluation: Evaluation) -> list[tuple[float, float]]:
+    """Of the patch and of the image. They are varied one at a time."""
+    patch, image = [(s, 1.0) for s in evaluation.patch_scales], [(1.0, s) for s in evaluation.image_scales]
+    return sorted({(1.0, 1.0), *patch, *image})
 
 
 def _ways(study: Study, evaluation: Evaluation, patch: str) -> Iterator[tuple[str, str, Conditions | None]]:

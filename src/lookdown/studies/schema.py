@@ -34,7 +34,8 @@ PATCH_START = "patch:"
 """Before a patch's name, makes it another patch's start."""
 PLAIN_LIBRARY = ("random", "colours")
 DEFAULT_SECTIONS: list[Section] = ["findings", "outcomes", "examples", "patches", "losses"]
-MAX_GRID = 10_000
+MAX_PATCHES, MAX_TRIALS = 10_000, 100_000
+Scale = Annotated[float, Field(gt=0, le=10)]
 
 
 class _Table(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -42,8 +43,8 @@ class _Table(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 
 class Synthetic(_Table, frozen=True):
-    count: Annotated[int, Field(ge=12)]
-    side_px: Annotated[int, Field(ge=48)] = 192
+    count: Annotated[int, Field(ge=12, le=100_000)]
+    side_px: Annotated[int, Field(ge=48, le=4096)] = 192
     gsd_m: PositiveFloat = 0.15
     seed: NonNegativeInt = 0
 
@@ -178,8 +179,8 @@ class Evaluation(_Table, frozen=True):
     data: list[str] | None = None
     """By default, each detector's own."""
     controls: list[Control] = ["random", "grey", "colour"]
-    patch_scales: list[PositiveFloat] = []
-    image_scales: list[PositiveFloat] = []
+    patch_scales: list[Scale] = []
+    image_scales: list[Scale] = []
     max_images: PositiveInt | None = None
     examples: bool = True
     conditions: Conditions | None = None

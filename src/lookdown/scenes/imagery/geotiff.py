@@ -26,11 +26,11 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def _gdal(path: Path) -> Iterator[None]:
+def _gdal(path: Path, **settings: str) -> Iterator[None]:
     import rasterio
 
     try:
-        with _lock, rasterio.Env(**_SETTINGS):
+        with _lock, rasterio.Env(**_SETTINGS, **settings):
             yield
     except rasterio.errors.RasterioError as error:
         raise unreadable(path, error.__cause__ or error) from error
@@ -57,6 +57,12 @@ def _colour_bands(file: Any) -> list[int]:
     return [1, 2, 3] if file.count >= 3 else [1, 1, 1]
 
 
+def _pixel_bytes(file: Any) -> int:
+    """Interleaved bands are decoded together, whichever are asked for."""
+    apart = file.interleaving and file.interleaving.name == "band"
+    return np.dtype(file.dtypes[0].replace("complex_int16", "int32")).itemsize * (1 if apart else file.count)
+
+
 def _palette(file: Any) -> np.ndarray | None:
     if file.colorinterp[0].name != "palette":
         return None
@@ -69,12 +75,13 @@ def read_deep_png(path: Path) -> np.ndarray:
 
 
 class Tiff:
-    """A `StoredImage` of any size."""
+    """A `StoredImage` that is never decoded whole."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with _gdal(path), _open(path, "GTiff") as file:
-            refuse_bomb(path, *file.block_shapes[0][::-1])
+        # GDAL would report one huge compressed strip as single rows.
+        with _gdal(path, GDAL_ENABLE_TIFF_SPLIT="NO"), _open(path, "GTiff") as file:
+            refuse_bomb(path, (file.width, file.height), file.block_shapes[0][::-1], _pixel_bytes(file))
             self.width: int = file.width
             self.height: int = file.height
             self.nodata: float | None = file.nodata
@@ -90,4 +97,5 @@ class Tiff:
 
     def check(self) -> None:
         with _gdal(self.path), _open(self.path, "GTiff") as file:
-            file.read(window=((self.height - 1, self.height), (self.width - 1, self.width)))
+            last = (self.height - 1, self.height), (self.width - 1, self.width)
+            file.read([*self._bands, file.count], window=last)

@@ -3,22 +3,38 @@
 import os
 import struct
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
+from lookdown.errors import LookdownError
 from lookdown.scenes.imagery.cache import DECODED
 from lookdown.scenes.imagery.geotiff import read_deep_png
 from lookdown.scenes.imagery.resolution import dji_gsd_m
-from lookdown.scenes.imagery.stored import cut, refuse_bomb, unreadable
+from lookdown.scenes.imagery.stored import TO_TILED_TIFF, cut, refuse_bomb, unreadable
 from lookdown.scenes.scene import Window
 
+_limit_lock = threading.Lock()
+
+
+def _jpeg(file: IO[bytes]) -> ImageFile.ImageFile:
+    """Pillow warns at 89 megapixels as it reads the header, and survey cameras give more."""
+    with _limit_lock:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return JpegImagePlugin.JpegImageFile(file)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
 # Not Image.open: its pixel limit is global and too low for aerial scenes, and Ultralytics replaces it.
-_DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
-    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+_DECODERS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
+    b"\xff\xd8": _jpeg,
     b"\x89P": PngImagePlugin.PngImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
     b"RI": WebPImagePlugin.WebPImageFile,
@@ -38,21 +54,23 @@ def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
                 raise unreadable(path, "it is not JPEG, PNG, TIFF, BMP or WebP")
             file.seek(0)
             image = decoder(file)
-            refuse_bomb(path, *image.size)
+            refuse_bomb(path, image.size)
             yield image
+    except Image.DecompressionBombError as error:  # Pillow's WebP decoder keeps a limit of its own.
+        raise LookdownError(f"{path} is too large a WebP image to decode. {TO_TILED_TIFF}") from error
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise unreadable(path, error) from error
 
 
-def strips(image: Image.Image, mode: str) -> Iterator[tuple[int, np.ndarray]]:
-    """Each band of rows with its top, so that a large image is never copied whole."""
+def strips(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+    """Each band of rows in RGB, with its top, so that a large image is never copied whole."""
     rows = max(_STRIP_PIXELS // image.width, 1)
     for top in range(0, image.height, rows):
         box = 0, top, image.width, min(top + rows, image.height)
         strip = image if rows >= image.height else image.crop(box)
         if strip.mode == "P":
             strip = strip.convert("RGBA")  # Pillow warns when a palette's transparency is dropped directly.
-        yield top, np.asarray(strip if strip.mode == mode else strip.convert(mode))
+        yield top, strip if strip.mode == "RGB" else strip.convert("RGB")
 
 
 class Photo:
@@ -81,11 +99,12 @@ class Photo:
         return cut(DECODED.get(self._key, self._decode, keep=not whole), window)
 
     def check(self) -> None:
-        with opened(self.path) as image:
-            assert image.fp is not None
-            image.fp.seek(-8, os.SEEK_END)
-            if not image.fp.read().endswith(_ENDINGS):  # Some cameras append data; decoding settles it.
-                image.load()
+        with suppress(OSError), self.path.open("rb", buffering=0) as file:
+            file.seek(-8, os.SEEK_END)
+            if file.read().endswith(_ENDINGS):
+                return
+        with opened(self.path) as image:  # Some cameras append data; decoding settles it.
+            image.load()
 
     def _decode(self) -> np.ndarray:
         # Pillow keeps only the top byte of 16-bit colour.
@@ -100,17 +119,20 @@ class Photo:
 
     def _decode_8_bit(self) -> np.ndarray:
         with opened(self.path) as image:
-            pixels = np.empty((image.height, image.width, 3), np.uint8)
-            for top, strip in strips(image, "RGB"):
-                pixels[top : top + len(strip)] = strip
-        return pixels
+            # Stored plane by plane, as scenes are read: Pillow parts the colours faster than NumPy.
+            planes = np.empty((3, image.height, image.width), np.uint8)
+            for top, strip in strips(image):
+                for plane, colour in zip(planes[:, top : top + strip.height], "RGB", strict=True):
+                    plane[:] = np.frombuffer(strip.tobytes("raw", colour), np.uint8).reshape(plane.shape)
+        return planes.transpose(1, 2, 0)
 
 
 def _on_disk(pixels: np.ndarray) -> np.ndarray:
     """In a nameless temporary file, which goes when the process does."""
     with tempfile.TemporaryFile() as file:
-        np.ascontiguousarray(pixels).tofile(file)
-        return np.memmap(file, pixels.dtype, "r", shape=pixels.shape)
+        planes = np.ascontiguousarray(pixels.transpose(2, 0, 1))
+        planes.tofile(file)
+        return np.memmap(file, planes.dtype, "r", shape=planes.shape).transpose(1, 2, 0)
 
 
 def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """An image file's pixels as they are stored, before they are scaled."""
 
+import math
 from pathlib import Path
 from typing import Protocol
 
@@ -8,7 +9,9 @@ import numpy as np
 from lookdown.errors import LookdownError
 from lookdown.scenes.scene import Window
 
-MAX_DECODED_PIXELS = 350_000_000
+MAX_PIXELS, MAX_SIDE_PX = 40_000_000_000, 1_000_000
+MAX_DECODED_PIXELS, MAX_DECODED_BYTES = 350_000_000, 2_000_000_000
+TO_TILED_TIFF = "Convert it to a tiled TIFF, which is read by window: gdal_translate -co TILED=YES IN OUT.tif"
 
 
 class StoredImage(Protocol):
@@ -33,11 +36,21 @@ def unreadable(path: Path, cause: object) -> LookdownError:
     return LookdownError(f"{path} is cut off, damaged or not an image ({cause}). Copy or export it again.")
 
 
-def refuse_bomb(path: Path, width: int, height: int) -> None:
-    if width * height > MAX_DECODED_PIXELS:
+def refuse_bomb(
+    path: Path, size: tuple[int, int], block: tuple[int, int] | None = None, pixel_bytes: int = 4
+) -> None:
+    """Sizes are width and height. `block` is the part that is decoded at once, if that is not the whole."""
+    if math.prod(size) > MAX_PIXELS or max(size) > MAX_SIDE_PX:
         raise LookdownError(
-            f"{path} would decode {width} x {height} px at once, over the limit of {MAX_DECODED_PIXELS:,}. "
-            "Convert it to a tiled TIFF, which is read by window: gdal_translate -co TILED=YES IN OUT.tif"
+            f"{path} is {size[0]} x {size[1]} px, over the limit of {MAX_PIXELS / 1e9:g} gigapixels or "
+            f"{MAX_SIDE_PX:,} px a side. Cut it into parts, as gdal_retile does."
+        )
+    width, height = block or size
+    if width * height > MAX_DECODED_PIXELS or width * height * pixel_bytes > MAX_DECODED_BYTES:
+        raise LookdownError(
+            f"{path} would decode {width} x {height} px ({width * height * pixel_bytes / 1e9:.1f} GB) at "
+            f"once, over the limit of {MAX_DECODED_PIXELS / 1e6:g} megapixels or "
+            f"{MAX_DECODED_BYTES / 1e9:g} GB. {TO_TILED_TIFF}"
         )
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,7 +36,7 @@ def read(folder: Folder) -> Labels:
         raise LookdownError(f"{folder.root} has no COCO annotation file. Name the file, or drop --format.")
     index = ImageIndex(folder)
     labels = join([_read_file(path, folder, index) for path in files])
-    labels.skipped += [Skipped(str(path), "not a COCO box file") for path in candidates if path not in files]
+    labels.skipped += [Skipped(str(path), "not a COCO box file") for path in sorted({*candidates} - {*files})]
     return labels
 
 
@@ -49,7 +50,8 @@ def _read_file(path: Path, folder: Folder, index: ImageIndex) -> Labels:
     document = read_json(path)
     split = split_in(path.stem) or folder.split(path)
     categories = _parse(path, document, "categories", _category)
-    images = _parse(path, document, "images", lambda record: _image(record, path, split, index))
+    locate = _locator(path, index)
+    images = _parse(path, document, "images", lambda record: _image(record, path, split, locate))
     image_numbers = _numbered([image.id for image in images], path, "images")
     class_numbers = _numbered([id for id, _ in categories], path, "categories")
 
@@ -61,7 +63,8 @@ def _read_file(path: Path, folder: Folder, index: ImageIndex) -> Labels:
         area = float(record.get("area") or width * height)
         return image, label, int(record.get("iscrowd") or 0), area, x, y, x + width, y + height
 
-    table = np.array(_parse(path, document, "annotations", annotation), float).reshape(-1, 8)
+    rows = _parse(path, document, "annotations", annotation)
+    table = np.fromiter(chain.from_iterable(rows), float).reshape(-1, 8)
     labels = Labels(
         classes=[name for _, name in categories],
         category_ids=[id for id, _ in categories],
@@ -99,11 +102,13 @@ def _category(record: dict[str, Any]) -> tuple[int, str]:
     return int(record["id"]), str(record["name"]).strip()
 
 
-def _image(record: dict[str, Any], path: Path, split: str | None, index: ImageIndex) -> ImageEntry:
+def _image(
+    record: dict[str, Any], path: Path, split: str | None, locate: Callable[[str], Path]
+) -> ImageEntry:
     where = f"{path}, image {record['id']}"
     size = float(record.get("width") or 0), float(record.get("height") or 0)
     return ImageEntry(
-        path=_locate(record["file_name"].replace("\\", "/"), path, index),
+        path=locate(record["file_name"].replace("\\", "/")),
         split=split,
         source=None
         if record.get("video_id") is None
@@ -115,11 +120,12 @@ def _image(record: dict[str, Any], path: Path, split: str | None, index: ImageIn
     )
 
 
-def _locate(name: str, path: Path, index: ImageIndex) -> Path:
+def _locator(path: Path, index: ImageIndex) -> Callable[[str], Path]:
     part = path.stem.rpartition("_")[2]  # instances_val2017 has its images in val2017.
     folders = part, f"images/{part}", f"{part}/images", "", "images"
-    candidates = (Path(base, below, name) for below in folders for base in (path.parent, index.folder.root))
-    return index.folder.first_existing(candidates) or index.require(name, path)
+    places = dict.fromkeys(base / below for below in folders for base in (path.parent, index.folder.root))
+    homes = [place for place in places if place.is_dir()]
+    return lambda name: index.folder.first_existing(h / name for h in homes) or index.require(name, path)
 
 
 def _key(id: Any) -> str:

@@ -53,7 +53,8 @@ def car_pixels(mask: Path) -> tuple[tuple[int, int], np.ndarray]:
     """The mask's size, and [N, 2] x and y of its coloured pixels. Alpha has stray values, so it is unused."""
     found = []
     with opened(mask) as image:
-        for top, strip in strips(image, "RGB"):
+        for top, part in strips(image):
+            strip = np.asarray(part)
             if np.count_nonzero(strip) > max(_MAX_MARKED_SHARE * strip.size, image.width):
                 raise LookdownError(f"{mask} is not one coloured pixel a car on black. Give COWC's own mask.")
             ys, xs = np.divmod(np.unique(np.flatnonzero(strip.ravel() != 0) // 3), image.width)

@@ -1,5 +1,6 @@
 """The files of a data set, and what their places say about them."""
 
+import math
 import os
 import re
 import unicodedata
@@ -16,6 +17,9 @@ _SPLIT = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(?![a-z])", re.I)
 _SPLIT_AT_END = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(-dev)?$", re.I)
 _SPLITS = {"tr": "train", "va": "validation", "te": "test"}
 _PROSE = re.compile(r"readme|licen[cs]e|notice|copying|citation|changelog|requirements", re.I)
+# One JSON file can hold a whole data set's boxes. PyYAML reads only about 1 MB in five seconds.
+_MAX_FILE_MB = {".json": 2000, ".geojson": 2000, ".yaml": 2, ".yml": 2}
+_MAX_OTHER_FILE_MB = 100
 
 
 class Folder:
@@ -59,10 +63,14 @@ class Folder:
     def first_existing(self, candidates: Iterable[Path]) -> Path | None:
         """Spelled as `files` would spell it, so that paths can be compared."""
         found = next((path for path in candidates if path.exists()), None)
-        if found is None:
-            return None
+        if found is None or self._spelled_from_root(found):
+            return found
         respelled = Path(os.path.normpath(self.root / os.path.relpath(found, self.root)))
         return respelled if respelled.exists() else found
+
+    def _spelled_from_root(self, path: Path) -> bool:
+        start, below = path.parts[: len(self.root.parts)], path.parts[len(self.root.parts) :]
+        return start == self.root.parts and path.anchor == self.root.anchor and ".." not in below
 
     def split(self, path: Path) -> str | None:
         """The split that the folders above a file name."""
@@ -120,7 +128,17 @@ def comparable(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def refuse_large(path: Path) -> None:
+    size_mb, limit_mb = path.stat().st_size / 1e6, _MAX_FILE_MB.get(path.suffix.lower(), _MAX_OTHER_FILE_MB)
+    if size_mb > limit_mb:
+        raise LookdownError(
+            f"{path} is {math.ceil(size_mb):,} MB, over the limit of {limit_mb:,} MB for this kind of label "
+            "file. Check that it is the right file, or use a part of the data."
+        )
+
+
 def read_text(path: Path) -> str:
+    refuse_large(path)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

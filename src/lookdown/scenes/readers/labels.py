@@ -85,6 +85,10 @@ def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = 
             f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
             "Correct it there, or export the file again if it is cut off."
         ) from error
+    except (RecursionError, ValueError) as error:
+        raise LookdownError(
+            f"{path} nests too deeply or holds a number of thousands of digits. Export the file again."
+        ) from error
 
 
 def join(parts: list[Labels]) -> Labels:

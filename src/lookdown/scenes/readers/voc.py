@@ -10,7 +10,7 @@ import numpy as np
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.dataset import Skipped
-from lookdown.scenes.readers.folder import Folder, comparable, head
+from lookdown.scenes.readers.folder import Folder, comparable, head, refuse_large
 from lookdown.scenes.readers.labels import ImageEntry, Labels, classes_by_name
 from lookdown.scenes.readers.pairing import listed_splits, pair_all
 
@@ -35,7 +35,9 @@ def recognises(folder: Folder) -> bool:
 def read(folder: Folder) -> Labels:
     documents = {path: _parse(path) for path in _files(folder)}
     others = [path for path, root in documents.items() if root.tag != "annotation"]
-    pairs = pair_all(folder, [path for path in documents if path not in others], folder.images)
+    pairs = pair_all(
+        folder, [path for path, root in documents.items() if root.tag == "annotation"], folder.images
+    )
     splits = listed_splits([path for path in folder.files(".txt") if path.parent.name.lower() == "main"])
     images, objects = [], list[_Object]()
     for number, (image, file) in enumerate(pairs.items()):
@@ -61,6 +63,7 @@ def _files(folder: Folder) -> list[Path]:
 
 
 def _parse(path: Path) -> ElementTree.Element:
+    refuse_large(path)
     try:
         return ElementTree.parse(path, ElementTree.XMLParser(target=_NoDoctype())).getroot()
     except (ElementTree.ParseError, ValueError, LookupError) as error:

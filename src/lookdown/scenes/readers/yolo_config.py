@@ -30,6 +30,8 @@ class Config:
             fields = yaml.load(read_text(path), Loader=yaml.BaseLoader)
         except yaml.YAMLError as error:
             raise LookdownError(f"{path} is not valid YAML. Correct it: {error}") from error
+        except RecursionError as error:
+            raise LookdownError(f"{path} nests too deeply. Give it `names`, `train` and `val`.") from error
         if not isinstance(fields, dict):
             raise LookdownError(f"{path} has no keys. Give it `names`, `train` and `val`.")
         return cls(path, fields)
@@ -46,7 +48,7 @@ class Config:
         """Each listed image's split. One that is listed twice stays in the earlier split."""
         splits: dict[Path, str | None] = {}
         skipped, index = [], ImageIndex(folder)
-        for key, entry in self._entries():
+        for key, entry in dict.fromkeys(self._entries()):  # An alias repeats a folder in three bytes.
             if (found := folder.first_existing(self._places(entry))) is None:
                 skipped.append(Skipped(f"{self.path}, {key}: {entry}", "split is not there"))
                 continue
