@@ -59,7 +59,7 @@ def descent(site, vehicle, prints, heights_m, size=(256, 256), seed=0):
                 at, sides = centre + offset @ turn / gsd_m, np.array([[width, height]]) / gsd_m
                 poses = Poses(at[None], sides, np.array([heading]), sight)
                 image = render(image, reflectance(texture_of(picture), CONDITIONS), [poses])
-            recorded = exposed(image, CONDITIONS.camera, np.random.default_rng([seed, number]))
+            recorded = exposed(image, CONDITIONS.camera, [np.random.default_rng([seed, number])])
             shots.append(Shot(_bytes(recorded), outline, box, height_m))
         yield shots
 
@@ -113,14 +113,12 @@ def write_boxes(path, flights, frames=(0,)):
     return path
 
 
-def corner_errors_px(rows, shots):
+def corner_errors_px(rows, shots, any_way_up=False):
     """The worst corner's distance from the truth, for each row of frames.csv that has an outline."""
-    return [
-        np.linalg.norm(
-            [[float(row[f"{axis}{corner}"]) for axis in "xy"] for corner in range(1, 5)]
-            - shots[int(row["frame"])].outline,
-            axis=1,
-        ).max()
-        for row in rows
-        if row["x1"]
-    ]
+
+    def error(row):
+        corners = np.array([[float(row[f"{axis}{corner}"]) for axis in "xy"] for corner in range(1, 5)])
+        ways = [np.roll(corners, turns, 0) for turns in range(4 if any_way_up else 1)]
+        return np.linalg.norm(ways - shots[int(row["frame"])].outline, axis=2).max(1).min()
+
+    return [error(row) for row in rows if row["x1"]]

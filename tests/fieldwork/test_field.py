@@ -100,6 +100,13 @@ def test_tracking_finds_the_patch_and_recovers_a_known_effect(flown, tmp_path):
     assert (by_band[0], by_band[-1]) == (1, 0)
 
 
+@pytest.mark.parametrize("size", ["4ft", None])
+def test_without_its_picture_a_print_is_held_by_its_edges(flown, tmp_path, size):
+    rows = rows_of(scored(flown, tmp_path, patch=None, size=size), view="filmed")
+    assert len(rows) == 24
+    assert max(flights.corner_errors_px(rows, flown[1]["plain.mp4"], any_way_up=True)) < 2
+
+
 def _without_vehicle(flown, folder):
     lines = (flown[0] / "boxes.csv").read_text().splitlines()
     (folder / "print-only.csv").write_text("\n".join(line for line in lines if "vehicle" not in line))

@@ -20,6 +20,8 @@ from lookdown.scenes.detections import Detections
 
 GROUND = cv2.resize(noise(30, 30, 0), (240, 240), interpolation=cv2.INTER_CUBIC)
 SQUARE = outlines.of_box((100, 100, 140, 140))
+GROUND[100:140, 100:140] = noise(5, 5, 1).repeat(8, 0).repeat(8, 1)
+UNKNOWN = Likeness(None, None)
 
 
 def marked(side_px):
@@ -46,7 +48,7 @@ def test_a_soft_close_up_at_a_slant_is_found():
 
 
 def test_tracking_follows_a_turn_and_says_when_the_print_is_covered():
-    locator = Locator("patch", [Box("patch", (100, 100, 140, 140), 2, 0, "")], None)
+    locator = Locator("patch", [Box("patch", (100, 100, 140, 140), 2, 0, "")], UNKNOWN)
     for number in range(30):
         steps = max(number - 2, 0)
         motion = cv2.getRotationMatrix2D((100, 110), 3 * steps, 1.015**steps)
@@ -61,7 +63,7 @@ def test_tracking_follows_a_turn_and_says_when_the_print_is_covered():
 
 
 def test_a_print_lost_for_long_is_not_taken_to_be_back():
-    locator = Locator("patch", [Box("patch", (100, 100, 140, 140), 0, 0, "")], None)
+    locator = Locator("patch", [Box("patch", (100, 100, 140, 140), 0, 0, "")], UNKNOWN)
     frames = enumerate([GROUND, 0 * GROUND, GROUND, 0 * GROUND, 0 * GROUND, 0 * GROUND, GROUND])
     found_by = [locator.locate(Frame(number, number, None, None), pixels).by for number, pixels in frames]
     assert found_by == ["box", None, "tracking", None, None, None, None]
@@ -69,7 +71,7 @@ def test_a_print_lost_for_long_is_not_taken_to_be_back():
 
 def test_a_vehicle_that_is_leaving_the_frame_still_carries_its_print():
     boxes = [Box("patch", (100, 100, 140, 140), 0, 0, ""), Box("vehicle", (10, 80, 170, 160), 0, 0, "")]
-    locator = Locator("patch", boxes, None)
+    locator = Locator("patch", boxes, UNKNOWN)
     for number in range(3):
         located = locator.locate(Frame(number, number, None, None), np.roll(GROUND, -9 * number, 1))
         assert (located.by is not None, located.vehicle is None, located.carried) == (True, number == 2, True)

@@ -15,6 +15,8 @@ from lookdown.fieldwork.tracking import Tracker
 
 _SEARCH_EVERY_S = 0.5
 """How often all of a frame is searched for markers, which takes longer than decoding it."""
+_FIT_EVERY_S = 0.5
+"""How often a tracked print is fitted afresh."""
 _SMALLEST_MARKED_PX = 44
 _EDGE_PX = 2
 _GIVE_UP_S = 2.0
@@ -32,12 +34,12 @@ class Located(NamedTuple):
 
 
 class Locator:
-    def __init__(self, role: str, boxes: Sequence[Box], likeness: Likeness | None) -> None:
+    def __init__(self, role: str, boxes: Sequence[Box], likeness: Likeness) -> None:
         self._role, self._boxes, self._likeness = role, list(boxes), likeness
         self._cv2 = import_extra("cv2", "field")
         self._trackers: dict[str, Tracker] = {}
         self._used: list[int] = []
-        self._search_at_s, self._carried = 0.0, False
+        self._search_at_s, self._fit_at_s, self._carried = 0.0, 0.0, False
         self._seen_s: dict[str, float] = {}
 
     @property
@@ -47,9 +49,11 @@ class Locator:
     def locate(self, frame: Frame, pixels: np.ndarray) -> Located:
         grey = self._cv2.cvtColor(pixels, self._cv2.COLOR_RGB2GRAY)
         given = self._due(frame, grey)
-        if self._likeness and "patch" in given:
+        if "patch" in given:
             given["patch"] = self._likeness.within(pixels, given["patch"])
         patch, by = self._followed("patch", grey, given), "box" if "patch" in given else "tracking"
+        if patch is not None and (by == "box" or frame.time_s >= self._fit_at_s):
+            patch, self._fit_at_s = self._fitted(pixels, grey, patch), frame.time_s + _FIT_EVERY_S
         if (marked := self._marked(grey, patch, frame.time_s)) is not None:
             patch, by = marked, "markers"
             self._trackers["patch"] = Tracker.start(grey, marked)
@@ -69,6 +73,7 @@ class Locator:
             "trackers": trackers,
             "used": self._used,
             "search_at_s": self._search_at_s,
+            "fit_at_s": self._fit_at_s,
             "carried": self._carried,
             "seen_s": self._seen_s,
         }
@@ -76,7 +81,7 @@ class Locator:
     def restore(self, state: dict[str, Any]) -> None:
         self._trackers = {what: Tracker.restored(each) for what, each in state["trackers"].items()}
         self._used, self._search_at_s = state["used"], state["search_at_s"]
-        self._carried, self._seen_s = state["carried"], state["seen_s"]
+        self._fit_at_s, self._carried, self._seen_s = state["fit_at_s"], state["carried"], state["seen_s"]
 
     def _forget_lost(self, time_s: float) -> None:
         for what, tracker in list(self._trackers.items()):
@@ -99,18 +104,24 @@ class Locator:
         return given
 
     def _followed(self, what: str, grey: np.ndarray, given: dict[str, np.ndarray]) -> np.ndarray | None:
-        likeness, tracker = self._likeness if what == "patch" else None, self._trackers.get(what)
+        tracker = self._trackers.get(what)
         if what in given:
-            outline, renew = likeness.snapped(grey, given[what]) if likeness else given[what], True
+            outline, renew = given[what], True
         elif tracker and (followed := tracker.follow(grey)) is not None:
-            outline = likeness.snapped(grey, followed) if likeness else followed
             # A view that is partly off the frame is not worth keeping.
-            renew = tracker.stale and _in_frame(outlines.bounds(outline), grey)
+            outline, renew = followed, tracker.stale and _in_frame(outlines.bounds(followed), grey)
         else:
             return None
         if renew:
             self._trackers[what] = Tracker.start(grey, outline)
         return outline
+
+    def _fitted(self, pixels: np.ndarray, grey: np.ndarray, outline: np.ndarray) -> np.ndarray:
+        whole = _in_frame(outlines.bounds(outline), grey)
+        if not whole or (snapped := self._likeness.snapped(pixels, grey, outline)) is None:
+            return outline
+        self._trackers["patch"] = Tracker.start(grey, snapped)
+        return snapped
 
     def _marked(self, grey: np.ndarray, expected: np.ndarray | None, time_s: float) -> np.ndarray | None:
         if expected is None:

@@ -111,10 +111,10 @@ class Survey:
         unused = [f"{box.where} is past the end of {take.name}, and was not used." for box in locator.unused]
         return {"decoded": count, "taken_s": clip.taken_s, "notes": clip.notes + unused}
 
-    def _likeness(self, take: Take) -> Likeness | None:
+    def _likeness(self, take: Take) -> Likeness:
         pixels = self.patch.pixels if self.patch else None
         if not (shape := self.size_m or (pixels is not None and pixels.shape[1::-1])):
-            return None
+            return Likeness(None, None)
         if pixels is not None and take.role == "control":
             # As `print` makes it. Any other control will not look like this, and is fitted by its edges.
             pixels = self.size_m and random_control(pixels, 1000 * shape[0], 1000 * shape[1], self.seed)

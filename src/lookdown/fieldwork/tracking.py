@@ -87,7 +87,7 @@ def aligned(
         return guess, 0.0
     if not abs(warp[:, :2] - np.eye(2)).max() < _MOST_CHANGE:
         return guess, 0.0
-    return _moved(to_frame, _moved(warp, in_view - 0.5) + 0.5 + (left, top)), float(likeness)
+    return moved(to_frame, moved(warp, in_view - 0.5) + 0.5 + (left, top)), float(likeness)
 
 
 def affine(source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -108,5 +108,5 @@ def sampled(grey: np.ndarray, to_frame: np.ndarray, size: np.ndarray) -> np.ndar
     return cv2.resize(view, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def _moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ matrix[:, :2].T + matrix[:, 2]
