@@ -27,13 +27,18 @@ class Run:
         return self.results.get("verdict")
 
     def _repr_html_(self) -> str:
-        page = html.escape(self.report.read_text(encoding="utf-8"))
-        return f'<iframe srcdoc="{page}" style="width:100%;height:800px;border:0"></iframe>'
+        # The frame keeps the two pages' styles apart. Without a base, a link would load the notebook in it.
+        page = self.report.read_text(encoding="utf-8").replace(
+            "<head>", '<head><base href="about:srcdoc">', 1
+        )
+        style = "width:100%;height:800px;border:0"
+        return f'<iframe title="Report" srcdoc="{html.escape(page)}" style="{style}"></iframe>'
 
 
 def report(run: str | Path) -> Run:
     """Draw a finished run's report again, from its folder alone."""
     finished = Run(Path(run), read_results(Path(run)))
     render = render_field_page if finished.results.get("kind") == "field" else render_page
-    write_bytes(finished.report, render(finished.results, finished.folder).encode())
+    # A file's name may hold bytes that are not UTF-8.
+    write_bytes(finished.report, render(finished.results, finished.folder).encode(errors="backslashreplace"))
     return finished

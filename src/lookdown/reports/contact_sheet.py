@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from lookdown.reports.lettering import one_line
 from lookdown.scenes.chipping import window_around
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections
@@ -15,7 +18,8 @@ _COLUMNS, _MAX_TILES = 4, 16
 _TILE_PX, _GAP_PX, _LINE_PX = 320, 8, 20
 _VIEW_IN_OBJECTS = 14
 _MAX_VIEW_PX = 2048
-_COLOURS = ("#ffe119", "#00e5ff", "#ff4fd8", "#7dff4f", "#ff8c1a", "#9aa8ff", "#ff5252", "#1de9b6")
+# Few bright colours stay apart for colour-blind readers, so boxes carry their class's number too.
+COLOURS = ("#ffe119", "#35c2ff", "#ff5a00", "#7a6cff")
 _PAPER, _INK, _IGNORED = "#1c1e22", "#e8e8e8", "#ffffff"
 
 
@@ -23,8 +27,13 @@ def contact_sheet(dataset: Dataset) -> Image.Image:
     scenes = _sample(dataset.scenes)
     views = [_view(scene) for scene in scenes]
     shown = sorted({label for scene in scenes for label in scene.truth.labels.tolist()})
-    colours = {label: _COLOURS[number % len(_COLOURS)] for number, label in enumerate(shown)}
-    legend = [(dataset.classes[label], colour) for label, colour in colours.items()]
+    marks = {
+        label: (str(place + 1) * (len(shown) > 1), COLOURS[place % len(COLOURS)])
+        for place, label in enumerate(shown)
+    }
+    legend = [
+        (f"{number} " * bool(number) + dataset.classes[label], c) for label, (number, c) in marks.items()
+    ]
     legend += [("ignored", _IGNORED)] * any(len(scene.ignored) for scene in scenes)
     legend += [("synthetic imagery", _INK)] * dataset.synthetic
     columns = min(len(scenes), _COLUMNS)
@@ -34,10 +43,11 @@ def contact_sheet(dataset: Dataset) -> Image.Image:
     sheet = Image.new("RGB", size, _PAPER)
     for number, (text, colour) in enumerate(legend):
         row, column = divmod(number, 2 * columns)
-        _write(sheet, text, _GAP_PX + column * step_x // 2, _GAP_PX + row * _LINE_PX, step_x // 2, colour)
+        x, y = _GAP_PX + column * step_x // 2, _GAP_PX + row * _LINE_PX
+        _write(sheet, text, x, y, step_x // 2 - _GAP_PX, colour)
     for number, (scene, view) in enumerate(zip(scenes, views, strict=True)):
         x, y = _GAP_PX + number % columns * step_x, top + number // columns * step_y
-        tile = _tile(scene, view, colours)
+        tile = _tile(scene, view, marks)
         sheet.paste(tile, (x, y))
         _write(sheet, scene.name + " (part)" * (view != scene.window), x, y + tile.height + 3, _TILE_PX, _INK)
     return sheet
@@ -62,7 +72,7 @@ def _view(scene: Scene) -> Window:
     return window_around(scene, x, y, int(np.clip(side_px, _TILE_PX, _MAX_VIEW_PX)))
 
 
-def _tile(scene: Scene, view: Window, colours: dict[int, str]) -> Image.Image:
+def _tile(scene: Scene, view: Window, marks: dict[int, tuple[str, str]]) -> Image.Image:
     scale = _TILE_PX / max(view.width, view.height)
     pixels = (scene.read(view) * 255).round().astype(np.uint8).transpose(1, 2, 0)
     size = max(round(view.width * scale), 1), max(round(view.height * scale), 1)
@@ -76,13 +86,23 @@ def _tile(scene: Scene, view: Window, colours: dict[int, str]) -> Image.Image:
         draw.rectangle(box, outline=_IGNORED)
         draw.line(box, fill=_IGNORED)
     for box, label in zip(placed(scene.truth), scene.truth.labels.tolist(), strict=True):
-        draw.rectangle(box, outline=colours[label])
+        number, colour = marks[label]
+        draw.rectangle(box, outline=colour)
+        draw.text((box[0], box[1] - 1), number, "white", _font(9), "ls", stroke_width=1, stroke_fill=_PAPER)
     return tile
 
 
 def _write(sheet: Image.Image, text: str, x: int, y: int, width_px: int, colour: str) -> None:
-    """Text that is too long loses its start, since paths differ at their ends."""
-    font = ImageFont.load_default(13)
-    while font.getlength(text) > width_px:
-        text = "..." + text[4:]
-    ImageDraw.Draw(sheet).text((x, y), text, colour, font)
+    """Text that is too long loses its middle, since names differ at their starts and paths at their ends."""
+    whole = text = one_line(text)
+    kept = min(len(whole), width_px)
+    while _font(12).getlength(text) > width_px:
+        kept -= 1
+        text = whole[: kept // 3] + "…" + whole[kept // 3 - kept :]
+    ImageDraw.Draw(sheet).text((x, y), text, colour, _font(12))
+
+
+@cache
+def _font(size_px: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's font has accents, Greek and Cyrillic, which Pillow's lacks."""
+    return ImageFont.truetype(str(files("matplotlib") / "mpl-data/fonts/ttf/DejaVuSans.ttf"), size_px)

@@ -5,6 +5,7 @@ from typing import Any
 
 from lookdown.patches.size import Size
 from lookdown.physics.conditions import Conditions
+from lookdown.studies.findings import controls_of
 
 Trial = dict[str, Any]
 _VARIED_WITH_GAMMA = ("method", "stealth_weight", "seed", "start")
@@ -15,6 +16,11 @@ def grouped(trials: Iterable[Trial], key: Callable[[Trial], Hashable]) -> dict[A
     for trial in trials:
         groups.setdefault(key(trial), []).append(trial)
     return groups
+
+
+def worst_control(scores: dict[str, Any], harm: str) -> tuple[str, float] | None:
+    harms = [(name, scores[name][harm] or 0) for name in controls_of({"scores": scores})]
+    return max(harms, key=lambda each: each[1], default=None)
 
 
 def resizing_sweeps(trials: list[Trial]) -> list[dict[str, Any]]:
@@ -32,14 +38,19 @@ def resizing_sweeps(trials: list[Trial]) -> list[dict[str, Any]]:
 
 def envelopes(trials: list[Trial], evaluations: dict[str, Any]) -> list[dict[str, Any]]:
     """A table for each sweep of prints: a column for each range, or with only one, for each detector."""
-    tables = []
-    for (name, data), group in grouped(trials, lambda trial: (trial["evaluation"], trial["data"])).items():
-        evaluation = evaluations[name]
-        if evaluation["waterfall"] or not (evaluation["ranges"] or evaluation["prints"]):
-            continue
-        group = [t for t in group if t["patch_scale"] == t["image_scale"] == 1]
-        tables.append({"name": name, "data": data, **_table(group, by_range=len(evaluation["ranges"]) > 1)})
-    return tables
+
+    def table_of(trial: Trial) -> tuple[str, str, str, bool, str | None]:
+        seen, by_range = trial["conditions"], len(evaluations[trial["evaluation"]]["ranges"]) > 1
+        on_wall, distance = trial["placement"] == "wall", None if by_range else seen["range"]
+        return trial["evaluation"], trial["data"], seen["camera"]["name"], on_wall, distance
+
+    swept = [name for name, e in evaluations.items() if (e["ranges"] or e["prints"]) and not e["waterfall"]]
+    cells = (t for t in trials if t["evaluation"] in swept and t["patch_scale"] == t["image_scale"] == 1)
+    return [
+        dict(zip(("name", "data", "camera", "wall", "range"), key, strict=True))
+        | _table(group, key[-1] is None)
+        for key, group in grouped(cells, table_of).items()
+    ]
 
 
 def _table(trials: list[Trial], by_range: bool) -> dict[str, Any]:
@@ -47,15 +58,18 @@ def _table(trials: list[Trial], by_range: bool) -> dict[str, Any]:
         laid = trial["size"], trial["conditions"]["medium"], trial["placement"], trial["patch"]
         return (*laid, trial["detector"]) if by_range else laid
 
-    columns = grouped(trials, lambda trial: trial["conditions"]["range"] if by_range else trial["detector"])
+    def column(trial: Trial) -> str:
+        return trial["conditions"]["range"] if by_range else trial["detector"]
+
     own_gsd_m = next((t["view"]["own_gsd_m"] for t in trials if "view" in t), None)
-    heads = [{"name": name, **_sight(group[0], own_gsd_m)} for name, group in columns.items()]
     rows = sorted(grouped(trials, row).values(), key=lambda cells: _area(cells[0]["size"]))
     return {
-        "by_range": by_range,
-        "columns": heads,
-        "rows": rows,
-        "camera": trials[0]["conditions"]["camera"]["name"],
+        "columns": [{"name": n, **_sight(each[0], own_gsd_m)} for n, each in grouped(trials, column).items()],
+        "rows": [{column(trial): trial for trial in cells} for cells in rows],
+        "images": max((t["scores"]["clean"]["images"] for t in trials if "scores" in t), default=0),
+        "reasons": list(
+            dict.fromkeys(t["not_run"] for t in trials if "not_run" in t and not t["too_coarse"])
+        ),
     }
 
 
@@ -87,7 +101,7 @@ def gamma_sweeps(trials: list[Trial], patches: dict[str, Any]) -> list[list[Tria
 
 
 def finding_means(trials: list[Trial], patches: dict[str, Any]) -> list[dict[str, Any]]:
-    """For the plain patches and for the stealthy ones, on the first patch detector."""
+    """For the ordinary patches and for the stealthy ones, on the first patch detector."""
     rows = []
     for stealthy, group in grouped(
         trials, lambda t: patches[t["patch"]]["attack"]["stealth_weight"] > 0
@@ -99,5 +113,5 @@ def finding_means(trials: list[Trial], patches: dict[str, Any]) -> list[dict[str
             key: sum(each[key] or 0 for each in values) / len(values)
             for key in ("f1", "f1_50", "f1_25", "combined")
         }
-        rows.append({"kind": "Stealthy" if stealthy else "Plain", "count": len(group), **means})
+        rows.append({"kind": "Stealthy" if stealthy else "Ordinary", "count": len(group), **means})
     return rows

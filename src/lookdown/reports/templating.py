@@ -1,36 +1,19 @@
-"""The templates, with filters that embed a run's files and keep users' text as text."""
+"""Filling in a template. Users' text stays text, and the run's pictures go into the page."""
 
-import base64
-import io
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
-from PIL import Image
 
-from lookdown.errors import LookdownError
-from lookdown.progress import duration
-
-_THUMBNAIL_PX = 192
+from lookdown.reports.pictures import Pictures
 
 
-def templates_for(folder: Path) -> Environment:
-    def content(name: str) -> bytes:
-        try:
-            return (folder / name).read_bytes()
-        except OSError as error:
-            raise LookdownError(
-                f"{folder / name} is missing. Run the command that made {folder} again."
-            ) from error
-
-    def thumbnail(name: str) -> str:
-        picture, file = Image.open(io.BytesIO(content(name))), io.BytesIO()
-        picture.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX), Image.Resampling.BOX)
-        picture.save(file, "PNG")
-        return _data_url(file.getvalue(), "png")
-
+def render(template: str, folder: Path, context: dict[str, Any], **filters: Callable[..., Any]) -> str:
+    pictures = Pictures(folder)
     templates = Environment(
         loader=PackageLoader("lookdown.reports"),
         autoescape=True,
@@ -39,16 +22,17 @@ def templates_for(folder: Path) -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        embedded=lambda name: _data_url(content(name), "png" if name.endswith(".png") else "jpeg"),
-        thumbnail=thumbnail,
-        duration=duration,
+        filters,
+        picture=pictures.slot,
         styled=format,
         indented=lambda value: json.dumps(value, indent=1, ensure_ascii=False),
         file_name=lambda path: Path(path).name,
-        with_code=lambda text: Markup(re.sub("`(.*?)`", r"<code>\1</code>", str(escape(text)))),
+        with_code=_with_code,
     )
-    return templates
+    return pictures.fill(templates.get_template(template).render(context))
 
 
-def _data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def _with_code(text: str) -> Markup:
+    """Sets `commands` and --flags as code. A flag is not broken at its hyphens."""
+    marked = re.sub("`(.*?)`", r"<code>\1</code>", str(escape(text)))
+    return Markup(re.sub(r"--[a-z-]+", r'<code class="flag">\g<0></code>', marked))

@@ -54,7 +54,7 @@ def spreadsheet(results: dict[str, Any]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows([_as_text(cell) for cell in row] for row in rows)
     # Without the byte-order mark, Excel misreads accents.
-    return text.getvalue().encode("utf-8-sig")
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")
 
 
 def _as_text(cell: Any) -> Any:

@@ -1,0 +1,83 @@
+"""Plots along an attack, a training or a change of scale."""
+
+from typing import Any
+
+from markupsafe import Markup
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from lookdown.attacks.objectives import DETECTOR_LOSS
+from lookdown.reports.panels import BLACK, MARKERS, in_percent, panel, series_name, svg
+from lookdown.studies.findings import control_name, controls_of
+
+
+def _in_steps(axes: Any) -> None:
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+
+
+def objective_curves(patch: dict[str, Any]) -> Markup:
+    raises_loss = bool(patch["attack"]["detector_loss_weight"])
+    label = "Detector's loss (the attack raises it)" if raises_loss else "Top score (the attack lowers it)"
+    with panel("Attack step", label) as axes:
+        for start in patch["starts"]:
+            values = [
+                sum(v for name, v in point.items() if name.startswith(DETECTOR_LOSS))
+                if raises_loss
+                else point["score"]
+                for point in start["curve"]
+            ]
+            name = series_name(f"from {start['start'].rpartition('/')[2]}, seed {start['seed']}")
+            steps = [point["step"] for point in start["curve"]]
+            axes.plot(steps, values, lw=1.3, marker="o" * (len(steps) == 1), label=name)
+        # Scores share one scale, so that one patch's plot can be set beside another's.
+        axes.set_ylim(0, None if raises_loss else max(axes.get_ylim()[1], 1))
+        _in_steps(axes)
+        return svg(axes)
+
+
+def relative_losses(start: dict[str, Any]) -> Markup:
+    with panel("Attack step", "Loss over its first value") as axes:
+        for name, first in start["before"].items():
+            if name.startswith(DETECTOR_LOSS) and first > 0:
+                steps = [0, *(point["step"] for point in start["curve"])]
+                ratios = [1, *(point[name] / first for point in start["curve"])]
+                axes.plot(steps, ratios, lw=1.3, label=series_name(name.removeprefix(DETECTOR_LOSS)))
+        axes.set_yscale("log")
+        low, high = axes.get_ylim()
+        low, high = axes.set_ylim(min(low, 0.5), max(high, 2))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5)))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+        _in_steps(axes)
+        return svg(axes)
+
+
+def training_curve(training: dict[str, Any]) -> Markup:
+    curve = training["curve"]
+    steps = [point["step"] for point in curve]
+    with panel("Training step", "Validation score, 0 to 1") as axes:
+        axes.plot(steps, [point["map"] for point in curve], marker="o", ms=4, label="mAP")
+        axes.plot(steps, [point["mar"] for point in curve], marker="^", ms=4, label="mAR")
+        chosen = curve[steps.index(training["chosen_step"])]
+        axes.plot(chosen["step"], chosen["map"], "*", color=BLACK, ms=11, label="chosen checkpoint")
+        axes.set_ylim(-0.03, 1)
+        _in_steps(axes)
+        return svg(axes)
+
+
+def resizing_curves(trials: list[dict[str, Any]], scale: str) -> Markup:
+    """`scale` is the trials' key that varies."""
+    names = {"patch": "trained patch", "clean": "no patch"}
+    names |= {name: control_name(name) for trial in trials for name in controls_of(trial)}
+    with panel("Patch scale" if scale == "patch_scale" else "Image scale", "mAP, 0 to 1") as axes:
+        for number, (treatment, name) in enumerate(names.items()):
+            having = [trial for trial in trials if treatment in trial["scores"]]
+            at, scores = [t[scale] for t in having], [t["scores"][treatment] for t in having]
+            marker = MARKERS[number % len(MARKERS)]
+            (line,) = axes.plot(at, [each["map"] for each in scores], marker=marker, ms=4, label=name)
+            if all("map" in each["intervals"] for each in scores):
+                low, high = zip(*(each["intervals"]["map"] for each in scores), strict=True)
+                axes.fill_between(at, low, high, color=line.get_color(), alpha=0.13, lw=0)
+        axes.set_ylim(0, max(axes.get_ylim()[1], 0.1))
+        in_percent(axes.xaxis)
+        return svg(axes)
