@@ -50,6 +50,16 @@ def trained_on_oirds(model="dense"):
     return folder
 
 
+def yolo_on_oirds():
+    """A YOLOv8n that Ultralytics trained, once, and OIRDS in its format."""
+    folder = ROOT / "runs" / "acceptance" / "yolo-on-oirds"
+    if not (folder / "finished").exists():
+        training = [sys.executable, "-m", "acceptance.train_ultralytics", OIRDS, folder]
+        subprocess.run(training, cwd=ROOT, check=True, stdout=sys.stderr)
+        (folder / "finished").touch()
+    return folder / "yolov8n/weights/best.pt", folder / "oirds-yolo"
+
+
 def medians_in_turn(works, rounds=5, warm_up=1):
     """Seconds for each named function. They take turns, so that a busy moment falls on all."""
     seconds = {name: [] for name in works}

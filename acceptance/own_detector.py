@@ -1,13 +1,10 @@
 """A user's own Ultralytics model audited with one command, and a very large GeoTIFF."""
 
-import subprocess
-import sys
-
 import numpy as np
 import rasterio
 from rasterio.windows import Window
 
-from acceptance.harness import OIRDS, ROOT, lookdown
+from acceptance.harness import OIRDS, lookdown, yolo_on_oirds
 from acceptance.main_job import note_trials
 from lookdown.scenes.desert import Site, desert_dataset
 from tests.miniatures import write_coco
@@ -16,11 +13,7 @@ SIDE_PX, BLOCK_PX = 20_000, 1000
 
 
 def ultralytics(ledger, folder):
-    training = [sys.executable, "-m", "acceptance.train_ultralytics", OIRDS, folder]
-    subprocess.run(training, cwd=ROOT, check=True, stdout=sys.stderr)
-    audit = lookdown(
-        "audit", folder / "yolov8n/weights/best.pt", folder / "oirds-yolo", "--out", folder / "audit"
-    )
+    audit = lookdown("audit", *yolo_on_oirds(), "--out", folder)
     ledger.note("audit, s", round(audit.seconds))
     ledger.note("threads", audit.result["environment"]["threads"])
     ledger.check("clean mAP at IoU 0.5", audit.result["detectors"]["detector"]["clean"]["map50"], ">=", 0.5)

@@ -28,6 +28,7 @@ from pathlib import Path
 import rasterio
 from lookdown import LookdownError, Patch, inspect, load_data
 from lookdown import print as print_sheet
+from lookdown.attacks.settings import Attack, check_placement
 from lookdown.patches.size import Size
 from lookdown.scenes.scene import Window
 from lookdown.studies.study_file import read_study
@@ -146,6 +147,12 @@ def printed(out, size, **options):
     return make
 
 
+def drawn(folder):
+    tiff(folder / "a.tif", 20_000, **tiles(512))
+    scenes = f"load_data({str(folder)!r}, gsd=0.1).scenes"
+    return f"check_placement(Attack(method='lee-kolter', size='900m'), {scenes})"
+
+
 def size(text):
     return lambda folder: f"Size.parse({text!r})"
 
@@ -191,6 +198,7 @@ REFUSED = {
         text[-9:]: (size(text), r"over the limit of 4096px, 1000m or 1000%")
         for text in ("4097px", "1x3300ft", "1001%", "9" * 400 + "m")
     },
+    "patch as drawn": (drawn, r"900m patch is 9000 px in these scenes"),
     "PDF page": (printed("p.pdf", "900m"), r"5 m long"),
     "PDF pages": (printed("p.pdf", "900m", paper="a4"), r"takes [\d,]+ pages"),
     "PNG print": (printed("p.png", "900m"), r"megapixels"),

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from lookdown.errors import LookdownError as LookdownError
     from lookdown.patches.patch import Patch as Patch
     from lookdown.progress import show_progress as show_progress
+    from lookdown.runs.workers import sharing_work as sharing_work
     from lookdown.scenes.detections import Detections as Detections
 
 _HOMES = {
@@ -42,6 +43,7 @@ _HOMES = {
     "print": "api.printing",
     "report": "api.reporting",
     "run": "api.studying",
+    "sharing_work": "runs.workers",
     "show_progress": "progress",
     "train": "api.training",
     "Candidates": "detectors.protocols",

@@ -1,5 +1,6 @@
 """Progress bars and messages. The library is silent unless a caller is inside `show_progress()`."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ def show_progress() -> Iterator[None]:
     """Show progress on standard error for the length of the block."""
     # Names come from users' files, so nothing is read as markup.
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    # Under torchrun, the first worker speaks for all.
+    console.quiet = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     display = Progress(
         *columns,

@@ -36,7 +36,11 @@ def test_losses_and_gradient_agree_with_the_plain_model(model, batch):
     assert not any(isinstance(module, nn.BatchNorm2d) for module in fast.modules())
     (losses, gradient), (fast_losses, fast_gradient) = (losses_and_gradient(m, images) for m in (model, fast))
     assert torch.allclose(fast_losses, losses, rtol=1e-3, atol=1e-5)
-    assert (fast_gradient - gradient).norm() < 0.01 * gradient.norm()
+    # One ReLU on the brink can move the plain model's own gradient by more than a hundredth.
+    wobble = (losses_and_gradient(model, images + 1e-6)[1] - gradient).norm()
+    assert (fast_gradient - gradient).norm() < max(
+        0.01 * gradient.norm(), min(wobble, 0.03 * gradient.norm())
+    )
 
 
 def test_in_bfloat16_the_gradient_points_the_same_way(model):
@@ -44,6 +48,14 @@ def test_in_bfloat16_the_gradient_points_the_same_way(model):
     _, gradient = losses_and_gradient(model, images)
     _, rounded = losses_and_gradient(fast_copy(model, images, bfloat16=True), images, bfloat16=True)
     assert torch.cosine_similarity(rounded, gradient, 0) > 0.7
+
+
+def test_in_bfloat16_boxes_far_from_the_corner_are_not_rounded():
+    model, images = lookdown.load_detector(tiny("retinanet")).model, pictures(1, 96, 96)
+    model.model.transform.min_size, model.model.transform.max_size = (1100,), 1100
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        rounded = fast_copy(model, images, bfloat16=True).candidates(images).boxes
+    assert (rounded - model.candidates(images).boxes).abs().max() * 1100 / 96 < 0.5
 
 
 def test_gathered_roi_align_equals_torchvisions_on_every_level_and_over_the_edge():

@@ -82,7 +82,7 @@ def test_light_follows_the_scene():
 
 def test_exposure_and_noise_are_as_stated():
     camera = CAMERAS["phone"]
-    shots = exposed(torch.full((200, 3, 16, 16), 0.46), camera, np.random.default_rng(0))
+    shots = exposed(torch.full((200, 3, 16, 16), 0.46), camera, np.random.default_rng(0).spawn(200))
     stops = 2.2 * torch.log2(shots.mean((1, 2, 3)) / 0.46)
     assert stops.abs().max() == pytest.approx(camera.exposure_stops, rel=0.1)
     assert shots.std((1, 2, 3)).mean() == pytest.approx(camera.noise, rel=0.1)

@@ -160,7 +160,7 @@ def test_a_huge_tiff_is_read_by_window_without_torch(tmp_path):
     ) as file:
         file.write(PIXELS.transpose(2, 0, 1), window=((19_960, 20_000), (19_940, 20_000)))
     assert np.array_equal(open_raster(path).read(Window(19_940, 19_960, 60, 40)), planes(PIXELS))
-    code = "import sys, lookdown.scenes.summary; sys.exit(bool({'torch', 'rasterio'} & set(sys.modules)))"
+    code = "import sys, lookdown.api.inspecting; sys.exit(bool({'torch', 'rasterio'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

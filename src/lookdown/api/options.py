@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from lookdown.api.usage import check_usage
 from lookdown.errors import LookdownError
 from lookdown.physics.cameras import CAMERAS, likely_camera
-from lookdown.physics.conditions import Conditions
-from lookdown.physics.media import table_of
 from lookdown.validation import Place, as_option, checked
+
+if TYPE_CHECKING:
+    from lookdown.physics.conditions import Conditions
 
 
 class DataOptions(TypedDict, total=False):
@@ -54,7 +55,11 @@ def reader_settings(options: DataOptions) -> dict[str, Any]:
     return given | {"gsd_m": options.get("gsd"), "merge_classes": options.get("merge_classes", False)}
 
 
-def conditions_from(camera: Any, altitude: str | float | None, medium: str | Path | None) -> Conditions:
+def conditions_from(camera: Any, altitude: str | float | None, medium: str | Path | None) -> "Conditions":
+    # These import torch, which reading data does without.
+    from lookdown.physics.conditions import Conditions
+    from lookdown.physics.media import table_of
+
     if altitude is not None and camera is None:
         raise LookdownError(f"--altitude needs --camera: {', '.join(CAMERAS)}, or a TOML file.")
 
@@ -68,6 +73,6 @@ def conditions_from(camera: Any, altitude: str | float | None, medium: str | Pat
 
 def conditions_for(
     gsd_m: float | None, camera: Any, altitude: str | float | None, medium: str | Path | None
-) -> Conditions:
+) -> "Conditions":
     """With no camera named, the kind that takes imagery of this ground resolution."""
     return conditions_from(camera or (likely_camera(gsd_m) if altitude is None else None), altitude, medium)

@@ -19,6 +19,7 @@ from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.detectors.storage import CARD, read_card
+from lookdown.runs.atomic import remove
 from lookdown.runs.folder import open_run
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import usual_gsd_m
@@ -140,7 +141,7 @@ def harden(
         # An export of the defence that was here before would pass for this one's.
         for stale in [*folder.glob(f"{EXPORT}/model.*"), *folder.glob(f"{EXPORT}/filter*.onnx")]:
             if not same:
-                stale.unlink()
+                remove(stale)
         if export:
             exporting.export(
                 bench.opened,

@@ -11,6 +11,7 @@ from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import Patch, read_picture
+from lookdown.runs.atomic import remove
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
@@ -41,7 +42,7 @@ def make_patch(victim: Victim, attack: Attack, path: Path, key: str, title: str 
     patch.recipe["attack"]["start"] = Path(attack.start).name
     patch.save(path)
     checkpoint.discard()
-    twin.unlink(missing_ok=True)
+    remove(twin)
 
 
 def watchers_of(finders: Sequence[PatchFinder], attack: Attack) -> list[Watcher]:

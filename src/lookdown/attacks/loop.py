@@ -10,18 +10,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown import progress
-from lookdown.attacks.objectives import detector_terms, stealth_term, texture_terms, weighted
+from lookdown.attacks.batch import batch_loss
 from lookdown.attacks.regularisers import median_filtered
 from lookdown.attacks.settings import Attack, check_placement
-from lookdown.attacks.victim import Sample, Victim
+from lookdown.attacks.victim import Victim
 from lookdown.errors import LookdownError
 from lookdown.patches.controls import SOLIDS, noise
 from lookdown.patches.patch import Patch, read_picture, texture_of
-from lookdown.patches.rendering import Recolour, render
-from lookdown.patches.staging import reflectance
-from lookdown.physics.sensor import exposed, with_halved_colour
+from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.runs.checkpoints import Checkpoint
-from lookdown.runs.seeding import seeded
 
 _CURVE_POINTS = 100
 _PLATEAU_POINTS = 10
@@ -30,11 +27,12 @@ _GRADIENT_CHECKS, _CHECK_STEP = 6, 0.03
 _STEPS, _PROBES = 1, 2
 
 
+@keeping_freed_memory()
 def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str = "Attacking") -> Patch:
     """The patch's recipe records the attack, its loss curve, and its objective before and after."""
     check_placement(attack, victim.scenes_for(attack))
     texture = starting_texture(victim, attack).requires_grad_()
-    adam = torch.optim.Adam([texture], attack.rate, amsgrad=True)
+    adam = torch.optim.Adam([texture], attack.rate, amsgrad=True, fused=True)
     state: dict[str, Any] = {"step": 0, "curve": [], "recent": []}
     if saved := checkpoint.load():
         texture.detach().copy_(saved.pop("texture"))
@@ -48,14 +46,7 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
     remaining = range(state["step"], attack.steps)
     for step in progress.track(remaining, title, attack.steps, state["step"], foretell=True):
         adam.param_groups[0]["lr"] = rate_at(attack, step, [point["total"] for point in state["curve"]])
-        with seeded(victim.device, attack.seed, _STEPS, step) as generator:
-            terms = take_step(
-                victim,
-                attack,
-                texture,
-                adam,
-                generator,
-            )
+        terms = take_step(victim, attack, texture, adam, step)
         state["step"] = step + 1
         state["recent"].append(terms)
         if len(state["recent"]) >= attack.steps / _CURVE_POINTS or step + 1 == attack.steps:
@@ -92,74 +83,22 @@ def starting_texture(victim: Victim, attack: Attack) -> Tensor:
     else:
         pixels, _ = read_picture(Path(attack.start))
     texture = functional.interpolate(texture_of(pixels)[None], shape, mode="bilinear", antialias=True)[0]
-    return texture.to(victim.device)
-
-
-def loss_terms(
-    victim: Victim, attack: Attack, texture: Tensor, generator: np.random.Generator
-) -> dict[str, Tensor]:
-    """Draw a batch, paste the patch under random conditions, and ask the detector."""
-    drawn, conditions = median_filtered(texture, attack.median_px), attack.conditions
-    drawn = reflectance(drawn, conditions) if conditions else drawn
-    by_size: dict[tuple[int, int], list[Sample]] = {}
-    for _ in range(attack.batch):
-        sample = victim.draw(attack, generator)
-        by_size.setdefault((sample.view.width, sample.view.height), []).append(sample)
-    terms: dict[str, Tensor] = {}
-    for samples in by_size.values():
-        views, poses, clean = zip(*samples, strict=True)
-        images = render(victim.pixels(views), drawn, poses, attack.opacity, _lighting(attack, generator))
-        if conditions and conditions.reaches("camera"):
-            images = with_halved_colour(exposed(images, conditions.camera, generator))
-        with victim.precision():
-            found = detector_terms(
-                attack, victim.model, victim.counted, images, [v.truth for v in views], clean
-            )
-            if victim.patch_detectors:
-                found["stealth"] = stealth_term(attack, victim.patch_detectors, images, poses)
-        for name, term in found.items():
-            terms[name] = terms.get(name, 0) + term * (len(samples) / attack.batch)
-    return terms | texture_terms(attack, texture)
-
-
-def _lighting(attack: Attack, generator: np.random.Generator) -> Recolour | None:
-    if not (attack.contrast or attack.brightness or attack.noise):
-        return None
-
-    def recolour(colours: Tensor) -> Tensor:
-        def within(limit: float, shape: tuple[int, ...]) -> Tensor:
-            return colours.new_tensor(generator.uniform(-limit, limit, shape))
-
-        each = (len(colours), 1, 1, 1)
-        lit = colours * (1 + within(attack.contrast, each)) + within(attack.brightness, each)
-        return (lit + within(attack.noise, colours.shape)).clamp(0, 1)
-
-    return recolour
+    return texture.contiguous().to(victim.device)
 
 
 def take_step(
-    victim: Victim, attack: Attack, texture: Tensor, adam: torch.optim.Adam, generator: np.random.Generator
+    victim: Victim, attack: Attack, texture: Tensor, adam: torch.optim.Adam, step: int
 ) -> dict[str, Tensor]:
-    terms = loss_terms(victim, attack, texture, generator)
-    total = weighted(attack, terms)
-    gradient = _gradient(total, texture)
+    terms, total, gradient = batch_loss(victim, attack, texture, _STEPS, step)
     with torch.no_grad():
         if attack.update == "sign":
             texture -= adam.param_groups[0]["lr"] * gradient.sign()
         else:
-            texture.grad = gradient
+            texture.grad = gradient.contiguous()
             adam.step()
         texture.clamp_(0, 1)
     # A gradient that is not finite spoils the total, which is checked when the curve is next drawn.
-    return {name: term.detach() for name, term in terms.items()} | {
-        "total": total.detach() + 0 * gradient.sum()
-    }
-
-
-def _gradient(loss: Tensor, texture: Tensor) -> Tensor:
-    # A detector that cuts its gradient leaves the patch as it was, and the objective then shows it.
-    gradient = torch.autograd.grad(loss, texture, allow_unused=True)[0] if loss.requires_grad else None
-    return torch.zeros_like(texture) if gradient is None else gradient
+    return terms | {"total": total + 0 * gradient.sum()}
 
 
 def _gradient_checks(victim: Victim, attack: Attack, texture: Tensor) -> list[bool]:
@@ -167,19 +106,12 @@ def _gradient_checks(victim: Victim, attack: Attack, texture: Tensor) -> list[bo
 
     An objective can move under a useless gradient, as a random walk changes the patch's colours too.
     """
-
-    def objective(probe: int, tried: Tensor) -> Tensor:
-        with seeded(victim.device, attack.seed, _PROBES, probe) as generator:
-            terms = loss_terms(victim, attack, tried, generator)
-        return weighted(
-            attack, {name: term for name, term in terms.items() if name not in ("nps", "tv", "stealth")}
-        )
-
-    checks = []
+    bare, checks = attack.model_copy(update={"nps_weight": 0, "tv_weight": 0, "stealth_weight": 0}), []
     for probe in range(min(_GRADIENT_CHECKS, math.ceil(attack.steps / 20))):
-        step = _CHECK_STEP * _gradient(objective(probe, texture), texture).sign()
+        step = _CHECK_STEP * batch_loss(victim, bare, texture, _PROBES, probe).gradient.sign()
         with torch.no_grad():
-            down, up = (objective(probe, (texture + way * step).clamp(0, 1)) for way in (-1, 1))
+            tried = ((texture + way * step).clamp(0, 1) for way in (-1, 1))
+            down, up = (batch_loss(victim, bare, each, _PROBES, probe).total for each in tried)
         checks.append(bool(down < up))
     return checks
 
@@ -196,8 +128,6 @@ def _mean(steps: list[dict[str, Tensor]]) -> dict[str, float]:
 
 def _probe(victim: Victim, attack: Attack, texture: Tensor) -> dict[str, float]:
     """The terms on fixed images under fixed conditions, so that before and after can be compared."""
-    steps = []
-    for probe in range(min(math.ceil(_PROBE_IMAGES / attack.batch), math.ceil(attack.steps / 20))):
-        with torch.no_grad(), seeded(victim.device, attack.seed, _PROBES, probe) as generator:
-            steps.append(loss_terms(victim, attack, texture, generator))
-    return _mean(steps)
+    count = min(math.ceil(_PROBE_IMAGES / attack.batch), math.ceil(attack.steps / 20))
+    with torch.no_grad():
+        return _mean([batch_loss(victim, attack, texture, _PROBES, probe).terms for probe in range(count)])

@@ -12,6 +12,7 @@ from lookdown.attacks.regularisers import non_printability, total_variation
 from lookdown.attacks.settings import Attack
 from lookdown.detectors.protocols import Candidates, Differentiable
 from lookdown.patches.placement import Poses
+from lookdown.runs.devices import sent
 from lookdown.scenes.detections import Detections
 
 DETECTOR_LOSS = "detector/"
@@ -20,50 +21,37 @@ _ON_VEHICLE_IOU = 0.1
 _SUREST, _LOGIT_COST = 1e-6, 1 / 3
 
 
-def detector_terms(
-    attack: Attack,
-    model: Differentiable,
-    counted: np.ndarray,
-    images: Tensor,
-    vehicles: Sequence[Detections],
-    clean: Sequence[Detections],
-) -> dict[str, Tensor]:
-    """`counted` are the model's labels that are vehicles; `clean` its own predictions without the patch."""
-    terms: dict[str, Tensor] = {}
-    if attack.detector_loss_weight:
-        terms |= {DETECTOR_LOSS + name: loss for name, loss in model.losses(images, clean).items()}
-    if attack.score_weight:
-        boxes = [each.boxes for each in vehicles]
-        terms["score"] = _mean(_highest(attack, model.candidates(images), counted, boxes))
-    return terms
+def detector_losses(model: Differentiable, images: Tensor, clean: Sequence[Detections]) -> dict[str, Tensor]:
+    """`clean` are the model's own predictions without the patch."""
+    return {DETECTOR_LOSS + name: loss for name, loss in model.losses(images, clean).items()}
 
 
-def stealth_term(
+def score_sum(
+    attack: Attack, model: Differentiable, counted: np.ndarray, images: Tensor, vehicles: Sequence[np.ndarray]
+) -> Tensor:
+    """`counted` are the model's labels that are vehicles."""
+    return _highest(attack, model.candidates(images), sent(counted, images.device), vehicles).sum()
+
+
+def stealth_sum(
     attack: Attack,
     patch_detectors: Sequence[tuple[Differentiable, float]],
     images: Tensor,
     poses: Sequence[Poses],
 ) -> Tensor:
-    """Each patch detector comes with the score at which it raises the alarm."""
+    """Over the copies, averaged over the patch detectors. Each comes with the score of its alarm."""
     copies, costs = [each.boxes.astype(np.float32) for each in poses], []
     for model, alarm in patch_detectors:
-        scores, free = (
-            _highest(attack, model.candidates(images), slice(None), copies),
-            attack.stealth_margin * alarm,
-        )
-        # A logit keeps its gradient where the patch detector is sure.
-        costs.append(
-            _LOGIT_COST * (scores.logit(_SUREST) - math.log(free / (1 - free))).relu() if free else scores
-        )
-    return _mean(torch.cat(costs))
-
-
-def _mean(scores: Tensor) -> Tensor:
-    return scores.sum() / max(len(scores), 1)
+        scores = _highest(attack, model.candidates(images), slice(None), copies)
+        if free := attack.stealth_margin * alarm:
+            # A logit keeps its gradient where the patch detector is sure.
+            scores = _LOGIT_COST * (scores.logit(_SUREST) - math.log(free / (1 - free))).relu()
+        costs.append(scores.sum())
+    return torch.stack(costs).mean()
 
 
 def _highest(
-    attack: Attack, candidates: Candidates, counted: np.ndarray | slice, vehicles: Sequence[np.ndarray]
+    attack: Attack, candidates: Candidates, counted: Tensor | slice, vehicles: Sequence[np.ndarray]
 ) -> Tensor:
     """One score for each image, or for each of its vehicles."""
     boxes, class_scores, objectness = candidates
@@ -78,7 +66,7 @@ def _highest(
 
 def _on_vehicle(truth: np.ndarray, boxes: Tensor) -> Tensor:
     """[vehicles, candidates]: which boxes would give each vehicle away."""
-    vehicles = torch.as_tensor(truth, device=boxes.device)
+    vehicles = sent(truth, boxes.device)
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     centred = ((centres >= vehicles[:, None, :2]) & (centres <= vehicles[:, None, 2:])).all(2)
     return centred | (box_iou(vehicles, boxes) >= _ON_VEHICLE_IOU)

@@ -18,7 +18,9 @@ from pydantic import (
 )
 
 from lookdown.attacks.palettes import Palette
+from lookdown.errors import LookdownError
 from lookdown.patches.placement import Kind, Opacity, Placement, SizeText, implied_kind
+from lookdown.patches.size import MAX_SIDE_PX
 from lookdown.patches.staging import check_prints
 from lookdown.physics.conditions import Conditions, Share
 from lookdown.scenes.scene import Scene
@@ -81,7 +83,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     size: SizeText
     position_px: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     opacity: Opacity = 1.0
-    texture_px: Annotated[int, Field(gt=0, le=4096)] | None = None
+    texture_px: Annotated[int, Field(gt=0, le=MAX_SIDE_PX)] | None = None
     """The texture's longer side. By default, the size at which the patch is drawn."""
     median_px: PositiveInt = 1
 
@@ -158,5 +160,10 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 def check_placement(attack: Attack, scenes: list[Scene]) -> None:
     """The scenes are at the attack's range."""
     attack.placed.check(scenes, attack.scale_range[1])
+    if (side_px := max(attack.placed.typical_px(scenes))) > MAX_SIDE_PX:
+        raise LookdownError(
+            f"A {attack.size} patch is {side_px} px in these scenes, over the limit of {MAX_SIDE_PX} px. "
+            "Give a smaller size, or coarser imagery."
+        )
     if attack.conditions:
         check_prints(attack.placed, scenes, attack.conditions, attack.scale_range[1])

@@ -18,6 +18,7 @@ from lookdown.errors import LookdownError
 from lookdown.evaluation.bench import Bench
 from lookdown.patches.placement import Poses, shaken
 from lookdown.patches.staging import staged
+from lookdown.runs.devices import sent
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene, Window
@@ -37,6 +38,7 @@ class Sample(NamedTuple):
     view: Scene
     poses: Poses
     clean: Detections
+    luck: np.random.Generator
 
 
 def _with_gradients(patch_detector: OpenDetector) -> Differentiable:
@@ -59,7 +61,7 @@ def _poses(attack: Attack, scene: Scene, generator: np.random.Generator) -> Pose
 class Victim:
     """Shared by every attack on one detector and one set of scenes."""
 
-    def __init__(self, bench: Bench, tuned: bool = True, bfloat16: bool = True) -> None:
+    def __init__(self, bench: Bench, tuned: bool = True) -> None:
         detector, self.name, self.device = bench.detector, bench.opened.name, bench.inference.device
         if not isinstance(detector.model, Differentiable):
             raise LookdownError(
@@ -70,7 +72,7 @@ class Victim:
         self.seen, self.synthetic = bench.part("train").footprint(), bench.data.synthetic
         # Without a vehicle there is nothing to hide, and nothing for the losses to be wrong about.
         self._selection = Selection.of([scene for scene in bench.part("train").scenes if len(scene.truth)])
-        self._bfloat16 = tuned and bfloat16 and fast_at_bfloat16(self.device)
+        self._bfloat16 = tuned and fast_at_bfloat16(self.device)
         first = self.pixels(self._selection.scenes[:1])
         self.model = (
             fast_copy(detector.model, first, self._bfloat16) if tuned else frozen_copy(detector.model)
@@ -95,7 +97,13 @@ class Victim:
         return torch.autocast(self.device.type, torch.bfloat16, self._bfloat16)
 
     def pixels(self, views: Sequence[Scene]) -> torch.Tensor:
-        return torch.from_numpy(np.stack([view.read() for view in views])).to(self.device)
+        return sent(np.stack([view.read() for view in views]), self.device)
+
+    def images_a_pass(self, attack: Attack, view: Scene) -> int:
+        """Most detectors divide their losses by a count over the batch, which ties its images together."""
+        if attack.detector_loss_weight and not getattr(self.model, "losses_by_image", False):
+            return 1
+        return replace(self._bench.inference, batch=None).batch_size(self._bench.detector, view.window, 2)
 
     def draw(self, attack: Attack, generator: np.random.Generator) -> Sample:
         scenes = self.scenes_for(attack)
@@ -106,8 +114,8 @@ class Victim:
             poses = _poses(attack, scene, generator)
             if len(poses.angles) and (len(clean) or not attack.detector_loss_weight):
                 window = self._window(attack, scene, poses, generator)
-                cropped = crop(replace(scene, truth=clean), window).truth
-                return Sample(crop(scene, window), poses.within(*window), cropped)
+                cropped = crop(replace(scene, truth=clean), window).truth if len(clean) else clean
+                return Sample(crop(scene, window), poses.within(*window), cropped, generator)
         raise LookdownError(
             f"{self.name} finds nothing in the training scenes at a score of {self._bench.threshold:g}, "
             "so it has no clean predictions to attack. Check that it suits the imagery, or lower --threshold."

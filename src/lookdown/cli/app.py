@@ -9,6 +9,8 @@ from typing import Any
 from cyclopts import App, Parameter
 
 import lookdown
+from lookdown.runs import workers
+from lookdown.runs.allocator import keeping_freed_memory
 
 app = App(
     name="lookdown",
@@ -21,7 +23,13 @@ app = App(
 
 def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> Any:
     # Whatever a user's model prints must not get into the JSON.
-    with lookdown.show_progress(), redirect_stdout(sys.stderr):
-        result = work()
-    print(json_module.dumps(getattr(result, "results", result)) if json else describe(result))
+    with (
+        workers.sharing_work(),
+        keeping_freed_memory(),
+        lookdown.show_progress(),
+        redirect_stdout(sys.stderr),
+    ):
+        result, speaks = work(), workers.rank() == 0
+    if speaks:
+        print(json_module.dumps(getattr(result, "results", result)) if json else describe(result))
     return result

@@ -43,11 +43,11 @@ class Inference:
         sides = ((scene, self.tile_side(detector, scene)) for scene in scenes)
         return [chip for scene, side in sides for chip in (chips(scene, side) if side else [scene])]
 
-    def batch_size(self, detector: Detector, window: Window) -> int:
+    def batch_size(self, detector: Detector, window: Window, room: int = 1) -> int:
         # Past about this many pixels a CPU falls out of its cache and slows down.
         budget = 8_000_000 if self.device.type == "cuda" else 300_000
         pixels = max(window.width * window.height, (getattr(detector, "input_px", None) or 0) ** 2)
-        return self.batch or min(max(budget // pixels, 1), 64)
+        return self.batch or min(max(room * budget // pixels, 1), 64)
 
 
 class View(NamedTuple):

@@ -66,7 +66,7 @@ class _SparseBackward(torch.autograd.Function):
         ctx.save_for_backward(features)
         ctx.head = head
         (logits,), (deltas,) = head([features])
-        return logits.float(), deltas.float()
+        return logits, deltas
 
     @staticmethod
     def backward(ctx: Any, *output_gradients: Tensor) -> tuple[Tensor | None, None]:

@@ -17,13 +17,16 @@ from lookdown.detectors.models.box_bias import edge_residuals
 from lookdown.errors import LookdownError
 from lookdown.metrics.coco import CocoScores
 from lookdown.metrics.outcomes import best_threshold, outside_ignored_regions
+from lookdown.runs import workers
+from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.devices import sent
 from lookdown.runs.seeding import seeded
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
-_BIAS_IMAGES = 80
+_BIAS_IMAGES, _STEPS_BETWEEN_READS = 80, 20
 Dresser = Callable[[Tensor, list[Detections], np.random.Generator], tuple[Tensor, list[Detections]]]
 """Changes a training batch and its labels, as by pasting patches on it."""
 
@@ -61,6 +64,7 @@ def best_of(curve: Sequence[Validation]) -> Validation:
     return max(reversed(curve), key=lambda point: point["map"])
 
 
+@keeping_freed_memory()
 def fit(
     model: Any,
     train: Sequence[Scene],
@@ -84,23 +88,38 @@ def fit(
         state = saved
         progress.say(f"Resuming training at step {state['step']} of {recipe.steps}.")
 
+    unread: list[Tensor] = []
+
+    def read_losses() -> dict[str, Any]:
+        """Reading one makes a GPU wait, so they are read in bunches, and before anything is kept."""
+        state["losses"] += [loss.item() for loss in unread]
+        unread.clear()
+        if not all(map(math.isfinite, state["losses"])):
+            raise LookdownError(
+                f"The training loss stopped being a number by step {state['step']}. Try a lower --rate."
+            )
+        return state
+
     model.train()
     remaining = range(state["step"], recipe.steps)
     for step in progress.track(remaining, "Training", recipe.steps, state["step"], foretell=True):
-        if hasattr(model, "box_bias"):
+        if hasattr(model, "box_bias") and (step == remaining.start or step in validate_at):
             crops.label_offset_px = model.box_bias.view(2, 2).mean(0).cpu().numpy()
         with seeded(device, seed, step) as generator:
             images, targets = crops.batch(recipe.batch, generator)
-            images = images.to(device)
+            images = sent(images, device)
             if dress:
                 images, targets = dress(images, targets, generator)
-            with torch.autocast(device.type, torch.bfloat16, fast_at_bfloat16(device)):
-                loss = torch.stack(list(model.losses(images, targets).values())).sum()
-        _descend(optimiser, loss, recipe, step)
+            loss = _backward(model, optimiser, images, targets)
+        optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
+        optimiser.step()
         state["step"] = step + 1
-        state["losses"].append(loss.item())
+        unread.append(loss)
+        if len(unread) == _STEPS_BETWEEN_READS or step + 1 in validate_at:
+            read_losses()
         if step + 1 in validate_at:
             model.eval()
+            workers.as_the_first_has([each for each in model.buffers() if each.is_floating_point()])
             if hasattr(model, "box_bias") and not dress:
                 residuals = edge_residuals(sample, detect_scenes(model, sample, Inference(device)))
                 model.box_bias += model.box_bias.new_tensor(residuals)
@@ -111,7 +130,7 @@ def fit(
             if best_of(state["curve"]) is point:
                 state["best"] = {name: value.clone() for name, value in model.state_dict().items()}
         checkpoint.save_if_due(
-            lambda: {**state, "model": model.state_dict(), "optimiser": optimiser.state_dict()}
+            lambda: {**read_losses(), "model": model.state_dict(), "optimiser": optimiser.state_dict()}
         )
     model.load_state_dict(state["best"])
     model.eval()
@@ -134,14 +153,22 @@ def _restore(optimiser: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
                 moments[name] = torch.empty_like(weight).copy_(moment)
 
 
-def _descend(optimiser: torch.optim.Optimizer, loss: Any, recipe: Recipe, step: int) -> None:
-    if not torch.isfinite(loss):
-        raise LookdownError(f"The training loss became {loss.item()} at step {step + 1}. Try a lower --rate.")
+def _backward(
+    model: Any, optimiser: torch.optim.Optimizer, images: Tensor, targets: list[Detections]
+) -> Tensor:
+    """Leaves the batch's gradient on the weights. Each worker takes its share of the images."""
+    own, device = workers.own_share(range(len(images))), images.device
+    taken = slice(workers.rank(), None, workers.count()) if own else slice(1)
+    with torch.autocast(device.type, torch.bfloat16, fast_at_bfloat16(device)):
+        loss = torch.stack(list(model.losses(images[taken], targets[taken]).values())).sum()
+    loss = loss * (len(own) / len(images))
     optimiser.zero_grad()
     loss.backward()
-    (group,) = optimiser.param_groups
-    group["lr"] = recipe.rate_at(step)
-    optimiser.step()
+    loss, weights = loss.detach(), optimiser.param_groups[0]["params"]
+    for weight in weights if workers.count() > 1 else ():
+        weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+    workers.summed([loss, *(weight.grad for weight in weights)])
+    return loss
 
 
 def _validate(

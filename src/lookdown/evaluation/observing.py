@@ -1,6 +1,7 @@
 """Running the unchanged detector on scenes under a treatment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ from lookdown.detectors.inference import Inference, detect_scenes
 from lookdown.detectors.protocols import Detector
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import outside_ignored_regions
+from lookdown.runs import workers
+from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
@@ -17,6 +20,7 @@ from lookdown.scenes.scene import Scene
 _SCENES_A_CHUNK = 16
 
 
+@keeping_freed_memory()
 def observe(
     detector: Detector,
     scenes: Sequence[Scene],
@@ -30,15 +34,17 @@ def observe(
     checkpoint = checkpoint or Checkpoint()
     saved = checkpoint.load()
     found = unpacked({name: part.numpy() for name, part in saved.items()}) if saved else []
-    # Chunks fix which scenes share a batch, so that a resumed run gives the same bits.
+    # Chunks fix which scenes share a batch, so that a resumed or a shared run gives the same bits.
     chunk = max(_SCENES_A_CHUNK, inference.batch_size(detector, scenes[0].window))
-    each = (
-        detections
-        for start in range(len(found) // chunk * chunk, len(scenes), chunk)
-        for detections in detect_scenes(detector, scenes[start : start + chunk], inference, treatment.paint)
-    )
     del found[len(found) // chunk * chunk :]
-    for detections in progress.track(each, title, len(scenes), len(found)):
+
+    def each(first: int) -> Iterator[Detections]:
+        for start in range(first, len(scenes), chunk * workers.count()):
+            own = scenes[start + chunk * workers.rank() : start + chunk * (workers.rank() + 1)]
+            seen = detect_scenes(detector, own, inference, treatment.paint)
+            yield from seen if workers.count() == 1 else chain(*workers.gathered(list(seen)))
+
+    for detections in progress.track(each(len(found)), title, len(scenes), len(found)):
         found.append(outside_ignored_regions(scenes[len(found)], detections))
         checkpoint.save_if_due(lambda: {name: torch.from_numpy(a) for name, a in packed(found).items()})
     return found

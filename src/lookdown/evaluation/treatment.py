@@ -86,9 +86,8 @@ class Treatment:
         elif self.patch:
             images = self._laid(images, self.patch.texture, views)
         if camera := self._camera:
-            luck = (self._luck(view.scene, _RECORDING, *view.window) for view in views)
-            images = torch.cat([exposed(image[None], camera, next(luck)) for image in images])
-            images = compressed(images, camera)
+            luck = [self._luck(view.scene, _RECORDING, *view.window) for view in views]
+            images = compressed(exposed(images, camera, luck), camera)
         return images
 
     def _laid(self, images: Tensor, texture: Tensor, views: list[View]) -> Tensor:

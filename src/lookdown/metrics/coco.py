@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import hotcoco
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
 from lookdown.scenes.detections import Detections, areas
 from lookdown.scenes.scene import ANY_CLASS, Scene
@@ -13,7 +16,7 @@ NAMES = (
     *("mar1", "mar10", "mar", "mar_small", "mar_medium", "mar_large"),
 )
 _RECALL_LEVELS = np.linspace(0, 1, 101)
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 1_000_000
 
 
 def _xywh(found: Detections) -> np.ndarray:
@@ -63,13 +66,17 @@ class CocoScores:
         """
         totals, classes = np.zeros((2, 10, len(weights))), np.zeros(len(weights))
         for image, matched, ignored, truth_image in self._ranked_by_class():
-            truths = weights @ np.bincount(source_of[truth_image], minlength=weights.shape[1])
+            truths = (
+                weights @ np.bincount(source_of[truth_image], minlength=weights.shape[1]).astype(np.float32)
+            ).astype(float)
             classes += truths > 0
-            rows_at_once = max(_CELLS_AT_ONCE // max(len(image), 1), 1)
+            rows_at_once = max(_CELLS_AT_ONCE // max(len(truth_image), 1), 16)
             for start in range(0, len(weights), rows_at_once):
                 rows = slice(start, start + rows_at_once)
-                drawn = weights[rows].T[source_of[image]]
-                totals[:, :, rows] += _precision_and_recall(drawn, matched, ignored, truths[rows])
+                drawn = torch.tensor(weights[rows].T, dtype=torch.float32).contiguous()
+                totals[:, :, rows] += _precision_and_recall(
+                    drawn, source_of[image], matched, ignored, truths[rows]
+                )
         precision, recall = totals / np.where(classes > 0, classes, np.nan)
         return {"map": precision.mean(0), "map50": precision[0], "mar": recall.mean(0)}
 
@@ -95,21 +102,39 @@ class CocoScores:
 
 
 def _precision_and_recall(
-    drawn: np.ndarray, matched: np.ndarray, ignored: np.ndarray, truths: np.ndarray
+    weights: Tensor, source: np.ndarray, matched: np.ndarray, ignored: np.ndarray, truths: np.ndarray
 ) -> np.ndarray:
-    """[2, 10, R]: COCO's 101-point average precision, and recall. `drawn` [N, R] weighs each detection."""
-    result = np.zeros((2, 10, len(truths)))
-    ranked = drawn.cumsum(0)
+    """[2, 10, R]: COCO's 101-point average precision, and recall.
+
+    `weights` [sources, R] are the times that each is drawn, and `source` [N] is each ranked detection's.
+    """
+    result, needed = np.zeros((2, 10, len(truths))), _hits_needed(truths)
     for level, (is_match, is_ignored) in enumerate(zip(matched, ignored, strict=True)):
         # Precision only rises at a hit, so the curve is needed nowhere else.
-        hits, skips = np.flatnonzero(is_match & ~is_ignored), np.flatnonzero(is_ignored)
+        ranked, hits = (
+            torch.from_numpy(source[~is_ignored]),
+            torch.from_numpy(is_match[~is_ignored]).nonzero()[:, 0],
+        )
         if not len(hits):
             continue
-        true = drawn[hits].cumsum(0)
-        skipped = np.vstack([np.zeros(len(truths)), drawn[skips].cumsum(0)])[np.searchsorted(skips, hits)]
-        precision = true / np.maximum(ranked[hits] - skipped, 1)
-        envelope = np.maximum.accumulate(precision[::-1])[::-1]
-        recall = true / np.maximum(truths, 1)
-        levels_gained = np.diff(np.searchsorted(_RECALL_LEVELS, recall, side="right"), axis=0, prepend=0)
-        result[:, level] = (envelope * levels_gained).sum(0) / len(_RECALL_LEVELS), recall[-1]
-    return result
+        since_last_hit = functional.pad(hits + 1, (1, 0))
+        claimed = functional.embedding_bag(
+            ranked[: hits[-1] + 1], weights, since_last_hit, mode="sum", include_last_offset=True
+        )
+        true, claimed = (each.T.contiguous().cumsum_(1) for each in (weights[ranked[hits]], claimed))
+        # A zero at the end of each row stands for the recalls that are never reached.
+        precision = functional.pad(true / claimed.clamp_(min=1), (0, 1)).numpy()
+        reached = (
+            torch.searchsorted(true, needed).numpy() + np.arange(len(truths))[:, None] * precision.shape[1]
+        )
+        best = np.maximum.reduceat(precision.ravel(), reached.ravel()).reshape(reached.shape)
+        envelope = np.maximum.accumulate(best[:, ::-1], axis=1)
+        result[:, level] = envelope.mean(1, np.float64), true[:, -1].numpy() / np.maximum(truths, 1)
+    return result * (truths > 0)
+
+
+def _hits_needed(truths: np.ndarray) -> Tensor:
+    """[R, 101]: the fewest hits that reach each recall, rounded as COCO's own division rounds."""
+    truths = np.maximum(truths, 1)[:, None]
+    fewest = np.round(_RECALL_LEVELS * truths)
+    return torch.tensor(fewest + (fewest / truths < _RECALL_LEVELS), dtype=torch.float32)

@@ -4,7 +4,6 @@ Each pixel takes the average of the texture over the area that it covers, read f
 So nothing aliases at any scale, and a patch drawn upright at its own size is copied exactly.
 """
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,9 +14,10 @@ from torch.nn import functional
 from lookdown.patches.placement import Poses
 from lookdown.physics.light import illuminate
 from lookdown.physics.optics import blur_reach_px, blurred_pixels
+from lookdown.runs.devices import sent
 from lookdown.scenes.srgb import to_linear, to_srgb
 
-_SMALL_PX = 16
+_SMALL_PX, _SINGLE_UP_TO_PX = 16, 16
 Recolour = Callable[[Tensor], Tensor]
 """Changes the colours [K, 3, h, w] of each copy as it is drawn."""
 
@@ -42,7 +42,7 @@ def render(
     octaves = np.ceil(np.log2(joined.sizes.max(1).clip(min=_SMALL_PX)))
     placed = []
     for octave in np.unique(octaves):
-        corners, stamps = _stamps(texture, joined.only(octaves == octave))
+        corners, stamps = _stamps(texture, joined.only(octaves == octave), 2**octave)
         if recolour:
             colours, coverage = stamps.split([3, 1], 1)
             stamps = torch.cat([recolour(colours / coverage.clamp(min=1e-6)) * coverage, coverage], 1)
@@ -53,18 +53,19 @@ def render(
     )
 
 
-def _stamps(texture: Tensor, poses: Poses) -> tuple[np.ndarray, Tensor]:
+def _stamps(texture: Tensor, poses: Poses, up_to_px: float) -> tuple[np.ndarray, Tensor]:
     """Each copy in a small window of its own: its corner [K, 2]; colour times coverage, then coverage."""
     boxes, sight = poses.boxes, poses.sight
     corners = np.floor(boxes[:, :2]).astype(int)
     size = (np.ceil(boxes[:, 2:]) - corners).max(0).astype(int)
     # The table sums boxes along the texture's axes, so a turned or blurred pixel is made up of smaller ones.
-    finest_up_to_px = 160 if sight else 48 * poses.angles.any()
-    split = min(math.ceil(finest_up_to_px / poses.sizes.max()) + 1, 3)
-    points, half = _cells(poses, corners, size * split, split, texture.device)
+    split = (3 if up_to_px <= (128 if sight else 64) else 2) if sight or poses.angles.any() else 1
+    # In float32, the table's sums would lose too much of a cell that is a small part of the patch.
+    precise = texture if split > 1 and up_to_px <= _SINGLE_UP_TO_PX else texture.double()
+    points, half = _cells(poses, corners, size * split, split, precise)
     low, high = (points - half).clamp(-1, 1), (points + half).clamp(-1, 1)
-    layers = torch.cat([_integrals(texture, low, high).transpose(0, 1), (high - low).prod(-1)[:, None]], 1)
-    layers = (layers / (2 * half).prod(-1)[:, None]).to(texture.dtype)
+    layers = torch.cat([_integrals(precise, low, high).transpose(0, 1), _area(high - low)[:, None]], 1)
+    layers = (layers / _area(2 * half)[:, None]).to(texture.dtype)
     if sight is None:
         return corners, functional.avg_pool2d(layers, split)
     lit = illuminate(layers, points.to(layers), sight)
@@ -72,7 +73,7 @@ def _stamps(texture: Tensor, poses: Poses) -> tuple[np.ndarray, Tensor]:
 
 
 def _cells(
-    poses: Poses, corners: np.ndarray, counts: np.ndarray, split: int, device: torch.device
+    poses: Poses, corners: np.ndarray, counts: np.ndarray, split: int, like: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Their centres [K, h, w, 2] and half their sides, in grid_sample's units: the patch spans -1 to 1."""
     cos, sin = np.cos(poses.angles), np.sin(poses.angles)
@@ -83,20 +84,29 @@ def _cells(
 
     def along(axis: int) -> Tensor:
         offsets = (np.arange(counts[axis]) + 0.5) / split + (corners - poses.centres)[:, axis, None]
-        return torch.as_tensor(offsets[..., None] * axes[:, None, :, axis], device=device)
+        return sent(offsets[..., None] * axes[:, None, :, axis], like)
 
-    half = torch.as_tensor(np.linalg.norm(axes, axis=2) / (2 * split), device=device)
+    half = sent(np.linalg.norm(axes, axis=2) / (2 * split), like)
     return along(0)[:, None] + along(1)[:, :, None], half[:, None, None]
 
 
 def _integrals(texture: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """[3, ...]: the texture integrated over boxes with corners `low` and `high` [..., 2]."""
-    # float32 would lose a texel's worth of precision in the sums of a large texture.
     table = functional.pad(texture.double().cumsum(1).cumsum(2), (1, 0, 1, 0)) * (4 / texture[0].numel())
     crossed = [torch.stack([a[..., 0], b[..., 1]], -1) for a, b in ((low, high), (high, low))]
-    grid = torch.stack([low, high, *crossed]).view(1, 4, -1, 2)
-    sums = functional.grid_sample(table[None], grid, padding_mode="border", align_corners=True)[0]
-    return (sums.new_tensor([1, 1, -1, -1]) @ sums).view(-1, *low.shape[:-1])
+    # The corners go in as a batch, which is what the CPU's kernel shares among its cores.
+    grid, tables = (
+        torch.stack([low, high, *crossed]).view(4, 1, -1, 2),
+        table.to(texture).expand(4, -1, -1, -1),
+    )
+    first, last, right, below = functional.grid_sample(
+        tables, grid, padding_mode="border", align_corners=True
+    )
+    return (first + last - right - below).view(-1, *low.shape[:-1])
+
+
+def _area(sides: Tensor) -> Tensor:
+    return sides[..., 0] * sides[..., 1]
 
 
 def _scattered(
@@ -106,21 +116,30 @@ def _scattered(
     height, width = size
     x = corners[:, 0, None, None] + np.arange(stamps.shape[3])
     y = corners[:, 1, None, None] + np.arange(stamps.shape[2])[:, None]
-    inside = torch.as_tensor((x >= 0) & (x < width) & (y >= 0) & (y < height), device=stamps.device)
+    inside = sent((x >= 0) & (x < width) & (y >= 0) & (y < height), stamps)
     pixel = (image_of[:, None, None] * height + y.clip(0, height - 1)) * width + x.clip(0, width - 1)
     return pixel.ravel(), (stamps * inside[:, None]).permute(0, 2, 3, 1).flatten(0, 2)
 
 
 def _composite(images: Tensor, pixel: np.ndarray, layers: Tensor, linear: bool) -> Tensor:
     """Touches only the stamps' pixels, so the cost follows patch area and not vehicles times image area."""
-    height, width = images.shape[2:]
-    at, slots = (
-        torch.as_tensor(part, device=images.device) for part in np.unique(pixel, return_inverse=True)
-    )
-    colour, cover = layers.new_zeros(len(at), 4).index_add(0, slots, layers).split([3, 1], 1)
-    pixels = images.permute(0, 2, 3, 1).reshape(-1, 3)
-    under = to_linear(pixels[at]) if linear else pixels[at]
+    area = images.shape[2] * images.shape[3]
+    touched, slots = _distinct(pixel, len(images) * area)
+    at = sent((touched + touched // area * 2 * area)[:, None] + area * np.arange(3), images.device).flatten()
+    sums = layers.new_zeros(len(touched), 4).index_add(0, sent(slots, images.device), layers)
+    colour, cover = sums.split([3, 1], 1)
+    under = images.flatten().index_select(0, at).view(-1, 3)
+    under = to_linear(under) if linear else under
     # Where copies overlap they share the pixel.
     blended = under * (1 - cover).clamp(min=0) + colour / cover.clamp(min=1)
     blended = to_srgb(blended.clamp(0, 1)) if linear else blended
-    return pixels.index_copy(0, at, blended).view(-1, height, width, 3).permute(0, 3, 1, 2)
+    return images.flatten().index_copy(0, at, blended.flatten()).view(images.shape)
+
+
+def _distinct(pixel: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """np.unique with its inverse, without the sort."""
+    slots, order = np.empty(count, np.int32), np.arange(len(pixel), dtype=np.int32)
+    slots[pixel] = order
+    distinct = pixel[slots[pixel] == order]
+    slots[distinct] = order[: len(distinct)]
+    return distinct, slots[pixel].astype(np.int64)

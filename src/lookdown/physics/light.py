@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from lookdown.physics.conditions import Conditions
+from lookdown.runs.devices import sent
 from lookdown.scenes.chipping import window_around
 from lookdown.scenes.scene import Raster, Scene
 from lookdown.scenes.srgb import LUMINANCE, to_linear
@@ -100,7 +101,7 @@ def illuminate(layers: Tensor, points: Tensor, sight: Sight) -> Tensor:
     reflectance, coverage = layers.split([3, 1], 1)
 
     def per_copy(values: np.ndarray) -> Tensor:
-        return layers.new_tensor(values)[..., None, None]
+        return sent(values, layers)[..., None, None]
 
     def beyond(edge: np.ndarray) -> Tensor:
         line = per_copy(edge)

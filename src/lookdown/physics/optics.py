@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lookdown.runs.devices import sent
+
 _SHARPEST_PX = 1e-3
 
 
@@ -17,7 +19,7 @@ def blurred_pixels(cells: Tensor, split: int, blur_px: np.ndarray) -> Tensor:
     """Cells [K, C, h, w], `split` to a pixel, as pixels with a margin of `blur_reach_px` all round."""
     margin = blur_reach_px(blur_px)
     down, across = (
-        _response(count, split, margin, blur_px[:, axis]).to(cells)[:, None]
+        sent(_response(count, split, margin, blur_px[:, axis]), cells)[:, None]
         for axis, count in ((1, cells.shape[2]), (0, cells.shape[3]))
     )
     return down @ cells @ across.transpose(2, 3)

@@ -1,6 +1,8 @@
 """From light to a stored picture: exposure, noise and compression, over the whole frame."""
 
 import io
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -9,21 +11,42 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.physics.cameras import Camera
-from lookdown.scenes.srgb import to_linear, to_srgb
+from lookdown.runs.devices import sent
+from lookdown.scenes.srgb import GAMMA, to_linear, to_srgb
 
 _LUMA = (0.299, 0.587, 0.114)
+_SERIES_STEP = 1 << 20
 _READ_NOISE = 0.002
 _SHOT_NOISE = 2.0
 """Times the root of the light, this is 1 in sRGB at middle grey."""
 
 
-def exposed(images: Tensor, camera: Camera, generator: np.random.Generator) -> Tensor:
-    """`images` [B, 3, H, W], each with an exposure and noise of its own."""
-    stops = generator.uniform(-camera.exposure_stops, camera.exposure_stops, (len(images), 1, 1, 1))
-    light = to_linear(images) * images.new_tensor(2**stops)
-    noise = torch.from_numpy(generator.standard_normal(images.shape, np.float32)).to(images)
-    spread = _SHOT_NOISE * camera.noise * (light.detach() + _READ_NOISE).sqrt()
-    return to_srgb((light + noise * spread).clamp(0, 1))
+def exposed(images: Tensor, camera: Camera, generators: Sequence[np.random.Generator]) -> Tensor:
+    """`images` [B, 3, H, W], each with an exposure and noise from its own generator."""
+    gains = [
+        2 ** generator.uniform(-camera.exposure_stops, camera.exposure_stops) for generator in generators
+    ]
+    gain = sent(gains, images).view(-1, 1, 1, 1)
+    light = to_linear(images.detach()) * gain
+    noise = torch.stack([_noise(images[0], generator) for generator in generators])
+    light.addcmul_(noise, (light + _READ_NOISE).sqrt_(), value=_SHOT_NOISE * camera.noise)
+    recorded = to_srgb(light.clamp_(0, 1))
+    if not images.requires_grad:
+        return recorded
+    # On the curve's power law the slope is this constant, which spares a backward pass through both curves.
+    return recorded.addcmul(images - images.detach(), (1 - light).ceil_() * gain ** (1 / GAMMA))
+
+
+def _noise(like: Tensor, generator: np.random.Generator) -> Tensor:
+    """A stretch of one long series, as drawing it anew costs a fifth of a small detector's pass."""
+    series = _normal_series((like.numel() // _SERIES_STEP + 2) * _SERIES_STEP, like.device)
+    start = int(generator.integers(len(series) - like.numel()))
+    return series[start : start + like.numel()].view(like.shape)
+
+
+@lru_cache(maxsize=2)
+def _normal_series(length: int, device: torch.device) -> Tensor:
+    return sent(np.random.default_rng(0).standard_normal(length, np.float32), device)
 
 
 def compressed(images: Tensor, camera: Camera) -> Tensor:
@@ -38,7 +61,7 @@ def compressed(images: Tensor, camera: Camera) -> Tensor:
 
 def with_halved_colour(images: Tensor) -> Tensor:
     """The part of JPEG that costs a patch most, with a gradient: colour is kept at half the resolution."""
-    luma = (images * images.new_tensor(_LUMA)[:, None, None]).sum(1, keepdim=True)
+    luma = (images * sent(_LUMA, images)[:, None, None]).sum(1, keepdim=True)
     colour = functional.avg_pool2d(images - luma, 2, ceil_mode=True)
     colour = functional.interpolate(colour, scale_factor=2.0, mode="bilinear")
     return (luma + colour[..., : images.shape[2], : images.shape[3]]).clamp(0, 1)

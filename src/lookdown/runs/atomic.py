@@ -6,9 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from lookdown.errors import LookdownError
+from lookdown.runs import workers
 
 
 def write_bytes(path: Path, content: bytes, reported_as: Path | None = None) -> None:
+    workers.by_the_first(lambda: _write(path, content, reported_as))
+
+
+def remove(path: Path) -> None:
+    workers.by_the_first(lambda: path.unlink(missing_ok=True))
+
+
+def _write(path: Path, content: bytes, reported_as: Path | None) -> None:
     temporary = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -51,7 +60,7 @@ def check_writable(path: Path) -> None:
     """Find out before the long work, not after it."""
     probe = path.with_name(f".{path.name}.{os.getpid()}.probe.partial")
     write_bytes(probe, b"", reported_as=path.parent)
-    probe.unlink(missing_ok=True)
+    remove(probe)
 
 
 def refuse_to_overwrite(path: Path) -> None:

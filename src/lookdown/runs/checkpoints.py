@@ -11,7 +11,8 @@ import safetensors.torch
 import torch
 
 from lookdown.errors import LookdownError
-from lookdown.runs.atomic import check_version, write_bytes
+from lookdown.runs import workers
+from lookdown.runs.atomic import check_version, remove, write_bytes
 
 FORMAT_VERSION = 1
 SAVE_EVERY_S = 15.0
@@ -37,7 +38,7 @@ class Checkpoint:
             raise LookdownError(f"{self.path} is damaged ({error}). Delete it to redo that step.") from error
 
     def save_if_due(self, state: Callable[[], State]) -> None:
-        if self.path is None or time.monotonic() - self._saved_at < SAVE_EVERY_S:
+        if self.path is None or not workers.gathered(time.monotonic() - self._saved_at >= SAVE_EVERY_S)[0]:
             return
         tensors: dict[str, torch.Tensor] = {}
         stored = {"format_version": FORMAT_VERSION, "state": _flatten(state(), tensors)}
@@ -46,7 +47,7 @@ class Checkpoint:
 
     def discard(self) -> None:
         if self.path is not None:
-            self.path.unlink(missing_ok=True)
+            remove(self.path)
 
 
 def _flatten(value: Any, tensors: dict[str, torch.Tensor]) -> Any:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ from filelock import FileLock, Timeout
 
 from lookdown import progress
 from lookdown.errors import LookdownError
-from lookdown.runs.atomic import check_version, check_writable, read_json, write_bytes, write_json
+from lookdown.runs import workers
+from lookdown.runs.atomic import check_version, check_writable, read_json, remove, write_bytes, write_json
 from lookdown.runs.keys import key_of
 
 FORMAT_VERSION = 1
@@ -60,7 +61,7 @@ class RunFolder:
         for name, content in files.items():
             write_bytes(self.path / name, content)
         for file in set(outdated) - {self.path / name for name in (RESULTS, *files)}:
-            file.unlink()
+            remove(file)
         write_json(self.path / RESULTS, {"format_version": FORMAT_VERSION, **results})
 
 
@@ -76,11 +77,17 @@ def check_run_folder(path: Path) -> None:
 def exclusive(lock: Path, guarded: Path) -> Iterator[None]:
     """The operating system frees the lock when its holder dies, so a kill leaves nothing to clear up."""
     check_writable(lock)
-    try:
-        held = FileLock(lock).acquire(timeout=0)
-    except Timeout as error:
-        raise LookdownError(f"Another run is using {guarded}. Wait for it, or give another --out.") from error
-    with held:
+
+    def take() -> None:
+        try:
+            held.enter_context(FileLock(lock).acquire(timeout=0))
+        except Timeout as error:
+            raise LookdownError(
+                f"Another run is using {guarded}. Wait for it, or give another --out."
+            ) from error
+
+    with ExitStack() as held:
+        workers.by_the_first(take)
         yield
 
 
@@ -89,7 +96,7 @@ def open_run(path: Path, environment: dict[str, Any]) -> Iterator[RunFolder]:
     check_run_folder(path)
     with exclusive(path / ".lock", path):
         for leftover in path.rglob(".*.partial"):
-            leftover.unlink()
+            remove(leftover)
         if not (path / _MARKER).exists():
             write_json(path / _MARKER, {"format_version": FORMAT_VERSION})
         yield RunFolder(path, environment)

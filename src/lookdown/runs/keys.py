@@ -13,5 +13,9 @@ def key_of(*parts: Any) -> str:
 
 
 def file_key(path: Path) -> str:
+    return file_digest(path)[:16]
+
+
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return hashlib.file_digest(file, "sha256").hexdigest()

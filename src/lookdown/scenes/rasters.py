@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lookdown.progress import track
+from lookdown.runs.keys import file_digest
 from lookdown.scenes.imagery.depth import DeepScale
 from lookdown.scenes.imagery.geotiff import SIGNATURES, Tiff
 from lookdown.scenes.imagery.photo import Photo
@@ -62,8 +63,7 @@ class FileRaster:
     @cached_property
     def _digest(self) -> str:
         try:
-            with self.image.path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            return file_digest(self.image.path)
         except OSError as error:
             raise unreadable(self.image.path, error) from error
 

@@ -51,6 +51,10 @@ class TorchvisionDetector(nn.Module):
         if isinstance(model, FasterRCNN):
             # Mask and Keypoint R-CNN are judged on their boxes, and their other losses need other labels.
             last_stage.mask_roi_pool = last_stage.keypoint_roi_pool = None
+        # torchvision lays anchors and decodes boxes in the maps' own type: to the nearest 4 px in bfloat16.
+        first_stage = model.rpn if isinstance(model, FasterRCNN) else model
+        first_stage.anchor_generator.register_forward_pre_hook(_anchors_in_float32)
+        first_stage.head.register_forward_hook(_outputs_in_float32)
         self.eval()
 
     def predict(self, images: Tensor) -> list[Detections]:
@@ -88,10 +92,13 @@ class TorchvisionDetector(nn.Module):
             for module in switched:
                 module.training = self.training
 
-    def candidates(self, images: Tensor) -> Candidates:
+    def features(self, images: Tensor) -> tuple[Any, dict[str, Tensor]]:
         resized, _ = self.model.transform(list(images))
         features = self.model.backbone(resized.tensors)
-        features = {"0": features} if isinstance(features, Tensor) else features
+        return resized, {"0": features} if isinstance(features, Tensor) else features
+
+    def candidates(self, images: Tensor) -> Candidates:
+        resized, features = self.features(images)
         stage = _second_stage if isinstance(self.model, FasterRCNN) else _single_stage
         boxes, scores = stage(self.model, resized, features)
         (height, width), (inner_height, inner_width) = images.shape[2:], resized.image_sizes[0]
@@ -100,6 +107,8 @@ class TorchvisionDetector(nn.Module):
 
     def take_shortcuts(self) -> None:
         """For a frozen copy only. Parts that are not exactly torchvision's own stay as they are."""
+        if self.input_px:
+            self.reaches: dict[Any, Any] = {}
         if not isinstance(self.model, FasterRCNN):
             return
         pool, head = self.model.roi_heads.box_roi_pool, self.model.rpn.head
@@ -107,6 +116,17 @@ class TorchvisionDetector(nn.Module):
             pool.__class__ = GatheredRoIAlign
         if type(head) is RPNHead and len(head.conv) == 1:
             self.model.rpn.head = SparseRPNHead(head)
+
+
+def _anchors_in_float32(_: nn.Module, given: tuple[Any, list[Tensor]]) -> Any:
+    images, maps = given
+    return None if maps[0].dtype == torch.float32 else (images, [each[:0].float() for each in maps])
+
+
+def _outputs_in_float32(_: nn.Module, __: Any, outputs: Any) -> Any:
+    if isinstance(outputs, dict):
+        return {name: each.float() for name, each in outputs.items()}
+    return tuple([each.float() for each in levels] for levels in outputs)
 
 
 def _second_stage(model: Any, resized: Any, features: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
@@ -124,11 +144,11 @@ def _second_stage(model: Any, resized: Any, features: dict[str, Tensor]) -> tupl
 
 def _single_stage(model: Any, resized: Any, features: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
     maps = list(features.values())
-    outputs = {name: output.float() for name, output in model.head(maps).items()}
+    outputs = model.head(maps)
     anchors = model.anchor_generator(resized, maps)
     decode = model.box_coder.decode if isinstance(model, FCOS) else model.box_coder.decode_single
     pairs = zip(outputs["bbox_regression"].detach(), anchors, strict=True)
-    boxes = torch.stack([decode(deltas, each.float()) for deltas, each in pairs])
+    boxes = torch.stack([decode(deltas, each) for deltas, each in pairs])
     logits = outputs["cls_logits"]
     if isinstance(model, FCOS):
         return boxes, (logits.sigmoid() * outputs["bbox_ctrness"].sigmoid()).clamp(min=1e-12).sqrt()

@@ -40,6 +40,8 @@ class UltralyticsDetector(nn.Module):
     training, cuts the end-to-end branch off from the image.
     """
 
+    losses_by_image = False
+
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
@@ -71,10 +73,15 @@ class UltralyticsDetector(nn.Module):
         # A criterion is bound to a device and is cheap to make, so none is kept.
         criterion = self.model.init_criterion()
         criterion = getattr(criterion, "one2one" if self.end_to_end else "one2many", criterion)
+        if self.losses_by_image:
+            _normalise_by_image(criterion)
         with torch.autocast(images.device.type, enabled=False):
             terms, _ = criterion.loss(outputs, _batch(targets, fit))
         names = ("box", "class", "dfl" if criterion.use_dfl else "l1")
         return dict(zip(names, terms / len(images), strict=True))
+
+    def take_shortcuts(self) -> None:
+        self.losses_by_image = True
 
     def forward(self, pixels: Tensor) -> dict[str, Any]:
         """The deployed branch's logits in float32, laid out as Ultralytics' criterion takes them."""
@@ -99,6 +106,21 @@ class UltralyticsDetector(nn.Module):
         reach = _expected_reach(outputs["boxes"].detach().unflatten(1, (4, -1))).mT
         boxes = torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=-1) * strides
         return fit.to_source(boxes), outputs["scores"].mT.sigmoid()
+
+
+def _normalise_by_image(criterion: Any) -> None:
+    """Makes a batch's losses the mean of those that its images would have alone."""
+    weights: list[Tensor] = []
+
+    def note(_: Any, __: Any, assigned: tuple[Tensor, ...]) -> None:
+        each = assigned[2].sum((1, 2), keepdim=True)
+        weights.append(each.sum().clamp(min=1) / each.clamp(min=1) / len(each))
+
+    criterion.assigner.register_forward_hook(note)
+    criterion.bce.register_forward_hook(lambda _, __, losses: losses * weights[-1])
+    criterion.bbox_loss.register_forward_pre_hook(
+        lambda _, given: (*given[:4], given[4] * weights[-1], *given[5:])
+    )
 
 
 def _inputs(outputs: list[Tensor], sources: int | list[int]) -> Any:

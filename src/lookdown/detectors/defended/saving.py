@@ -14,6 +14,7 @@ from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.storage import CARD, save_detector, write_card, write_weights
 from lookdown.errors import LookdownError
+from lookdown.runs.atomic import remove
 from lookdown.runs.keys import key_of
 
 _NOT_INHERITED = ("format_version", "architecture", "weights_key", "defended")
@@ -38,7 +39,7 @@ def save_defended(
     _check_filter(filter, patch_architecture)
     facts = _inherited(base, threshold, seen, facts)
     # The card goes first and comes back last, so that a half-replaced folder does not open.
-    (folder / CARD).unlink(missing_ok=True)
+    remove(folder / CARD)
     if base.architecture and base.base is None and filter is None:
         architecture = base.architecture.model_copy(update={"classes": list(base.model.classes)})
         save_detector(folder, tuned or base.model, architecture, **facts)  # type: ignore[arg-type]

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision import ops
 
 from lookdown.detectors.models.suppression import detections_from
 from lookdown.detectors.models.trunk import STRIDE, Trunk, conv_block
 from lookdown.detectors.protocols import Candidates
+from lookdown.runs.devices import sent
 from lookdown.scenes.detections import Detections
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -34,14 +34,14 @@ class Dense(nn.Module):
         self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Cell centres [N, 2], boxes [B, N, 4], objectness logits [B, N] and class logits [B, N, C]."""
+        """Cell centres [N, 2] on the CPU, boxes [B, N, 4], and logits: objectness [B, N], class [B, N, C]."""
         normalised = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         grid = self.head(self.tower(self.trunk(normalised))).float()
-        rows, columns = (torch.arange(count, device=grid.device) for count in grid.shape[2:])
+        rows, columns = (torch.arange(count) for count in grid.shape[2:])
         # A padded stride-2 convolution centres cell i on pixel 2i, not between 2i and 2i + 1.
         cells = torch.cartesian_prod(rows, columns).flip(1) * STRIDE + 0.5
         raw = grid.flatten(2).transpose(1, 2)
-        centres = cells + raw[..., :2] * STRIDE
+        centres = sent(cells, raw.device) + raw[..., :2] * STRIDE
         halves = raw[..., 2:4].clamp(max=4).exp() * (self.vehicle_px / math.sqrt(8))
         return cells, torch.cat([centres - halves, centres + halves], -1), raw[..., 4], raw[..., 5:]
 
@@ -55,21 +55,42 @@ class Dense(nn.Module):
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
         cells, boxes, objectness, classes = self(images)
         assigned = [_assign(cells, target) for target in targets]
-        wanted, labels, distance = (torch.stack(parts) for parts in zip(*assigned, strict=True))
+        wanted, labels, distance = (torch.cat(parts) for parts in zip(*assigned, strict=True))
         # Cells a little off centre learn the box too, so that their duplicates are suppressed.
-        central, near = distance <= 1, distance <= 1.6
-        misfit = ops.generalized_box_iou_loss(boxes[near], wanted[near])
-        weight = torch.where(central[near], 1.0, 0.25)
+        near = (distance <= 1.6).nonzero()[:, 0]
+        central = (distance[near] <= 1).float()
+        count, weight = max(int(central.sum()), 1), 0.25 + 0.75 * central
+        weight /= weight.sum().clamp(min=1)
+        one_hot = functional.one_hot(labels[near], len(self.classes))
+        wanted, one_hot, central, weight = (
+            sent(each, boxes) for each in (wanted[near], one_hot, central, weight)
+        )
+        near = sent(near, boxes.device)
+        misfit = _giou_loss(boxes.flatten(0, 1)[near], wanted)
         # Objectness is trained towards the box's fit, so that good boxes rank first.
-        fit = torch.zeros_like(objectness).masked_scatter(near, (1 - misfit.detach()).clamp(0, 1))
-        one_hot = functional.one_hot(labels[central], len(self.classes)).float()
-        count = central.sum().clamp(min=1)
+        fit = objectness.new_zeros(objectness.numel()).index_copy(
+            0, near, (1 - misfit.detach()).clamp(0, 1) * central
+        )
         cross_entropy = functional.binary_cross_entropy_with_logits
         return {
-            "objectness": cross_entropy(objectness, fit * central, reduction="sum") / count,
-            "class": cross_entropy(classes[central], one_hot, reduction="sum") / count,
-            "box": _BOX_WEIGHT * (misfit * weight).sum() / weight.sum().clamp(min=1),
+            "objectness": cross_entropy(objectness.flatten(), fit, reduction="sum") / count,
+            "class": cross_entropy(classes.flatten(0, 1)[near], one_hot, central[:, None], reduction="sum")
+            / count,
+            "box": _BOX_WEIGHT * (misfit * weight).sum(),
         }
+
+
+def _giou_loss(first: Tensor, second: Tensor) -> Tensor:
+    """torchvision's indexes by a mask, which makes a GPU wait."""
+
+    def area(low: Tensor, high: Tensor) -> Tensor:
+        sides = (high - low).clamp(min=0)
+        return sides[:, 0] * sides[:, 1]
+
+    (a_low, a_high), (b_low, b_high) = first.split(2, 1), second.split(2, 1)
+    shared = area(a_low.maximum(b_low), a_high.minimum(b_high))
+    union = area(a_low, a_high) + area(b_low, b_high) - shared + 1e-7
+    return 2 - shared / union - union / (area(a_low.minimum(b_low), a_high.maximum(b_high)) + 1e-7)
 
 
 def _assign(cells: Tensor, target: Detections) -> tuple[Tensor, Tensor, Tensor]:
@@ -77,7 +98,7 @@ def _assign(cells: Tensor, target: Detections) -> tuple[Tensor, Tensor, Tensor]:
     if not len(target):
         nothing = cells.new_zeros(len(cells))
         return cells.new_zeros(len(cells), 4), nothing.long(), nothing + math.inf
-    boxes, labels = (torch.as_tensor(part, device=cells.device) for part in (target.boxes, target.labels))
+    boxes, labels = map(torch.as_tensor, (target.boxes, target.labels))
     reach = ((boxes[:, 2:] - boxes[:, :2]) / 4).clamp(min=STRIDE)
     offsets = (cells[:, None] - (boxes[:, :2] + boxes[:, 2:]) / 2) / reach
     distance, nearest = offsets.norm(dim=-1).min(1)

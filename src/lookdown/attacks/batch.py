@@ -1,0 +1,123 @@
+"""One batch of an attack: draw images, lay the patch on them, and take the loss and its gradient.
+
+Each image has its own luck and its own part of the loss, so the result is the same however the batch is
+cut into passes through the detector, or shared among workers.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookdown.attacks.objectives import detector_losses, score_sum, stealth_sum, texture_terms, weighted
+from lookdown.attacks.regularisers import median_filtered
+from lookdown.attacks.settings import Attack
+from lookdown.attacks.victim import Sample, Victim
+from lookdown.detectors.reach import gradient_within
+from lookdown.patches.rendering import Recolour, render
+from lookdown.patches.staging import reflectance
+from lookdown.physics.sensor import exposed, with_halved_colour
+from lookdown.runs import workers
+from lookdown.runs.devices import sent
+from lookdown.runs.seeding import seeded
+
+
+class Loss(NamedTuple):
+    terms: dict[str, Tensor]
+    total: Tensor
+    gradient: Tensor
+    """Of the total, with respect to the texture. Zero where gradients are off."""
+
+
+def batch_loss(victim: Victim, attack: Attack, texture: Tensor, *seeds: int) -> Loss:
+    batch = [
+        victim.draw(attack, np.random.default_rng((attack.seed, *seeds, n))) for n in range(attack.batch)
+    ]
+    drawn = median_filtered(texture, attack.median_px)
+    drawn = reflectance(drawn, attack.conditions) if attack.conditions else drawn
+    laid, pull = drawn.detach().requires_grad_(), torch.zeros_like(drawn)
+    terms: dict[str, Tensor] = {}
+    own = workers.own_share(batch)
+    # A worker with no share learns the names of the terms from an image that does not count.
+    for samples in _passes(victim, attack, own or batch[:1]):
+        found = _terms(victim, attack, laid, samples, batch)
+        pull += _gradient(weighted(attack, found), laid) * bool(own)
+        terms = {name: terms.get(name, 0) + term.detach() * bool(own) for name, term in found.items()}
+    workers.summed([pull, *terms.values()])
+    terms |= texture_terms(attack, texture)
+    total = weighted(attack, terms)
+    gradient = _gradient(total + (drawn * pull).sum(), texture)
+    return Loss({name: term.detach() for name, term in terms.items()}, total.detach(), gradient)
+
+
+def _passes(victim: Victim, attack: Attack, samples: Sequence[Sample]) -> Iterator[list[Sample]]:
+    by_size: dict[tuple[int, int], list[Sample]] = {}
+    for sample in samples:
+        by_size.setdefault((sample.view.width, sample.view.height), []).append(sample)
+    for alike in by_size.values():
+        count = victim.images_a_pass(attack, alike[0].view)
+        yield from (alike[first : first + count] for first in range(0, len(alike), count))
+
+
+def _terms(
+    victim: Victim, attack: Attack, texture: Tensor, samples: list[Sample], batch: list[Sample]
+) -> dict[str, Tensor]:
+    """These samples' part of each of the batch's means."""
+    views, poses, clean, _ = zip(*samples, strict=True)
+    images = _pictures(victim.pixels(views), attack, texture, samples)
+    terms: dict[str, Tensor] = {}
+    still = attack.placement == "scene" and not attack.translation and not attack.conditions
+    reach = gradient_within(
+        victim.model, images, np.vstack([each.boxes for each in poses]) if still else None
+    )
+    with victim.precision(), reach:
+        if attack.detector_loss_weight:
+            with seeded(victim.device, int(samples[0].luck.integers(2**62))):
+                losses = detector_losses(victim.model, images, clean)
+            terms |= {name: loss * (len(samples) / len(batch)) for name, loss in losses.items()}
+        if attack.score_weight:
+            count = _scores_in(attack, [len(each.view.truth) for each in batch])
+            vehicles = [view.truth.boxes for view in views]
+            terms["score"] = score_sum(attack, victim.model, victim.counted, images, vehicles) / count
+        if attack.stealth_weight and victim.patch_detectors:
+            count = _scores_in(attack, [len(each.poses.angles) for each in batch])
+            terms["stealth"] = stealth_sum(attack, victim.patch_detectors, images, poses) / count
+    return terms
+
+
+def _scores_in(attack: Attack, boxes_in_each_image: list[int]) -> int:
+    return len(boxes_in_each_image) if attack.score_of == "image" else max(sum(boxes_in_each_image), 1)
+
+
+def _pictures(images: Tensor, attack: Attack, texture: Tensor, samples: list[Sample]) -> Tensor:
+    if attack.contrast or attack.brightness or attack.noise:
+        return torch.cat(
+            [
+                render(image[None], texture, [each.poses], attack.opacity, _lighting(attack, each.luck))
+                for image, each in zip(images, samples, strict=True)
+            ]
+        )
+    images = render(images, texture, [each.poses for each in samples], attack.opacity)
+    if attack.conditions and attack.conditions.reaches("camera"):
+        return with_halved_colour(exposed(images, attack.conditions.camera, [each.luck for each in samples]))
+    return images
+
+
+def _lighting(attack: Attack, generator: np.random.Generator) -> Recolour:
+    def recolour(colours: Tensor) -> Tensor:
+        def within(limit: float, shape: tuple[int, ...]) -> Tensor:
+            return sent(generator.uniform(-limit, limit, shape), colours)
+
+        each = (len(colours), 1, 1, 1)
+        lit = colours * (1 + within(attack.contrast, each)) + within(attack.brightness, each)
+        return (lit + within(attack.noise, colours.shape)).clamp(0, 1)
+
+    return recolour
+
+
+def _gradient(loss: Tensor, texture: Tensor) -> Tensor:
+    # A detector that cuts its gradient leaves the patch as it was, and the objective then shows it.
+    gradient = torch.autograd.grad(loss, texture, allow_unused=True)[0] if loss.requires_grad else None
+    return torch.zeros_like(texture) if gradient is None else gradient

@@ -1,0 +1,121 @@
+"""Sharing one command among the processes that torchrun starts.
+
+Every worker runs the same code in the same order and sees the same files. They meet only here. With one
+process, each function does the plain thing.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lookdown.errors import LookdownError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Item = TypeVar("Item")
+# One worker may tile a huge scene while the others wait.
+_PATIENCE = timedelta(hours=12)
+_group: Any = None
+
+
+@contextmanager
+def sharing_work() -> Iterator[None]:
+    """Under torchrun, share the work of the calls in this block. Every process must make the same calls."""
+    global _group
+    if _group is not None or int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+        yield
+        return
+    import torch
+    from torch import distributed
+
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+    backend, ours = "cpu:gloo" + ",cuda:nccl" * torch.cuda.is_available(), not distributed.is_initialized()
+    if ours:
+        # torchrun's store outlives a restart, and still holds the dead workers' addresses.
+        store, *place = next(distributed.rendezvous("env://"))
+        store = distributed.PrefixStore(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0"), store)
+        distributed.init_process_group(
+            backend, timeout=_PATIENCE, store=store, rank=place[0], world_size=place[1]
+        )
+    _group = distributed.group.WORLD if ours else distributed.new_group(backend=backend, timeout=_PATIENCE)
+    try:
+        yield
+    finally:
+        group, _group = _group, None
+        distributed.destroy_process_group(None if ours else group)
+
+
+def count() -> int:
+    return 1 if _group is None else _group.size()
+
+
+def rank() -> int:
+    return 0 if _group is None else _group.rank()
+
+
+def require_alone(command: str) -> None:
+    if count() > 1:
+        raise LookdownError(f"`{command}` works in one process. Run it without torchrun.")
+
+
+def own_share(items: Sequence[Item]) -> Sequence[Item]:
+    return items[rank() :: count()]
+
+
+def gathered(value: Item) -> list[Item]:
+    """Every worker's value, in their order."""
+    if _group is None:
+        return [value]
+    values: list[Any] = [None] * count()
+    with _together() as distributed:
+        distributed.all_gather_object(values, value, _group)
+    return values
+
+
+def summed(tensors: Sequence["Tensor"]) -> None:
+    """Replaces each by its sum over the workers."""
+    if _group is None:
+        return
+    import torch
+
+    flat = torch.cat([tensor.flatten().float() for tensor in tensors])
+    with _together() as distributed:
+        distributed.all_reduce(flat, group=_group)
+    for tensor, part in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+        tensor.copy_(part.view(tensor.shape))
+
+
+def as_the_first_has(tensors: Sequence["Tensor"]) -> None:
+    for tensor in tensors if rank() else ():
+        tensor.zero_()
+    if tensors:
+        summed(tensors)
+
+
+def by_the_first(change: Callable[[], object]) -> None:
+    """The first worker changes files while the others wait, so that all see the same before and after."""
+    gathered(None)
+    refusal = None
+    try:
+        if rank() == 0:
+            change()
+    except LookdownError as error:
+        refusal = error
+    if refusal := gathered(refusal)[0]:
+        raise refusal
+
+
+@contextmanager
+def _together() -> Iterator[Any]:
+    from torch import distributed
+
+    try:
+        yield distributed
+    except RuntimeError as error:
+        raise LookdownError(
+            "Another worker has stopped. Finished work is kept, and the same command carries on from it."
+        ) from error
