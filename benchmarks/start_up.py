@@ -8,17 +8,18 @@ from acceptance.harness import medians_in_turn
 
 TARGET_S = 0.3
 HELP = ["--help", "audit --help", "attack --help"]
-MISTAKES = [
-    "audit model",
-    "audit model data --bogus",
-    "audit model data --batch many",
-    "audit model data --threshold 7",
-    "audit model data --print-size 40",
-    "audit model data --effort huge",
-    "attack model data --out p.png --method other",
-    "train data --out model --model other",
-    "audti",
-]
+# With what the message must say.
+MISTAKES = {
+    "audit model": "DATA",
+    "audit model data --bogus": "--bogus",
+    "audit model data --batch many": "--batch",
+    "audit model data --threshold 7": "0 to 1",
+    "audit model data --print-size 40": "--print-size",
+    "audit model data --effort huge": "thorough",
+    "attack model data --out p.png --method other": "camolo",
+    "train data --out model --model other": "yolt",
+    "audti": "audit",
+}
 
 
 def measure(ledger, folder):
@@ -29,7 +30,7 @@ def measure(ledger, folder):
     beside = {code: partial(run, 0, "-c", code) for code in ("pass", "import lookdown", "import torch")}
     ours = {
         line: partial(run, 0 if line in HELP else 2, "-m", "lookdown", *line.split())
-        for line in HELP + MISTAKES
+        for line in [*HELP, *MISTAKES]
     }
     seconds = medians_in_turn(beside | ours)
     for code in beside:

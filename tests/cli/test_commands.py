@@ -2,9 +2,18 @@ import json
 import shutil
 import subprocess
 import sys
+from typing import Literal, get_args, get_origin
 
 import pytest
 from PIL import Image
+
+from benchmarks.start_up import HELP, MISTAKES
+from lookdown.api.usage import EffortName
+from lookdown.attacks.settings import Attack
+from lookdown.cli import commands
+from lookdown.cli.flags import AttackFlags
+from lookdown.detectors.models.catalogue import Training
+from lookdown.studies.built_in import EFFORTS
 
 
 def edit(path, change):
@@ -95,12 +104,21 @@ def test_inspect_counts_real_imagery_and_draws_a_sheet(cli, real_data, tmp_path)
     assert code == 0 and "660" in out and Image.open(tmp_path / "sheet.png").width > 1000
 
 
-@pytest.mark.parametrize(
-    ("arguments", "code"), [(["--help"], 0), (["audit", "--help"], 0), (["audit"], 2), (["nonsense"], 2)]
-)
-def test_help_and_usage_errors_do_not_import_torch(arguments, code):
-    finished = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "lookdown", *arguments], capture_output=True, text=True
-    )
-    assert finished.returncode == code
+@pytest.mark.parametrize(("line", "word"), [*((line, "Usage") for line in HELP), *MISTAKES.items()])
+def test_help_and_usage_errors_do_not_import_torch(line, word):
+    command = [sys.executable, "-X", "importtime", "-m", "lookdown", *line.split()]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == (0 if line in HELP else 2)
+    assert word in finished.stdout + finished.stderr
     assert "lookdown.cli" in finished.stderr and "torch" not in finished.stderr
+
+
+def test_the_flags_offer_the_choices_that_the_library_has():
+    def choices(annotation):
+        inner = get_args(annotation)
+        return set(inner) if get_origin(annotation) is Literal else set().union(*map(choices, inner))
+
+    flags = AttackFlags.__annotations__ | commands.attack.__annotations__ | commands.train.__annotations__
+    for name, setting in (Attack.model_fields | Training.model_fields).items():
+        assert name not in flags or choices(flags[name]) == choices(setting.annotation), name
+    assert choices(EffortName) == set(EFFORTS)
