@@ -1,10 +1,10 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pypdfium2
 import pytest
 from PIL import Image
-from tests.fieldwork import pages
 
 import lookdown
 from lookdown.fieldwork import outlines
@@ -12,6 +12,7 @@ from lookdown.fieldwork.markers import find_by_markers
 from lookdown.fieldwork.paper import MARGIN_MM
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
+from tests.fieldwork import pages
 
 PIXELS = noise(45, 30, 3)
 
@@ -101,8 +102,8 @@ def test_the_proof_shows_what_a_press_cannot_print(tmp_path, real_data):
         ("--out a.pdf --size 1m --paper a4 --overlap 10", "and a unit"),
         ("--out a.pdf --size 1m --paper a5 --overlap 9cm", "give 0 to 57 mm"),
         ("--out a.pdf --size 48m", "--paper roll"),
-        ("--out a.pdf --size 48m --paper a4", "pages"),
-        ("--out a.png --size 4ft --dpi 900", "1866 megapixels"),
+        ("--out a.pdf --size 48m --paper a4", "pages, over the limit of 1,000"),
+        ("--out a.png --size 4ft --dpi 900", "1866 megapixels, over the limit of 500"),
         ("--out a.png --size 1in --dpi 20", "Give 45 or more"),
         ("--out a.pdf --size 1m --medium mat", "Did you mean matte"),
         ("--out patch.png --size 1m --overwrite", "the patch itself"),
@@ -113,6 +114,16 @@ def test_mistakes_are_named_and_nothing_is_written(cli, patch, monkeypatch, argu
     code, _, error = cli("print", patch, *arguments.split())
     assert (code, message in error) == (2, True), error
     assert list(patch.parent.iterdir()) == [patch]
+
+
+@pytest.mark.parametrize("name", ["a.pdf", "a.png"])
+def test_the_same_command_finishes_a_print_that_was_stopped(patch, name):
+    files = lookdown.print(patch, size="10cm", out=patch.with_name(name))["files"]
+    control = Path(files["control"])
+    whole = control.read_bytes()
+    control.unlink()
+    lookdown.print(patch, size="10cm", out=patch.with_name(name))
+    assert control.read_bytes() == whole
 
 
 def test_no_file_is_replaced_unasked(cli, patch):

@@ -34,7 +34,7 @@ def print(
     """Write a patch at true size as a PDF or PNG, with a random control and a soft proof beside it."""
     check_options({"seed": seed}, Options)
     source, out = Path(patch), Path(out)
-    paths = _paths(source, out, control, proof, overwrite)
+    paths = _paths(source, out, control, proof)
     as_pdf = _is_pdf(out, paper, dpi)
     loaded = Patch.load(source, size=size)
     width_mm, height_mm = _size_mm(loaded, source)
@@ -56,8 +56,7 @@ def print(
         else:
             files[role], dpi = png_of(artwork, dpi)
             made["dpi"] = dpi
-    for role, content in files.items():
-        write_bytes(paths[role], content)
+    _write({paths[role]: content for role, content in files.items()}, overwrite)
     return made | {
         "files": {role: str(path) for role, path in paths.items()},
         "patch_mm": [width_mm, height_mm],
@@ -65,7 +64,7 @@ def print(
     }
 
 
-def _paths(source: Path, out: Path, control: bool, proof: bool, overwrite: bool) -> dict[str, Path]:
+def _paths(source: Path, out: Path, control: bool, proof: bool) -> dict[str, Path]:
     if out.suffix.lower() not in (".pdf", ".png"):
         raise LookdownError(f"{out} must end in .pdf or .png: lossy formats such as JPEG destroy a patch.")
     paths = {"patch": out}
@@ -76,9 +75,16 @@ def _paths(source: Path, out: Path, control: bool, proof: bool, overwrite: bool)
     for path in paths.values():
         if path.exists() and source.exists() and path.samefile(source):
             raise LookdownError(f"{path} is the patch itself. Give another --out.")
-        if not overwrite:
-            refuse_to_overwrite(path)
     return paths
+
+
+def _write(files: dict[Path, bytes], overwrite: bool) -> None:
+    """Files that are already right are left, so the same command finishes a print that was stopped."""
+    missing = [path for path in files if not (path.is_file() and path.read_bytes() == files[path])]
+    for path in [] if overwrite else missing:
+        refuse_to_overwrite(path)
+    for path in missing:
+        write_bytes(path, files[path])
 
 
 def _is_pdf(out: Path, paper: str | None, dpi: int | None) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import Image, PngImagePlugin
 
 from lookdown.errors import LookdownError
 from lookdown.fieldwork.markers import FIRST_ID, SQUARE_SHARE, marker_pixels
@@ -14,7 +14,8 @@ from lookdown.patches.controls import noise
 
 MM_AN_INCH = 25.4
 _DEFAULT_DPI = 150
-_MOST_PIXELS = 180_000_000
+_MOST_PIXELS = 500_000_000
+"""The sheet takes four bytes of memory for each."""
 _CONTROL_CELL_MM, _FEWEST_CONTROL_CELLS = 50, 16
 
 
@@ -73,14 +74,20 @@ def png_of(artwork: Artwork, dpi: int | None) -> tuple[bytes, int]:
     size = round(artwork.width_mm * px_a_mm), round(artwork.height_mm * px_a_mm)
     if math.prod(size) > _MOST_PIXELS:
         raise LookdownError(
-            f"At {dpi} dpi this print is {math.prod(size) / 1e6:.0f} megapixels, too many for most programs. "
-            "Give a lower --dpi, or write a PDF."
+            f"At {dpi} dpi this print is {math.prod(size) / 1e6:.0f} megapixels, over the limit of "
+            f"{_MOST_PIXELS / 1e6:.0f}. Give a lower --dpi, or write a PDF."
         )
     sheet = Image.new("RGB", size, "white")
     for pixels, (x, y, width, height) in artwork.pictures:
         left, top, right, bottom = (round(mm * px_a_mm) for mm in (x, y, x + width, y + height))
-        blocks = Image.fromarray(pixels).resize((right - left, bottom - top), Image.Resampling.NEAREST)
-        sheet.paste(blocks, (left, top))
-    file, srgb = io.BytesIO(), ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
-    sheet.save(file, "PNG", dpi=(dpi, dpi), icc_profile=srgb.tobytes())
+        # A row at a time, or the sheet would be held twice.
+        edges = np.linspace(top, bottom, len(pixels) + 1).round().astype(int).tolist()
+        for row, start, end in zip(pixels[:, None], edges, edges[1:], strict=False):
+            if end > start:
+                blocks = Image.fromarray(row).resize((right - left, end - start), Image.Resampling.NEAREST)
+                sheet.paste(blocks, (left, start))
+    # PNG's own mark for sRGB. An ICC profile would hold the time, so no two files would be the same.
+    file, chunks = io.BytesIO(), PngImagePlugin.PngInfo()
+    chunks.add(b"sRGB", b"\0")
+    sheet.save(file, "PNG", dpi=(dpi, dpi), pnginfo=chunks)
     return file.getvalue(), dpi

@@ -70,7 +70,10 @@ def _counts(size: tuple[float, float], page: tuple[float, float], overlap_mm: fl
 def _tiled(size: tuple[float, float], page: tuple[float, float], overlap_mm: float) -> Layout:
     columns, rows = _counts(size, page, overlap_mm)
     if rows * columns > _MOST_PAGES:
-        raise LookdownError(f"That takes {rows * columns} pages. Give a smaller --size or larger --paper.")
+        raise LookdownError(
+            f"That takes {rows * columns:,} pages, over the limit of {_MOST_PAGES:,}. "
+            "Give a smaller --size or larger --paper."
+        )
     # Equal shares, so that no page is left with a sliver.
     step_x, step_y = (size[0] - overlap_mm) / columns, (size[1] - overlap_mm) / rows
     pages = [

@@ -3,19 +3,21 @@
 import io
 import math
 
+import numpy as np
 from PIL import Image
 from reportlab.lib.units import mm
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from lookdown.fieldwork.artwork import MM_AN_INCH, Area, Artwork, Picture
+from lookdown import progress
+from lookdown.fieldwork.artwork import MM_AN_INCH, Area, Artwork
 from lookdown.fieldwork.paper import MARGIN_MM, RULER_MM, Layout, Page
 
 _MARK_MM = 1.0, 5.0
 """A mark starts and ends this far from the picture."""
 _RULER_GAP_MM = 9.0
 _TEXT_MM = 2.2
-_BLOCK_MM, _MOST_SIDE_PX = 0.5, 3000
+_BLOCK_MM, _MOST_BLOCKS = 0.5, 2000
 
 
 def pdf_of(artwork: Artwork, layout: Layout, title: str) -> bytes:
@@ -23,7 +25,7 @@ def pdf_of(artwork: Artwork, layout: Layout, title: str) -> bytes:
     canvas = Canvas(file, [side * mm for side in layout.page_mm], invariant=True)
     canvas.setTitle(title)
     canvas.setViewerPreference("PrintScaling", "None")
-    for page in layout.pages:
+    for page in progress.track(layout.pages, title, len(layout.pages)):
         # Millimetres from the top left of the page's picture. y runs up, so the picture lies below 0.
         canvas.scale(mm, mm)
         canvas.translate(MARGIN_MM, layout.page_mm[1] - MARGIN_MM)
@@ -46,29 +48,25 @@ def _draw_pictures(canvas: Canvas, artwork: Artwork, window: Area) -> None:
     outline = canvas.beginPath()
     outline.rect(0, -window.height, window.width, window.height)
     canvas.clipPath(outline, stroke=0)
-    for picture in reversed(artwork.pictures):
-        pixels, (x, y, width, height) = _part(picture, window)
-        if pixels.size:
-            # Some viewers and drivers smooth an enlarged image. Small blocks leave nothing to smooth.
-            size = [
-                count * max(min(math.ceil(side / count / _BLOCK_MM), _MOST_SIDE_PX // count), 1)
-                for count, side in ((pixels.shape[1], width), (pixels.shape[0], height))
-            ]
-            blocks = Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.NEAREST)
-            canvas.drawImage(ImageReader(blocks), x - window.x, window.y - y - height, width, height)
+    for pixels, area in reversed(artwork.pictures):
+        columns, x, width = _blocks(pixels.shape[1], area.x - window.x, area.width, window.width)
+        rows, y, height = _blocks(pixels.shape[0], area.y - window.y, area.height, window.height)
+        if len(rows) and len(columns):
+            blocks = pixels[rows[0] : rows[-1] + 1].take(columns, 1).take(rows - rows[0], 0)
+            canvas.drawImage(ImageReader(Image.fromarray(blocks)), x, -y - height, width, height)
     canvas.restoreState()
 
 
-def _part(picture: Picture, window: Area) -> Picture:
-    """The whole pixels that touch a window."""
-    pixels, area = picture
-    across, down = area.width / pixels.shape[1], area.height / pixels.shape[0]
-    x, y = window.x - area.x, window.y - area.y
-    left, right = max(math.floor(x / across), 0), max(math.ceil((x + window.width) / across), 0)
-    top, bottom = max(math.floor(y / down), 0), max(math.ceil((y + window.height) / down), 0)
-    part = pixels[top:bottom, left:right]
-    size = part.shape[1] * across, part.shape[0] * down
-    return Picture(part, Area(area.x + left * across, area.y + top * down, *size))
+def _blocks(count: int, start_mm: float, length_mm: float, page_mm: float) -> tuple[np.ndarray, float, float]:
+    """Along one axis: the pixel behind each block that touches the page, and those blocks' start and length.
+
+    Some viewers and drivers smooth an enlarged image. Small blocks leave nothing to smooth.
+    """
+    split = math.ceil(length_mm / count / max(_BLOCK_MM, page_mm / _MOST_BLOCKS))
+    block_mm = length_mm / (count * split)
+    first = max(math.floor(-start_mm / block_mm), 0)
+    blocks = np.arange(first, min(math.ceil((page_mm - start_mm) / block_mm), count * split))
+    return blocks // split, start_mm + first * block_mm, len(blocks) * block_mm
 
 
 def _draw_marks(canvas: Canvas, layout: Layout, page: Page) -> None:

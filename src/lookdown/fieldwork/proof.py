@@ -14,13 +14,14 @@ _SIDE_PX, _GAP_PX, _CAPTION_PX = 512, 16, 36
 
 def soft_proof(pixels: np.ndarray, aspect: float, medium: str) -> bytes:
     """A PNG. `aspect` is the print's width over its height."""
-    reflectance = printed(texture_of(pixels), medium).permute(1, 2, 0).numpy().clip(0, 1)
-    on_paper = (to_srgb(reflectance) * 255).round().astype(np.uint8)
     size = max(round(_SIDE_PX * min(aspect, 1)), 1), max(round(_SIDE_PX / max(aspect, 1)), 1)
+    shown = np.array(Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST))
+    reflectance = printed(texture_of(shown), medium).permute(1, 2, 0).numpy().clip(0, 1)
+    on_paper = (to_srgb(reflectance) * 255).round().astype(np.uint8)
     proof = Image.new("RGB", (2 * _SIDE_PX + 3 * _GAP_PX, size[1] + _CAPTION_PX + _GAP_PX), "white")
-    for place, (caption, each) in enumerate({"The file": pixels, "As printed": on_paper}.items()):
+    for place, (caption, each) in enumerate({"The file": shown, "As printed": on_paper}.items()):
         left = _GAP_PX + place * (_SIDE_PX + _GAP_PX)
-        proof.paste(Image.fromarray(each).resize(size, Image.Resampling.NEAREST), (left, _CAPTION_PX))
+        proof.paste(Image.fromarray(each), (left, _CAPTION_PX))
         ImageDraw.Draw(proof).text((left, 8), caption, "black", font_size=18)
     file = io.BytesIO()
     proof.save(file, "PNG")
