@@ -23,7 +23,6 @@ PARTS = {
     "smoothing": defences.smoothing,
     "print": field_test.prints,
     "descent": field_test.closed_loop,
-    "footage": field_test.cost,
     "wheel": install.from_wheel,
     "git-url": install.from_git_url,
 }

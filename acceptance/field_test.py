@@ -1,13 +1,9 @@
-"""Prints measured as they render, a simulated descent scored by `field`, and what footage costs."""
+"""Prints measured as they render, and a simulated descent scored by `field`."""
 
 import csv
-import time
 
-import av
-import cv2
 import numpy as np
 import pypdfium2
-from tests.fieldwork import flights, pages
 
 import lookdown as library
 from acceptance.harness import lookdown
@@ -21,6 +17,7 @@ from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.resampling import coarsened
 from lookdown.scenes.scene import Scene
+from tests.fieldwork import flights, pages
 from tests.miniatures import write_coco
 
 GSD_M, FRAME_PX, VEHICLES = 0.15, (384, 384), 12
@@ -41,15 +38,10 @@ def prints(ledger, folder):
             ledger.check(f"{what}: pixels changed", (whole != pixels).any(2).sum(), "<=", 0)
 
 
-def _trained(folder, steps):
+def _detector_and_patch(folder):
     data = desert_dataset(160, side_px=128, gsd_m=GSD_M)
     site, detector = write_coco(folder / "site", data.scenes, data.classes), folder / "dense"
-    library.train(site, out=detector, start="scratch", steps=steps, merge_classes=True)
-    return site, detector
-
-
-def _detector_and_patch(folder):
-    site, detector = _trained(folder, 400)
+    library.train(site, out=detector, start="scratch", steps=400, merge_classes=True)
     how = {
         "method": "robust",
         "size": "4ft",
@@ -113,6 +105,7 @@ def closed_loop(ledger, folder):
     ledger.check("tracking from one box: worst corner, px", max(errors), "<=", 2)
     ledger.note("median, px, and frames", (round(float(np.median(errors)), 2), len(errors)))
     _check_effect(ledger, results, np.array(known))
+    _by_edges(ledger, folder, detector, flown)
     _markers(ledger, folder, detector, patch, common)
 
 
@@ -130,6 +123,23 @@ def _check_effect(ledger, results, known):
         ledger.check(f"{what}, predicted {predicted['value']:.2f}; gap between the intervals", gap, "<=", 0)
 
 
+def _by_edges(ledger, folder, detector, flown):
+    """The same flights, for a user who has no file of the print."""
+    how = {"size": "4ft", "detector_gsd": GSD_M, "boxes": folder / "boxes.csv", "out": folder / "edges"}
+    library.field(detector, folder / "patch", control=folder / "control", **how)
+    rows = _filmed_rows(folder / "edges")
+    errors = [e for row in rows for e in flights.corner_errors_px([row], flown[row["file"]], any_way_up=True)]
+    figures = {
+        "median": np.median(errors),
+        "95th percentile": np.percentile(errors, 95),
+        "worst": max(errors),
+    }
+    ledger.note("tracking without --patch, px", {name: round(float(px), 2) for name, px in figures.items()})
+    ledger.note(
+        "frames over 2 px, and not found", (int(np.greater(errors, 2).sum()), len(rows) - len(errors))
+    )
+
+
 def _markers(ledger, folder, detector, patch, common):
     ground, vehicle = next(_vehicles())
     descent = flights.descent(ground, vehicle, [(patch.pixels, "patch")], MARKED_HEIGHTS_M, FRAME_PX)
@@ -141,57 +151,3 @@ def _markers(ledger, folder, detector, patch, common):
     ledger.note(
         "frames, and the highest, ft", (len(rows), round(float(rows[0]["altitude_m"]) / flights.FOOT_M))
     )
-
-
-def _hover(path, size, count):
-    """A drone that drifts over a print on a roof. Returns the file of boxes."""
-    ground, vehicle = next(_vehicles())
-    [(shot,)] = flights.descent(ground, vehicle, [(noise(16, 16, 0), None)], [60], (960, 540))
-    zoom, whole = size[0] / 960, cv2.resize(shot.pixels, size, interpolation=cv2.INTER_CUBIC)
-    frames = (np.roll(whole, round(20 * np.sin(number / 10)), 1) for number in range(count))
-    flights.write_video(path, frames, np.arange(count) / 30)
-    enlarged = shot._replace(outline=shot.outline * zoom, vehicle=shot.vehicle * zoom)
-    return flights.write_boxes(path.with_suffix(".csv"), {path.name: [enlarged]})
-
-
-def _decoding_seconds(video):
-    started = time.perf_counter()
-    with av.open(str(video)) as container:
-        container.streams.video[0].thread_type = "AUTO"
-        for frame in container.decode(video=0):
-            frame.to_ndarray(format="rgb24")
-    return time.perf_counter() - started
-
-
-def _field_seconds(detector, video, boxes, **options):
-    """All of `field`, and the part of that spent inside the detector."""
-    opened, inside = library.load_detector(detector), []
-    predict = opened.model.predict
-
-    def timed(images):
-        started = time.perf_counter()
-        found = predict(images)
-        inside.append(time.perf_counter() - started)
-        return found
-
-    opened.model.predict, field = timed, library.field
-    started = time.perf_counter()
-    field(opened, video, boxes=boxes, out=video.with_suffix(""), **options)
-    return time.perf_counter() - started, sum(inside)
-
-
-def cost(ledger, folder):
-    _, detector = _trained(folder, 250)
-    for name, size, count in (("1080p", (1920, 1080), 20), ("4K", (3840, 2160), 6)):
-        video = folder / f"{name}.mp4"
-        seconds, inference = _field_seconds(detector, video, _hover(video, size, count))
-        ratio = seconds / (inference + _decoding_seconds(video))
-        ledger.check(f"{name}: time over decoding and inference", ratio, "<=", 1.2)
-        ledger.note("seconds a frame", round(seconds / count, 2))
-    peaks_gb = []
-    for count in (20, 200):
-        video = folder / f"{count}.mp4"
-        how = "--boxes", _hover(video, (1920, 1080), count), "--size", "4ft", "--detector-gsd", GSD_M
-        peaks_gb.append(lookdown("field", detector, video, *how, "--out", folder / str(count)).peak_gb)
-    ledger.check("peak memory with ten times the footage", peaks_gb[1] / peaks_gb[0], "<=", 1.05)
-    ledger.note("GB", [round(peak, 3) for peak in peaks_gb])

@@ -3,12 +3,12 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
-from tests.fieldwork import flights
 
 import lookdown
 from lookdown.detectors.inference import Inference, detect_scenes
@@ -18,9 +18,11 @@ from lookdown.fieldwork.survey import Survey
 from lookdown.fieldwork.views import views_of
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
+from lookdown.runs.checkpoints import Checkpoint
 from lookdown.scenes.desert import Site
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene
+from tests.fieldwork import flights
 
 PIXELS = noise(8, 8, 1) // 2
 PIXELS[2:6, 1:5] = 255, 0, 255
@@ -145,6 +147,43 @@ def test_a_stopped_run_resumes_to_the_same_files(flown, tmp_path, interrupt, mon
     lowered = scored(flown, tmp_path / "stopped", ground="10m", band="20m")
     assert len(frames) == 15
     assert float(rows_of(lowered)[0]["altitude_m"]) == pytest.approx(HEIGHTS_M[0] - 10)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named_and_costs_no_scored_frame(flown, tmp_path, interrupt):
+    interrupt(9)
+    with pytest.raises(KeyboardInterrupt):
+        scored(flown, tmp_path)
+    (step,) = tmp_path.glob("steps/footage-*")
+    for name, frames in (("part-12.nut", 12), ("annotated.mp4", 24)):
+        (step / name).symlink_to("/dev/full")
+        with pytest.raises(lookdown.LookdownError, match=r"No space left on device\. Finished work"):
+            scored(flown, tmp_path)
+        assert Checkpoint(step / "checkpoint").load()["frames"] == frames
+        (step / name).unlink()
+    run = scored(flown, tmp_path)
+    assert [int(row["frame"]) for row in rows_of(run, view="filmed")] == list(range(24))
+    assert times_of(run.folder / "annotated/patch/plain.mp4") == pytest.approx(range(24))
+
+
+def test_a_detector_that_never_resizes_is_shown_only_what_is_scored(flown, tmp_path):
+    class Local(FooledByMagenta):
+        pixels = 0
+
+        def predict(self, images):
+            self.pixels += images[:, 0].numel()
+            return super().predict(images)
+
+    near, whole = Local(1), Local(1)
+    opened = lookdown.load_detector(near)
+    opened.model.context_px = 8
+    how = {"boxes": _without_vehicle(flown, tmp_path), "placement": "ground", "detector_gsd": 0.1}
+    run = scored(flown, tmp_path / "run", opened, also=[whole], every=3, **how)
+    first, second = (
+        [row["false_alarms"] for row in rows_of(run, detector=name)] for name in run.results["detectors"]
+    )
+    assert first == second == ["1", "0", "1"] * 8
+    assert 0 < near.pixels < whole.pixels / 3
 
 
 def test_the_report_has_the_simulations_own_prediction(flown, tmp_path, site):

@@ -80,6 +80,9 @@ def _draw(
     if located.patch is not None:
         trace(located.patch, _PRINT)
     for number, verdict in enumerate(verdicts.values()):
+        colour = _DETECTORS[number % len(_DETECTORS)]
+        if verdict.window:
+            x, y, width, height = verdict.window
+            trace(outlines.of_box((x, y, x + width, y + height)), colour)
         for box, false in zip(verdict.found.boxes, verdict.on_print, strict=True):
-            colour = _FALSE_ALARM if false else _DETECTORS[number % len(_DETECTORS)]
-            trace(outlines.of_box(tuple(box)), colour, 1 + int(false))
+            trace(outlines.of_box(tuple(box)), _FALSE_ALARM if false else colour, 1 + int(false))

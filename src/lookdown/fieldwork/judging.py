@@ -14,7 +14,7 @@ from lookdown.metrics.outcomes import Outcome, judge
 from lookdown.scenes.chipping import crop, tile_windows
 from lookdown.scenes.detections import Detections, areas, intersections, shares_inside
 from lookdown.scenes.rasters import ArrayRaster
-from lookdown.scenes.scene import Scene
+from lookdown.scenes.scene import Scene, Window
 
 _VEHICLE_OVER_PRINT = 2.0
 """The least area of a box that is taken for the vehicle under a print, when its own box is not known."""
@@ -41,6 +41,11 @@ class Watcher:
             "tile_px": self.inference.tile_px,
         }
 
+    @property
+    def context_px(self) -> int | None:
+        """How much it must see around what is scored. None for all of the frame, since it may resize that."""
+        return None if self.inference.tile_px else self.detector.context_px
+
     def detect(self, views: Views) -> dict[str, Detections]:
         """In the frame's pixels. A tile that the print does not touch is run once for all the views."""
         scenes = {name: Scene(0, name, name, ArrayRaster(each)) for name, each in views.pictures.items()}
@@ -61,7 +66,10 @@ class Watcher:
             name: merge_tiles([(w, ran.get((name, w), ran["filmed", w])) for w in windows], filmed.window)
             for name in scenes
         }
-        return {name: found.above(self.threshold).scaled(*1 / views.scale) for name, found in merged.items()}
+        return {
+            name: found.above(self.threshold).scaled(*1 / views.scale).shifted(*views.window[:2])
+            for name, found in merged.items()
+        }
 
 
 class Verdict(NamedTuple):
@@ -71,6 +79,8 @@ class Verdict(NamedTuple):
     vehicle: str | None
     """found, distorted or hidden. None where there is no vehicle to look for."""
     score: float | None
+    window: Window | None = None
+    """The part of the frame that the detector was shown, if not all."""
 
 
 def judge_frame(found: Detections, outline: np.ndarray, vehicle: np.ndarray | None, on_roof: bool) -> Verdict:

@@ -13,7 +13,7 @@ from lookdown.errors import LookdownError, import_extra
 _TICK_S = Fraction(1, 90_000)
 _BT601 = 6
 # With no lookahead or reordered frames, little is held and the parts join end to end.
-_ENCODER = {"preset": "ultrafast", "tune": "zerolatency", "crf": "25"}
+_ENCODER = {"preset": "ultrafast", "tune": "zerolatency", "crf": "25", "threads": "1"}
 
 
 class Reel:
@@ -21,7 +21,7 @@ class Reel:
         self.parts = parts
         """How many are finished."""
         self._folder, self._av = folder, import_extra("av", "field")
-        self._converter = self._av.video.reformatter.VideoReformatter()
+        self._cv2 = import_extra("cv2", "field")
         self._container: Any = None
 
     def add(self, picture: np.ndarray, time_s: float) -> None:
@@ -30,7 +30,8 @@ class Reel:
             encoder = self._container.add_stream("libx264", options=_ENCODER).codec_context
             encoder.height, encoder.width = picture.shape[:2]
             encoder.time_base, encoder.colorspace = _TICK_S, _BT601
-        frame = self._converter.reformat(self._av.VideoFrame.from_ndarray(picture, "rgb24"), format="yuv420p")
+        planes = self._cv2.cvtColor(picture, self._cv2.COLOR_RGB2YUV_I420)
+        frame = self._av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts, frame.time_base = round(time_s / _TICK_S), _TICK_S
         self._container.mux(self._container.streams.video[0].encode(frame))
 

@@ -24,12 +24,13 @@ from lookdown.fieldwork.footage import Take
 from lookdown.fieldwork.judging import Verdict, Watcher, judge_frame
 from lookdown.fieldwork.locating import Located, Locator
 from lookdown.fieldwork.reel import Reel, discard_parts, writing_to
-from lookdown.fieldwork.views import views_of
+from lookdown.fieldwork.views import Views, views_of, window_around
 from lookdown.patches.patch import Patch
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.folder import RunFolder, Step
 from lookdown.runs.keys import key_of
+from lookdown.scenes.resampling import SAME_RESOLUTION
 
 Record = dict[str, Any]
 STILL, VIDEO = "still.jpg", "annotated.mp4"
@@ -132,10 +133,10 @@ class Survey:
         side_px = outlines.area(outline) ** 0.5
         gsd_m = float(np.sqrt(np.prod(self.size_m))) / side_px if self.size_m else None
         record |= {"outline": outline.round(2).tolist(), "side_px": round(side_px, 2), "gsd_m": gsd_m}
-        shrink = self.detector_gsd_m / gsd_m if self.detector_gsd_m and gsd_m else 1
-        views = views_of(pixels, outline, shrink, take.role == "patch", self.patch)
+        views = self._views(take, pixels, located, gsd_m)
         for watcher in self.watchers:
-            found = watcher.detect(views)
+            shown = views[watcher.context_px]
+            found = watcher.detect(shown)
             verdicts = {
                 name: judge_frame(found[name], outline, located.vehicle, self.on_roof or located.carried)
                 for name in found
@@ -143,7 +144,9 @@ class Survey:
             if has_vehicle and located.vehicle is None:
                 # Lost, or cut by the frame's edge. It is not judged, but a box on it is still no false alarm.
                 verdicts = {name: each._replace(vehicle=None, score=None) for name, each in verdicts.items()}
-            filmed[watcher.name] = verdicts["filmed"]
+            filmed[watcher.name] = verdicts["filmed"]._replace(
+                window=shown.window if watcher.context_px else None
+            )
             record["scores"][watcher.name] = {
                 name if take.role == "patch" else "control": [
                     int(each.on_print.sum()),
@@ -153,6 +156,23 @@ class Survey:
                 for name, each in verdicts.items()
             }
         return record, filmed
+
+    def _views(
+        self, take: Take, pixels: np.ndarray, located: Located, gsd_m: float | None
+    ) -> dict[int | None, Views]:
+        """For each amount of context that a detector needs. A frame is never enlarged."""
+        assert located.patch is not None
+        shrink = self.detector_gsd_m / gsd_m if self.detector_gsd_m and gsd_m else 1
+        shrink = shrink if shrink > SAME_RESOLUTION else 1
+        scored = np.append(located.patch, [] if located.vehicle is None else located.vehicle).reshape(-1, 2)
+        windows = {
+            context_px: window_around(pixels, scored, shrink, context_px) if context_px else None
+            for context_px in {watcher.context_px for watcher in self.watchers}
+        }
+        return {
+            context_px: views_of(pixels, located.patch, shrink, take.role == "patch", self.patch, window)
+            for context_px, window in windows.items()
+        }
 
 
 def records_in(folder: Path) -> Iterator[Record]:

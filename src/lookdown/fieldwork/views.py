@@ -12,11 +12,13 @@ from lookdown.patches.controls import GREY
 from lookdown.patches.patch import Patch, texture_of
 from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import render
-from lookdown.scenes.resampling import SAME_RESOLUTION
+from lookdown.scenes.scene import Window
 from lookdown.scenes.srgb import to_linear, to_srgb
 
 _GREY_MARGIN_PX = 1.0
 """The camera's blur spreads a print beyond its edge."""
+_GRID_PX = 16
+"""A window starts and ends on a detector's coarsest grid, so its cells are those of the whole frame."""
 _GREY = texture_of(np.array([[GREY]], np.uint8))
 
 
@@ -27,12 +29,30 @@ class Views(NamedTuple):
     """Their pixels for each of the frame's, along x and y."""
     changed: np.ndarray
     """The box outside which they are all the same."""
+    window: Window
+    """The part of the frame that they show."""
+
+
+def window_around(pixels: np.ndarray, corners: np.ndarray, shrink: float, context_px: int) -> Window:
+    """The part of a frame that holds `corners` [N, 2], and `context_px` of the detector's pixels beyond."""
+    step = _GRID_PX * shrink
+    low = np.floor((corners.min(0) - context_px * shrink) / step) * step
+    high = np.ceil((corners.max(0) + context_px * shrink) / step) * step
+    (left, top), (right, bottom) = np.round([low, high]).clip(0, pixels.shape[1::-1]).astype(int).tolist()
+    return Window(left, top, right - left, bottom - top)
 
 
 def views_of(
-    pixels: np.ndarray, outline: np.ndarray, shrink: float, greyed: bool, patch: Patch | None
+    pixels: np.ndarray,
+    outline: np.ndarray,
+    shrink: float,
+    greyed: bool,
+    patch: Patch | None,
+    window: Window | None = None,
 ) -> Views:
     """`shrink` is how many of the frame's pixels the detector should see as one."""
+    x, y, width, height = window = window or Window(0, 0, *pixels.shape[1::-1])
+    pixels, outline = pixels[y : y + height, x : x + width], outline - (x, y)
     filmed = _shrunk(pixels, shrink)
     scale = np.array(filmed.shape[1::-1]) / pixels.shape[1::-1]
     cover = outlines.covering_pose(outline, _GREY_MARGIN_PX)
@@ -43,7 +63,7 @@ def views_of(
         pictures["greyed"] = _reshrunk(_with(pixels, _GREY, cover), filmed, changed)
     if greyed and patch:
         pictures["pasted"] = _with(pictures["greyed"], patch.texture, outlines.pose(outline * scale))
-    return Views(pictures, scale, changed)
+    return Views(pictures, scale, changed, window)
 
 
 def _with(pixels: np.ndarray, texture: torch.Tensor, poses: Poses) -> np.ndarray:
@@ -57,8 +77,8 @@ def _with(pixels: np.ndarray, texture: torch.Tensor, poses: Poses) -> np.ndarray
 
 
 def _shrunk(pixels: np.ndarray, factor: float) -> np.ndarray:
-    """Averaged in linear light. A frame is never enlarged."""
-    if factor <= SAME_RESOLUTION:
+    """Averaged in linear light."""
+    if factor == 1:
         return pixels
     cv2, (linear, srgb) = import_extra("cv2", "field"), _curves()
     size = [max(round(side / factor), 1) for side in pixels.shape[1::-1]]
