@@ -20,3 +20,15 @@ def test_the_sheet_does_not_grow_with_the_data():
         contact_sheet(Dataset("data", "images", [], [], [scene("a")] * count)).size for count in (16, 500)
     }
     assert len(sizes) == 1
+
+
+def test_any_name_is_drawn_and_classes_that_share_a_colour_have_their_own_numbers():
+    def sheet(first, label):
+        scenes = [scene("two\nlines \udce9", [[20, 30, 40, 50]] * 5), scene("b", [[20, 30, 40, 50]])]
+        scenes[0].truth.labels[:], scenes[1].truth.labels[:] = range(5), label
+        classes = [first, "<b>$x^$", "_a\n", "=1" * 500, "e"]
+        return np.asarray(contact_sheet(Dataset("data", "coco", classes, list(range(5)), scenes)))
+
+    assert (sheet("a", 0) != sheet("a", 4)).any()
+    # Letters that a font lacks would all be drawn as the same box.
+    assert (sheet("ж", 0) != sheet("é", 0)).any() and (sheet("ж", 0) != sheet("я", 0)).any()

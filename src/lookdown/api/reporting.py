@@ -28,9 +28,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         # The frame keeps the two pages' styles apart. Without a base, a link would load the notebook in it.
-        page = self.report.read_text(encoding="utf-8").replace(
-            "<head>", '<head><base href="about:srcdoc">', 1
-        )
+        page = self.report.read_text("utf-8").replace("<head>", '<head><base href="about:srcdoc">', 1)
         style = "width:100%;height:800px;border:0"
         return f'<iframe title="Report" srcdoc="{html.escape(page)}" style="{style}"></iframe>'
 

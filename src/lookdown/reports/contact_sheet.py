@@ -88,7 +88,9 @@ def _tile(scene: Scene, view: Window, marks: dict[int, tuple[str, str]]) -> Imag
     for box, label in zip(placed(scene.truth), scene.truth.labels.tolist(), strict=True):
         number, colour = marks[label]
         draw.rectangle(box, outline=colour)
-        draw.text((box[0], box[1] - 1), number, "white", _font(9), "ls", stroke_width=1, stroke_fill=_PAPER)
+        # Above the box, or inside it at the top of the tile.
+        corner = box[0], max(box[1] - 1, min(box[3], 10))
+        draw.text(corner, number, "white", _font(10), "ls", stroke_width=1, stroke_fill=_PAPER)
     return tile
 
 

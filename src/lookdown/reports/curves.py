@@ -1,5 +1,6 @@
 """Plots along an attack, a training or a change of scale."""
 
+from statistics import fmean
 from typing import Any
 
 from markupsafe import Markup
@@ -15,9 +16,15 @@ def _in_steps(axes: Any) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
 
 
+def _running_mean(values: list[float]) -> list[float]:
+    """Each step sees other images, and that noise would hide the trend."""
+    reach = len(values) // 15
+    return [fmean(values[max(n - reach, 0) : n + reach + 1]) for n in range(len(values))]
+
+
 def objective_curves(patch: dict[str, Any]) -> Markup:
     raises_loss = bool(patch["attack"]["detector_loss_weight"])
-    label = "Detector's loss (the attack raises it)" if raises_loss else "Top score (the attack lowers it)"
+    label = "Detector's loss (to raise)" if raises_loss else "Top score, 0 to 1 (to lower)"
     with panel("Attack step", label) as axes:
         for start in patch["starts"]:
             values = [
@@ -28,7 +35,9 @@ def objective_curves(patch: dict[str, Any]) -> Markup:
             ]
             name = series_name(f"from {start['start'].rpartition('/')[2]}, seed {start['seed']}")
             steps = [point["step"] for point in start["curve"]]
-            axes.plot(steps, values, lw=1.3, marker="o" * (len(steps) == 1), label=name)
+            marker = "o" * (len(steps) == 1)
+            (line,) = axes.plot(steps, _running_mean(values), lw=1.5, marker=marker, label=name, zorder=3)
+            axes.plot(steps, values, "-", color=line.get_color(), lw=0.6, alpha=0.3)
         # Scores share one scale, so that one patch's plot can be set beside another's.
         axes.set_ylim(0, None if raises_loss else max(axes.get_ylim()[1], 1))
         _in_steps(axes)

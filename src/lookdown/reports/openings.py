@@ -60,9 +60,11 @@ def defence_opening(defence: dict[str, Any], minimums: dict[str, float]) -> Open
         step = "Do not deploy it yet: prints on the ground would act as decoys. Try another --defence."
         return Opening("patch", headline, step)
     if defence["won_back"] is None:
-        return Opening("inconclusive", headline, "Harden against a larger --size, or with --effort thorough.")
+        return Opening(
+            "inconclusive", headline, "Harden against a larger --size, or with `--effort thorough`."
+        )
     if harm_status(defence, "won_back", {"won_back": 0}) != "shown":
-        step = "It is not shown to help. Try --effort thorough, more test scenes, or another --defence."
+        step = "It is not shown to help. Try `--effort thorough`, more test scenes, or another --defence."
         return Opening("inconclusive", headline, step)
     return Opening("none", headline, "Audit the defended detector with `lookdown audit`. " + _FLY)
 
@@ -97,7 +99,7 @@ def field_opening(results: dict[str, Any], detector: str) -> Opening:
     if "lost" not in overall:
         headline = "No effect on false alarms found. No vehicle was scored."
         return Opening(
-            "none", headline, "To score a vehicle, give its box in --boxes, or --placement vehicle."
+            "none", headline, "To score a vehicle, give its box in --boxes, or `--placement vehicle`."
         )
     step = "This holds for one print, vehicle, place and light. Try others, and lower altitudes."
     return Opening("none", "No effect found in this footage.", step)

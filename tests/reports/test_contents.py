@@ -1,0 +1,90 @@
+"""What a report says, and its spreadsheets."""
+
+import csv
+import re
+
+import pytest
+
+from lookdown import LookdownError
+from lookdown.reports.openings import defence_opening, field_opening, study_opening
+from tests.reports.conftest import MARKUP
+
+
+def test_no_name_starts_a_formula_in_any_spreadsheet(study, field):
+    files = [*study.folder.glob("*.csv"), *field.folder.glob("*.csv")]
+    cells = {
+        cell for file in files for row in csv.reader(file.read_text("utf-8-sig").splitlines()) for cell in row
+    }
+    assert {f"'{name} {MARKUP}" for name in ("=Detector", "@Patch", "+Sweep")} | {
+        f"'=Photo {MARKUP}.jpg"
+    } <= cells
+    assert not [cell for cell in cells if re.match(r"[=+@]|-\D", cell)]
+
+
+def test_a_damaged_picture_is_named(field, redrawn):
+    with pytest.raises(LookdownError, match=r"still\.jpg is missing or damaged"):
+        redrawn(field, lambda results, folder: (folder / results["files"][0]["still"]).write_text("x"))
+
+
+def test_a_cell_stands_under_its_own_detector_when_rows_have_different_ones(study, redrawn):
+    def one_range(results, _):
+        cell = next(t for t in results["trials"] if t["evaluation"].startswith("+") and "scores" in t)
+        results["study"]["evaluations"][cell["evaluation"]]["ranges"] = ["1x"]
+        results["study"]["sections"] = ["envelope"]
+        results["trials"] = [cell, cell | {"patch": "corner", "detector": "smoothed"}]
+
+    rows = re.findall(r"<tr><th>1.5m.*?</tr>", redrawn(study, one_range).report.read_text(), re.DOTALL)
+    assert [[" lost" in cell for cell in row.split("<td")[1:]] for row in rows] == [
+        [True, False],
+        [False, True],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pasted", "printed", "said", "step"),
+    [
+        (["patch", "none"], [], "Pasted digitally, 1 of 2 patches did harm beyond their controls.", "audit"),
+        (["patch"], ["none"], "Through the simulated camera, 0 of 1 did.", "audit"),
+        ([], ["patch"], "Through the simulated camera, 1 of 1 patches did harm", "harden"),
+        (["plain", "inconclusive"], [], "A plain cover does harm", "harden"),
+        (["none", "inconclusive"], [], "Inconclusive", "more test scenes"),
+        (["none"], ["none"], "No effect found", "lower bound"),
+    ],
+)
+def test_a_study_without_a_verdict_opens_with_its_findings(pasted, printed, said, step):
+    trials = [
+        {"finding": {"kind": kind}, "conditions": seen, "scores": ["clean", "random", "patch"]}
+        for seen, kinds in ((None, pasted), ({"range": "1x"}, printed))
+        for kind in kinds
+    ]
+    opening = study_opening(trials, "patches")
+    assert said in opening.headline and step in opening.next_step
+
+
+@pytest.mark.parametrize(
+    ("won", "decoys", "step"),
+    [(0.2, 0, "Audit the defended"), (-0.1, 0, "not shown to help"), (0.2, 1, "Do not deploy")],
+)
+def test_a_defence_is_recommended_only_if_it_helps_and_makes_no_decoys(won, decoys, step):
+    ground = {"after": {"intervals": {"added_false_alarms": [decoys, 2]}}}
+    defence = {"headline": "", "won_back": 0.4, "intervals": {"won_back": [won, 0.6]}, "empty_ground": ground}
+    assert step in defence_opening(defence, {"added_false_alarms": 0.5}).next_step
+
+
+@pytest.mark.parametrize(
+    ("overall", "low_down", "found", "said"),
+    [
+        ((0.2, 0.6), (0.2, 0.6), 1, "As filmed, the detector loses vehicles under this print."),
+        ((0, 0.08), (0.3, 0.9), 1, "at some altitudes"),
+        ((0, 0.08), (0, 0.3), 1, "No effect found in this footage."),
+        ((0, 0.3), (0, 0.3), 1, "too wide"),
+        ((None, None), (None, None), 1, "too wide"),
+        ((0, 0.08), (0, 0.08), 0.1, "even with the print greyed out"),
+    ],
+)
+def test_a_field_test_rules_out_only_what_its_footage_can(overall, low_down, found, said):
+    def band(low, high):
+        filmed = {"lost": {"low": low, "high": high}, "added_false_alarms": {"low": 0, "high": 0.1}}
+        return {"scores": {"d": {"filmed": filmed, "greyed": {"found": {"value": found}}}}}
+
+    assert said in field_opening({"overall": band(*overall), "bands": [band(*low_down)]}, "d").headline
