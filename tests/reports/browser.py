@@ -38,4 +38,6 @@ def opened(browser, file, size):
 if __name__ == "__main__":
     with chromium() as browser, opened(browser, sys.argv[1], (1152, 900)) as page:
         page.set_viewport_size({"width": 1152, "height": int(page.locator("nav").bounding_box()["y"])})
-        Image.open(io.BytesIO(page.screenshot())).save(sys.argv[2], optimize=True)
+        # A third of the levels looks the same, and makes a smaller file.
+        top = Image.open(io.BytesIO(page.screenshot())).point(lambda level: 3 * round(level / 3))
+        top.save(sys.argv[2], optimize=True)
