@@ -39,7 +39,7 @@ def objective_curves(patch: dict[str, Any]) -> Markup:
             (line,) = axes.plot(steps, _running_mean(values), lw=1.5, marker=marker, label=name, zorder=3)
             axes.plot(steps, values, "-", color=line.get_color(), lw=0.6, alpha=0.3)
         # Scores share one scale, so that one patch's plot can be set beside another's.
-        axes.set_ylim(0, None if raises_loss else max(axes.get_ylim()[1], 1))
+        axes.set_ylim(0, max(1.05 * axes.dataLim.y1, 0.01 if raises_loss else 1))
         _in_steps(axes)
         return svg(axes)
 
