@@ -46,7 +46,7 @@ def _works(data):
 
     def bare(pixels):
         pixels = pixels.detach().requires_grad_()
-        with victim.precision():
+        with victim.precision(victim.model):
             torch.autograd.grad(victim.model.candidates(pixels).objectness.sum(), pixels)[0].sum().item()
 
     side = bench.detector.context_px

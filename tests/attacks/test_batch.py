@@ -56,7 +56,7 @@ def test_a_step_reads_nothing_back_from_the_device(method, dense, site):
     victim, attack = Victim(bench_of(dense, site, 0.1)), Attack(method=method, size="1.22m", start="noise")
     texture = starting_texture(victim, attack)
     batch_loss(victim, attack, texture, 1, 0)  # Clean predictions are read back, once for each image.
-    victim.device, victim.precision = torch.device("meta"), torch.enable_grad
+    victim.device, victim.precision = torch.device("meta"), lambda model: torch.enable_grad()
     victim.model.to("meta")
     victim.patch_detectors = [(copy.deepcopy(victim.model), 0.5)]
     texture = texture.to("meta").requires_grad_()

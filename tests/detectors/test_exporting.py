@@ -119,5 +119,5 @@ def test_what_cannot_be_exported_is_known_up_front(tmp_path, monkeypatch):
     stock = open_detector(tiny("fcos"), CPU)
     check_exportable(stock)
     for arguments in [(stock, True), (open_detector(stored_model(tmp_path), CPU),)]:
-        with pytest.raises(LookdownError, match=r"pip install '\.\[export\]'"):
+        with pytest.raises(LookdownError, match=r'pip install "onnx>='):
             check_exportable(*arguments)

@@ -103,5 +103,5 @@ def test_one_large_scene_has_a_whole_data_set_tiled():
 
 
 def test_unlabelled_data_takes_the_detectors_classes():
-    plain = replace(DATA, classes=[], category_ids=[], labelled=False)
+    plain = replace(DATA, classes=[], category_ids=[], scenes=[scene("a", [], [])], labelled=False)
     assert pairs(Fixed("person", "car"), plain, keep=["CAR"]) == [("car", "car")]

@@ -31,11 +31,13 @@ def work(dense, lite, site, folder):
     how = {"patch": folder / "camera.png", "control": "magenta", "camera": "aircraft", "merge_classes": True}
     scores = lookdown.evaluate(opened, site / "train.json", save_detections=folder / "detections.json", **how)
     write_json(folder / "scores.json", scores)
-    write_json(folder / "seen.json", workers.gathered(sum(seen)))
+    write_json(folder / "seen.json", workers.gathered(sum(seen), "seen"))
 
     with patch.object(training, "_validate", wraps=training._validate) as validate:
         lookdown.train(site, out=folder / "trained", start="scratch", steps=25, merge_classes=True)
-    write_json(folder / "weights.json", workers.gathered(weights.weights_key(validate.call_args.args[:1])))
+    write_json(
+        folder / "weights.json", workers.gathered(weights.weights_key(validate.call_args.args[:1]), "weights")
+    )
 
 
 def _die_once(marker, take_step):

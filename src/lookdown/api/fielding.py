@@ -25,6 +25,7 @@ from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RESULTS, RunFolder, check_run_folder, open_run, read_results
 from lookdown.runs.keys import key_of
+from lookdown.runs.workers import require_alone
 from lookdown.scenes.classes import select_classes
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import Scene
@@ -65,6 +66,7 @@ def field(
     """
     check_options(options, DetectorOptions)
     check_options({"seed": seed}, Options)
+    require_alone("field")
     _check_out(Path(out))
     takes = list_takes(footage, _listed(control))
     marked = read_boxes(Path(boxes), takes) if boxes else {}

@@ -72,7 +72,7 @@ def _terms(
     reach = gradient_within(
         victim.model, images, np.vstack([each.boxes for each in poses]) if still else None
     )
-    with victim.precision(), reach:
+    with victim.precision(victim.model), reach:
         if attack.detector_loss_weight:
             with seeded(victim.device, int(samples[0].luck.integers(2**62))):
                 losses = detector_losses(victim.model, images, clean)
@@ -81,9 +81,12 @@ def _terms(
             count = _scores_in(attack, [len(each.view.truth) for each in batch])
             vehicles = [view.truth.boxes for view in views]
             terms["score"] = score_sum(attack, victim.model, victim.counted, images, vehicles) / count
-        if attack.stealth_weight and victim.patch_detectors:
-            count = _scores_in(attack, [len(each.poses.angles) for each in batch])
-            terms["stealth"] = stealth_sum(attack, victim.patch_detectors, images, poses) / count
+    for model, alarm in victim.patch_detectors if attack.stealth_weight else ():
+        count = _scores_in(attack, [len(each.poses.angles) for each in batch]) * len(victim.patch_detectors)
+        with victim.precision(model):
+            terms["stealth"] = (
+                terms.get("stealth", 0) + stealth_sum(attack, model, alarm, images, poses) / count
+            )
     return terms
 
 

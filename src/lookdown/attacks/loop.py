@@ -43,6 +43,11 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
         state["before"] = _probe(victim, attack, texture)
         state["gradient_checks"] = _gradient_checks(victim, attack, texture)
 
+    def sound_state() -> dict[str, Any]:
+        if state["recent"]:
+            _mean(state["recent"])  # Raises, so that a spoilt texture never replaces a good checkpoint.
+        return {**state, "texture": texture, "adam": adam.state_dict()}
+
     remaining = range(state["step"], attack.steps)
     for step in progress.track(remaining, title, attack.steps, state["step"], foretell=True):
         adam.param_groups[0]["lr"] = rate_at(attack, step, [point["total"] for point in state["curve"]])
@@ -52,7 +57,7 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
         if len(state["recent"]) >= attack.steps / _CURVE_POINTS or step + 1 == attack.steps:
             state["curve"].append({"step": step + 1, **_mean(state["recent"])})
             state["recent"] = []
-        checkpoint.save_if_due(lambda: {**state, "texture": texture, "adam": adam.state_dict()})
+        checkpoint.save_if_due(sound_state)
 
     record = {"before": state["before"], "after": _probe(victim, attack, texture), "curve": state["curve"]}
     record["gradient_checks"] = state["gradient_checks"]

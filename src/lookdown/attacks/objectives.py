@@ -34,20 +34,15 @@ def score_sum(
 
 
 def stealth_sum(
-    attack: Attack,
-    patch_detectors: Sequence[tuple[Differentiable, float]],
-    images: Tensor,
-    poses: Sequence[Poses],
+    attack: Attack, patch_detector: Differentiable, alarm: float, images: Tensor, poses: Sequence[Poses]
 ) -> Tensor:
-    """Over the copies, averaged over the patch detectors. Each comes with the score of its alarm."""
-    copies, costs = [each.boxes.astype(np.float32) for each in poses], []
-    for model, alarm in patch_detectors:
-        scores = _highest(attack, model.candidates(images), slice(None), copies)
-        if free := attack.stealth_margin * alarm:
-            # A logit keeps its gradient where the patch detector is sure.
-            scores = _LOGIT_COST * (scores.logit(_SUREST) - math.log(free / (1 - free))).relu()
-        costs.append(scores.sum())
-    return torch.stack(costs).mean()
+    """`alarm` is the score at which the patch detector raises it."""
+    copies = [each.boxes.astype(np.float32) for each in poses]
+    scores = _highest(attack, patch_detector.candidates(images), slice(None), copies)
+    if free := attack.stealth_margin * alarm:
+        # A logit keeps its gradient where the patch detector is sure.
+        scores = _LOGIT_COST * (scores.logit(_SUREST) - math.log(free / (1 - free))).relu()
+    return scores.sum()
 
 
 def _highest(

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from lookdown.attacks.settings import Attack
+from lookdown.detectors.defended.detector import undefended
 from lookdown.detectors.fast_copy import fast_copy, frozen_copy
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.opening import OpenDetector
@@ -75,7 +76,9 @@ class Victim:
         self._bfloat16 = tuned and fast_at_bfloat16(self.device)
         first = self.pixels(self._selection.scenes[:1])
         self.model = (
-            fast_copy(detector.model, first, self._bfloat16) if tuned else frozen_copy(detector.model)
+            fast_copy(detector.model, first, self._halved(detector.model))
+            if tuned
+            else frozen_copy(detector.model)
         )
         self._clean: dict[Scene, Detections] = {}
         self.patch_detectors: list[tuple[Differentiable, float]] = []
@@ -84,7 +87,7 @@ class Victim:
         """The same victim, with patch detectors for a stealthy attack to evade."""
         twin, sample = copy.copy(self), self.pixels(self._selection.scenes[:1])
         twin.patch_detectors = [
-            (fast_copy(_with_gradients(each), sample, self._bfloat16), alarm)
+            (fast_copy(_with_gradients(each), sample, self._halved(each.model)), alarm)
             for each, alarm in patch_detectors
         ]
         return twin
@@ -93,8 +96,12 @@ class Victim:
         """At the attack's range."""
         return self._bench.filmed(self._selection, attack.conditions).scenes
 
-    def precision(self) -> AbstractContextManager:
-        return torch.autocast(self.device.type, torch.bfloat16, self._bfloat16)
+    def precision(self, model: object) -> AbstractContextManager:
+        return torch.autocast(self.device.type, torch.bfloat16, self._halved(model))
+
+    def _halved(self, model: object) -> bool:
+        """A model that decodes its boxes in bfloat16 would have them rounded by several pixels."""
+        return self._bfloat16 and getattr(undefended(model), "safe_in_bfloat16", False)
 
     def pixels(self, views: Sequence[Scene]) -> torch.Tensor:
         return sent(np.stack([view.read() for view in views]), self.device)
@@ -103,7 +110,8 @@ class Victim:
         """Most detectors divide their losses by a count over the batch, which ties its images together."""
         if attack.detector_loss_weight and not getattr(self.model, "losses_by_image", False):
             return 1
-        return replace(self._bench.inference, batch=None).batch_size(self._bench.detector, view.window, 2)
+        room = self._bench.inference.room_for(self._bench.detector, view.window, 2)
+        return min(room, self._bench.inference.batch or room)
 
     def draw(self, attack: Attack, generator: np.random.Generator) -> Sample:
         scenes = self.scenes_for(attack)

@@ -10,7 +10,7 @@ from lookdown.attacks.job import Attacker
 from lookdown.defences.pasting import Pasting, usual_diagonal
 from lookdown.defences.settings import Defence
 from lookdown.detectors.defended.saving import save_defended
-from lookdown.detectors.inference import detect_scenes
+from lookdown.detectors.inference import detect_shared
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.detectors.training import fit
 from lookdown.detectors.tuning import tunable_copy
@@ -88,12 +88,13 @@ class _Rounds:
                 device,
                 checkpoint,
                 pasting,
+                attacker.tuned,
             )
             threshold = bench.threshold
             if last and given is None:
                 matched = bench.with_detector(replace(current, model=tunable.model)).detector
                 threshold = best_threshold(
-                    validation.scenes, list(detect_scenes(matched, validation.scenes, bench.inference))
+                    validation.scenes, list(detect_shared(matched, validation.scenes, bench.inference))
                 )
             seen, facts = train.footprint() + validation.footprint(), defence.model_dump(mode="json")
             save_defended(
@@ -101,7 +102,17 @@ class _Rounds:
             )
             checkpoint.discard()
 
-        key = key_of(bench.key, current.key, train.key, validation.key, pasting.key, defence, number, given)
+        key = key_of(
+            bench.key,
+            current.key,
+            train.key,
+            validation.key,
+            pasting.key,
+            defence,
+            number,
+            given,
+            attacker.tuned,
+        )
         return open_detector(attacker.run.step("harden", key, f"{title}, training", work).folder, device)
 
     def _in_own_labels(self, part: str) -> list[Scene]:
@@ -116,7 +127,7 @@ class _Rounds:
             answers = (
                 [Detections.empty()] * len(scenes)
                 if one_to_one
-                else detect_scenes(bench.opened.model, scenes, bench.inference)
+                else detect_shared(bench.opened.model, scenes, bench.inference)
             )
             self._scenes[part] = [self._relabelled(*pair) for pair in zip(scenes, answers, strict=True)]
         return self._scenes[part]

@@ -16,7 +16,7 @@ from lookdown.physics.conditions import Conditions
 from lookdown.physics.sensor import with_halved_colour
 from lookdown.runs.keys import key_of
 from lookdown.scenes.detections import Detections, intersections
-from lookdown.scenes.rasters import ArrayRaster
+from lookdown.scenes.rasters import ArrayRaster, to_8_bit
 from lookdown.scenes.scene import Scene
 
 _PATCHES_A_BATCH = 6
@@ -62,7 +62,7 @@ class Pasting:
             patch = self._on_a_vehicle(self.library[index])
             hosts = [replace(s, truth=s.truth[each == turn]) for s, each in zip(scenes, turns, strict=True)]
             poses = [self._poses(patch, scene, view, generator) for scene in hosts]
-            texture = _varied(patch.texture, generator).to(images.device)
+            texture = _varied(patch.texture, generator)
             images = render(
                 images, reflectance(texture, view) if view else texture, poses, patch.placement.opacity
             )
@@ -116,7 +116,7 @@ def usual_diagonal(scenes: Sequence[Scene]) -> tuple[float, float | None]:
 
 
 def _raster_of(image: Tensor) -> ArrayRaster:
-    return ArrayRaster((image * 255).round().byte().permute(1, 2, 0).cpu().numpy())
+    return ArrayRaster(to_8_bit(image))
 
 
 def _varied(texture: Tensor, generator: np.random.Generator) -> Tensor:

@@ -3,6 +3,7 @@
 import torch
 
 from lookdown.errors import LookdownError
+from lookdown.runs import workers
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -13,6 +14,8 @@ def choose_device(name: str | None) -> torch.device:
         raise LookdownError(f"--device {name} is not a device. Use cpu, cuda or cuda:N.")
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise LookdownError(f"--device {name}: PyTorch sees no such GPU here. Use --device cpu.")
+    if index and kind == "cuda" and workers.count() > 1:
+        raise LookdownError("Under torchrun each worker takes a GPU of its own. Use --device cuda.")
     return torch.device(name)
 
 

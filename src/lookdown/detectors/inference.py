@@ -1,7 +1,8 @@
 """Running a detector over scenes of any size: batched when small, tiled and merged when large."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ import torch
 from torch import Tensor
 
 from lookdown.detectors.protocols import Detector
+from lookdown.runs import workers
 from lookdown.scenes.chipping import chips, tile_windows
 from lookdown.scenes.detections import Detections, areas, intersections
 from lookdown.scenes.scene import Scene, Window
 
 WHOLE_UP_TO_PX = 4096
 DEFAULT_TILE_PX = 1024
-_SEAM_PX = 2
+_SEAM_PX, _SCENES_A_CHUNK = 2, 16
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,23 @@ class Inference:
             return None
         return asked or getattr(detector, "input_px", None) or DEFAULT_TILE_PX
 
+    def windows(self, detector: Detector, scene: Scene) -> list[Window]:
+        side = self.tile_side(detector, scene)
+        return tile_windows(scene.width, scene.height, side) if side else [scene.window]
+
     def chipped(self, detector: Detector, scenes: Iterable[Scene]) -> list[Scene]:
         """The scenes as the detector takes them: those that it would tile are cut into labelled chips."""
         sides = ((scene, self.tile_side(detector, scene)) for scene in scenes)
         return [chip for scene, side in sides for chip in (chips(scene, side) if side else [scene])]
 
-    def batch_size(self, detector: Detector, window: Window, room: int = 1) -> int:
+    def batch_size(self, detector: Detector, window: Window) -> int:
+        return self.batch or self.room_for(detector, window)
+
+    def room_for(self, detector: Detector, window: Window, slack: int = 1) -> int:
         # Past about this many pixels a CPU falls out of its cache and slows down.
         budget = 8_000_000 if self.device.type == "cuda" else 300_000
         pixels = max(window.width * window.height, (getattr(detector, "input_px", None) or 0) ** 2)
-        return self.batch or min(max(room * budget // pixels, 1), 64)
+        return min(max(slack * budget // pixels, 1), 64)
 
 
 class View(NamedTuple):
@@ -77,11 +86,35 @@ def detect_scenes(
                 tiles = []
 
 
+def detect_shared(
+    detector: Detector,
+    scenes: Sequence[Scene],
+    inference: Inference,
+    paint: Painter | None = None,
+    done: int = 0,
+) -> Iterator[Detections]:
+    """`detect_scenes` for all but the first `done`, with the scenes shared among the workers.
+
+    Chunks fix which scenes share a batch, so that a resumed or a shared run gives the same bits.
+    """
+    tiled = inference.tile_side(detector, scenes[0])
+    chunk = 1 if tiled else max(_SCENES_A_CHUNK, inference.batch_size(detector, scenes[0].window))
+
+    def each() -> Iterator[Detections]:
+        for start in range(done // chunk * chunk, len(scenes), chunk * workers.count()):
+            first = start + chunk * workers.rank()
+            seen = detect_scenes(detector, scenes[first : first + chunk], inference, paint)
+            yield from (
+                seen if workers.count() == 1 else chain(*workers.gathered(list(seen), f"at image {start}"))
+            )
+
+    return islice(each(), done % chunk, None)
+
+
 def _batches(detector: Detector, scenes: Iterable[Scene], inference: Inference) -> Iterator[list[View]]:
     views: list[View] = []
     for scene in scenes:
-        side = inference.tile_side(detector, scene)
-        windows = tile_windows(scene.width, scene.height, side, side // 5) if side else [scene.window]
+        windows = inference.windows(detector, scene)
         for window in windows:
             if views and (
                 window[2:] != views[0].window[2:] or len(views) >= inference.batch_size(detector, window)

@@ -19,7 +19,7 @@ from lookdown.detectors.fast_copy import networks_in
 from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.protocols import Detector
 from lookdown.detectors.storage import load_detector, read_card
-from lookdown.detectors.weights import weights_key
+from lookdown.detectors.weights import made_by_ultralytics, weights_key
 from lookdown.errors import LookdownError
 from lookdown.runs.keys import file_key, key_of
 from lookdown.scenes.detections import Detections
@@ -151,9 +151,7 @@ def _open_base(folder: Path, record: dict[str, Any], device: torch.device) -> Op
 def _is_state_dict(path: Path) -> bool:
     """Both kinds end in .pt. Only a file that names Ultralytics' classes is handed to it to unpickle."""
     if path.suffix.lower() == ".pt" and zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            pickles = [name for name in archive.namelist() if name.endswith("/data.pkl")]
-            return not any(b"ultralytics.nn." in archive.read(name) for name in pickles)
+        return not made_by_ultralytics(path)
     return path.suffix.lower() in _WEIGHTS_SUFFIXES
 
 

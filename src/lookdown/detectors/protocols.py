@@ -3,8 +3,9 @@
 Images are float32 RGB [B, 3, H, W], 0 to 1, at the scene's own size. A detector that resizes or
 letterboxes does so inside, and gives boxes in the pixels of the image that it was handed.
 
-Two members are optional. `input_px` is the side that the detector resizes its input to: scenes over
-4096 px are cut into tiles of that side. With `tile_px`, every scene larger than that is tiled.
+Three members are optional. `input_px` is the side that the detector resizes its input to: scenes over
+4096 px are cut into tiles of that side. With `tile_px`, every scene larger than that is tiled. With
+`safe_in_bfloat16`, attacks may run it under autocast: set it only if boxes are worked out in float32.
 """
 
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ from torch import Tensor
 from lookdown import progress
 from lookdown.detectors.crops import Crops
 from lookdown.detectors.hardware import fast_at_bfloat16
-from lookdown.detectors.inference import Inference, detect_scenes
+from lookdown.detectors.inference import Inference, detect_shared
 from lookdown.detectors.models.box_bias import edge_residuals
 from lookdown.errors import LookdownError
 from lookdown.metrics.coco import CocoScores
@@ -74,6 +74,7 @@ def fit(
     device: torch.device,
     checkpoint: Checkpoint,
     dress: Dresser | None = None,
+    tuned: bool = True,
 ) -> list[Validation]:
     """Train a Differentiable module in place, leave it at its best checkpoint, and return the curve."""
     model.to(device, memory_format=torch.channels_last)
@@ -96,7 +97,8 @@ def fit(
         unread.clear()
         if not all(map(math.isfinite, state["losses"])):
             raise LookdownError(
-                f"The training loss stopped being a number by step {state['step']}. Try a lower --rate."
+                f"The training loss stopped being a number by step {state['step']}. "
+                "Try a lower --rate; or, with `harden`, --no-tuned."
             )
         return state
 
@@ -107,10 +109,11 @@ def fit(
             crops.label_offset_px = model.box_bias.view(2, 2).mean(0).cpu().numpy()
         with seeded(device, seed, step) as generator:
             images, targets = crops.batch(recipe.batch, generator)
-            images = sent(images, device)
             if dress:
                 images, targets = dress(images, targets, generator)
-            loss = _backward(model, optimiser, images, targets)
+            with torch.autocast(device.type, torch.bfloat16, tuned and fast_at_bfloat16(device)):
+                loss = _own_loss(model, sent(images, device), targets)
+        loss = _backward(loss, optimiser)
         optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
         optimiser.step()
         state["step"] = step + 1
@@ -121,7 +124,7 @@ def fit(
             model.eval()
             workers.as_the_first_has([each for each in model.buffers() if each.is_floating_point()])
             if hasattr(model, "box_bias") and not dress:
-                residuals = edge_residuals(sample, detect_scenes(model, sample, Inference(device)))
+                residuals = edge_residuals(sample, detect_shared(model, sample, Inference(device)))
                 model.box_bias += model.box_bias.new_tensor(residuals)
             point = _validate(model, validation, device, step + 1, float(np.mean(state["losses"])))
             model.train()
@@ -153,15 +156,17 @@ def _restore(optimiser: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
                 moments[name] = torch.empty_like(weight).copy_(moment)
 
 
-def _backward(
-    model: Any, optimiser: torch.optim.Optimizer, images: Tensor, targets: list[Detections]
-) -> Tensor:
-    """Leaves the batch's gradient on the weights. Each worker takes its share of the images."""
-    own, device = workers.own_share(range(len(images))), images.device
+def _own_loss(model: Any, images: Tensor, targets: list[Detections]) -> Tensor:
+    """This worker's part of the batch's. One with no share takes an image that does not count."""
+    own = workers.own_share(range(len(images)))
     taken = slice(workers.rank(), None, workers.count()) if own else slice(1)
-    with torch.autocast(device.type, torch.bfloat16, fast_at_bfloat16(device)):
-        loss = torch.stack(list(model.losses(images[taken], targets[taken]).values())).sum()
-    loss = loss * (len(own) / len(images))
+    return torch.stack(list(model.losses(images[taken], targets[taken]).values())).sum() * (
+        len(own) / len(images)
+    )
+
+
+def _backward(loss: Tensor, optimiser: torch.optim.Optimizer) -> Tensor:
+    """Leaves the whole batch's gradient on the weights, and returns its loss."""
     optimiser.zero_grad()
     loss.backward()
     loss, weights = loss.detach(), optimiser.param_groups[0]["params"]
@@ -174,7 +179,7 @@ def _backward(
 def _validate(
     model: Any, scenes: Sequence[Scene], device: torch.device, step: int, loss: float
 ) -> Validation:
-    found = list(map(outside_ignored_regions, scenes, detect_scenes(model, scenes, Inference(device))))
+    found = list(map(outside_ignored_regions, scenes, detect_shared(model, scenes, Inference(device))))
     scores = CocoScores(scenes, found, len(model.classes)).summary()
     mean_precision, mean_recall = scores["map"] or 0.0, scores["mar"] or 0.0
     progress.say(f"Step {step}: loss {loss:.3f}, validation mAP {mean_precision:.3f}")

@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,13 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     if not isinstance(stored, Mapping) or not all(isinstance(value, Tensor) for value in stored.values()):
         raise LookdownError(f"{path} holds no state dict. Save model.state_dict(), or use file.py:function.")
     return {name.removeprefix("module."): value for name, value in stored.items()}
+
+
+def made_by_ultralytics(path: Path) -> bool:
+    """Whether a PyTorch archive names its model classes. Nothing is unpickled."""
+    with zipfile.ZipFile(path) as archive:
+        pickles = (archive.read(name) for name in archive.namelist() if name.endswith("/data.pkl"))
+        return any(b"ultralytics.nn.tasks" in pickle for pickle in pickles)
 
 
 def load_what_fits(network: nn.Module, weights: Mapping[str, Tensor], origin: str) -> None:

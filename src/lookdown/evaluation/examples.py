@@ -15,6 +15,7 @@ from lookdown.metrics.outcomes import Judged, Outcome, judge
 from lookdown.runs.atomic import write_bytes
 from lookdown.scenes.chipping import window_around
 from lookdown.scenes.detections import Detections, intersections
+from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.scene import Scene, Window
 
 _MIN_SIDE_PX, _STORED_SIDE_PX = 320, 512
@@ -74,7 +75,7 @@ def _window(scene: Scene, treatment: Treatment, after: Judged) -> Window:
 
 def _save(path: Path, scene: Scene, window: Window, treatment: Treatment, judged: Judged) -> dict[str, Any]:
     image = treatment.paint(torch.from_numpy(scene.read(window))[None], [View(scene, window, True)])[0]
-    picture = Image.fromarray((image * 255).round().byte().permute(1, 2, 0).numpy())
+    picture = Image.fromarray(to_8_bit(image))
     picture.thumbnail((_STORED_SIDE_PX, _STORED_SIDE_PX))
     buffer = io.BytesIO()
     picture.save(buffer, "JPEG", quality=90, subsampling=0)

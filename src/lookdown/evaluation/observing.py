@@ -1,23 +1,19 @@
 """Running the unchanged detector on scenes under a treatment."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
 from lookdown import progress
-from lookdown.detectors.inference import Inference, detect_scenes
+from lookdown.detectors.inference import Inference, detect_shared
 from lookdown.detectors.protocols import Detector
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import outside_ignored_regions
-from lookdown.runs import workers
 from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
-
-_SCENES_A_CHUNK = 16
 
 
 @keeping_freed_memory()
@@ -34,17 +30,8 @@ def observe(
     checkpoint = checkpoint or Checkpoint()
     saved = checkpoint.load()
     found = unpacked({name: part.numpy() for name, part in saved.items()}) if saved else []
-    # Chunks fix which scenes share a batch, so that a resumed or a shared run gives the same bits.
-    chunk = max(_SCENES_A_CHUNK, inference.batch_size(detector, scenes[0].window))
-    del found[len(found) // chunk * chunk :]
-
-    def each(first: int) -> Iterator[Detections]:
-        for start in range(first, len(scenes), chunk * workers.count()):
-            own = scenes[start + chunk * workers.rank() : start + chunk * (workers.rank() + 1)]
-            seen = detect_scenes(detector, own, inference, treatment.paint)
-            yield from seen if workers.count() == 1 else chain(*workers.gathered(list(seen)))
-
-    for detections in progress.track(each(len(found)), title, len(scenes), len(found)):
+    each = detect_shared(detector, scenes, inference, treatment.paint, len(found))
+    for detections in progress.track(each, title, len(scenes), len(found)):
         found.append(outside_ignored_regions(scenes[len(found)], detections))
         checkpoint.save_if_due(lambda: {name: torch.from_numpy(a) for name, a in packed(found).items()})
     return found

@@ -1,7 +1,6 @@
 """Putting the scored files together: frames.csv, the annotated copies, and the figures."""
 
 import csv
-import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lookdown.fieldwork.footage import Take
-from lookdown.fieldwork.reel import writing_to
 from lookdown.fieldwork.survey import STILL, VIDEO, Record, records_in
 from lookdown.fieldwork.tally import Tally
+from lookdown.runs.atomic import replacing, writing_to
+from lookdown.runs.cells import as_text
 from lookdown.runs.folder import Step
 
 FRAMES, ANNOTATED = "frames.csv", "annotated"
@@ -56,17 +56,12 @@ def gather(scored: Sequence[tuple[Take, Step]], heights: Heights, seed: int, fol
 
 def _rows(take: Take, record: Record) -> Iterator[list[Any]]:
     corners = [value for corner in record.get("outline", [[None] * 8]) for value in corner]
-    start = [_as_text(take.name), take.role, record["frame"], record["time_s"], record["height_m"]]
+    start = [as_text(take.name), take.role, record["frame"], record["time_s"], record["height_m"]]
     start += [record["found_by"] or "not found", record.get("side_px"), *corners]
     if not record["scores"]:
         yield start + [None] * len(_SCORE_COLUMNS)
     for detector, views in record["scores"].items():
-        yield from ([*start, _as_text(detector), view, *scores] for view, scores in views.items())
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return "'" * name.startswith(tuple("=+-@\t\r")) + name
+        yield from ([*start, as_text(detector), view, *scores] for view, scores in views.items())
 
 
 def _described(take: Take, step: Step, found_by: Counter[str]) -> dict[str, Any]:
@@ -89,7 +84,5 @@ def put_in_place(scored: Sequence[tuple[Take, Step]], gathered: Step, run: Path)
     for (take, step), described in zip(scored, gathered.result["files"], strict=True):
         copies[run / described["annotated"]] = step.folder / (VIDEO if take.is_video else STILL)
     for copy, original in copies.items():
-        with writing_to(copy.parent):
-            temporary = copy.with_name(f".{copy.name}.{os.getpid()}.partial")
-            shutil.copyfile(original, temporary)
-            temporary.replace(copy)
+        with replacing(copy) as file, original.open("rb") as source:
+            shutil.copyfileobj(source, file)

@@ -11,7 +11,7 @@ from lookdown.detectors.opening import OpenDetector
 from lookdown.fieldwork import outlines
 from lookdown.fieldwork.views import Views
 from lookdown.metrics.outcomes import Outcome, judge
-from lookdown.scenes.chipping import crop, tile_windows
+from lookdown.scenes.chipping import crop
 from lookdown.scenes.detections import Detections, areas, intersections, shares_inside
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene, Window
@@ -50,8 +50,7 @@ class Watcher:
         """In the frame's pixels. A tile that the print does not touch is run once for all the views."""
         scenes = {name: Scene(0, name, name, ArrayRaster(each)) for name, each in views.pictures.items()}
         filmed = scenes["filmed"]
-        side = self.inference.tile_side(self.detector, filmed)
-        windows = tile_windows(filmed.width, filmed.height, side, side // 5) if side else [filmed.window]
+        windows = self.inference.windows(self.detector, filmed)
         boxes = np.array([[x, y, x + width, y + height] for x, y, width, height in windows])
         touched = intersections(boxes, views.changed[None])[:, 0] > 0
         needed = [

@@ -15,7 +15,7 @@ from PIL import ExifTags, Image, ImageCms
 from lookdown.errors import LookdownError, import_extra
 from lookdown.fieldwork.clips import Frame, Unreadable
 from lookdown.scenes.imagery.photo import opened
-from lookdown.scenes.rasters import open_raster
+from lookdown.scenes.rasters import open_raster, to_8_bit
 from lookdown.scenes.scene import Window
 
 _HEIC_SUFFIXES = (".heic", ".heif")
@@ -47,7 +47,7 @@ class Still:
         raster = open_raster(self.path)
         if raster.image.deep:
             planes = raster.read(Window(0, 0, raster.width, raster.height))
-            return Image.fromarray((planes * 255).round().astype(np.uint8).transpose(1, 2, 0)), info
+            return Image.fromarray(to_8_bit(planes)), info
         return Image.fromarray(raster.image.samples(Window(0, 0, raster.width, raster.height))), info
 
     def _read_heic(self, heif: Any) -> tuple[Image.Image, dict[Any, Any]]:

@@ -1,14 +1,12 @@
 """The annotated video. It is written in parts, so that a stopped run keeps those that it finished."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lookdown.errors import LookdownError, import_extra
+from lookdown.errors import import_extra
 
 _TICK_S = Fraction(1, 90_000)
 _BT601 = 6
@@ -60,15 +58,3 @@ class Reel:
 def discard_parts(folder: Path) -> None:
     for part in folder.glob("part-*.nut"):
         part.unlink()
-
-
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise LookdownError(
-            f"Cannot write in {folder}: {error.strerror}. Finished work is kept. "
-            "Free some space, then run the command again."
-        ) from error

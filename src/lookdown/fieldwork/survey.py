@@ -23,10 +23,10 @@ from lookdown.fieldwork.fitting import Likeness
 from lookdown.fieldwork.footage import Take
 from lookdown.fieldwork.judging import Verdict, Watcher, judge_frame
 from lookdown.fieldwork.locating import Located, Locator
-from lookdown.fieldwork.reel import Reel, discard_parts, writing_to
+from lookdown.fieldwork.reel import Reel, discard_parts
 from lookdown.fieldwork.views import Views, views_of, window_around
 from lookdown.patches.patch import Patch
-from lookdown.runs.atomic import write_bytes
+from lookdown.runs.atomic import write_bytes, writing_to
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.folder import RunFolder, Step
 from lookdown.runs.keys import key_of

@@ -12,6 +12,7 @@ from lookdown.patches.controls import GREY
 from lookdown.patches.patch import Patch, texture_of
 from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import render
+from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.scene import Window
 from lookdown.scenes.srgb import to_linear, to_srgb
 
@@ -72,7 +73,7 @@ def _with(pixels: np.ndarray, texture: torch.Tensor, poses: Poses) -> np.ndarray
     changed = pixels.copy()
     near = changed[top:bottom, left:right]
     drawn = render(texture_of(near)[None], texture, [poses.within(left, top, right - left, bottom - top)])
-    near[:] = (drawn[0].clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy()
+    near[:] = to_8_bit(drawn[0])
     return changed
 
 

@@ -12,6 +12,7 @@ from lookdown.patches.placement import Placement
 from lookdown.physics.light import ambient_of
 from lookdown.runs.keys import key_of
 from lookdown.scenes.chipping import crop, window_around
+from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.srgb import to_linear, to_srgb
 
@@ -87,7 +88,7 @@ def _vehicle_picture(scenes: Sequence[Scene]) -> np.ndarray:
     scene, n = sorted(vehicles, key=lambda each: each[0].truth.diagonals[each[1]])[len(vehicles) // 2]
     x, y = scene.truth.centres[n]
     window = window_around(scene, x, y, round(1.1 * float(scene.truth.sizes[n].max())) + 1)
-    return (scene.read(window) * 255).round().astype(np.uint8).transpose(1, 2, 0)
+    return to_8_bit(scene.read(window))
 
 
 def noise(height: int, width: int, seed: int) -> np.ndarray:

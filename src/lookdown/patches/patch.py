@@ -18,6 +18,7 @@ from lookdown.patches.placement import Placement, implied_kind
 from lookdown.patches.size import MAX_SIDE_PX
 from lookdown.runs.atomic import check_version, write_bytes
 from lookdown.runs.keys import key_of
+from lookdown.scenes.rasters import to_8_bit
 from lookdown.validation import checked
 
 FORMAT_VERSION = 1
@@ -34,8 +35,7 @@ class Patch:
 
     @classmethod
     def from_texture(cls, texture: torch.Tensor, placement: Placement, recipe: dict[str, Any]) -> "Patch":
-        pixels = (texture.detach().clamp(0, 1) * 255).round().byte().permute(1, 2, 0)
-        return cls(pixels.contiguous().cpu().numpy(), placement, recipe)
+        return cls(to_8_bit(texture.detach().cpu()), placement, recipe)
 
     @property
     def texture(self) -> torch.Tensor:

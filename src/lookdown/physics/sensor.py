@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -12,10 +11,12 @@ from torch.nn import functional
 
 from lookdown.physics.cameras import Camera
 from lookdown.runs.devices import sent
+from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.srgb import GAMMA, to_linear, to_srgb
 
 _LUMA = (0.299, 0.587, 0.114)
-_SERIES_STEP = 1 << 20
+_STARTS = 1 << 21
+_normals: dict[torch.device, Tensor] = {}
 _READ_NOISE = 0.002
 _SHOT_NOISE = 2.0
 """Times the root of the light, this is 1 in sRGB at middle grey."""
@@ -39,20 +40,17 @@ def exposed(images: Tensor, camera: Camera, generators: Sequence[np.random.Gener
 
 def _noise(like: Tensor, generator: np.random.Generator) -> Tensor:
     """A stretch of one long series, as drawing it anew costs a fifth of a small detector's pass."""
-    series = _normal_series((like.numel() // _SERIES_STEP + 2) * _SERIES_STEP, like.device)
-    start = int(generator.integers(len(series) - like.numel()))
-    return series[start : start + like.numel()].view(like.shape)
-
-
-@lru_cache(maxsize=2)
-def _normal_series(length: int, device: torch.device) -> Tensor:
-    return sent(np.random.default_rng(0).standard_normal(length, np.float32), device)
+    if len(series := _normals.get(like.device, like.new_empty(0))) < like.numel() + _STARTS:
+        # A longer series begins with the shorter one, so no result depends on what came before.
+        drawn = np.random.default_rng(0).standard_normal(like.numel() + _STARTS, np.float32)
+        series = _normals[like.device] = sent(drawn, like.device)
+    return series.narrow(0, int(generator.integers(_STARTS)), like.numel()).view(like.shape)
 
 
 def compressed(images: Tensor, camera: Camera) -> Tensor:
     """Through the real JPEG codec, which has no gradient."""
     decoded = []
-    for pixels in (images * 255).round().byte().permute(0, 2, 3, 1).cpu().numpy():
+    for pixels in map(to_8_bit, images.cpu()):
         file = io.BytesIO()
         Image.fromarray(pixels).save(file, "JPEG", quality=camera.jpeg_quality, subsampling="4:2:0")
         decoded.append(np.asarray(Image.open(file)))

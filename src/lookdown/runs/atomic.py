@@ -2,36 +2,50 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from lookdown.errors import LookdownError
 from lookdown.runs import workers
 
 
 def write_bytes(path: Path, content: bytes, reported_as: Path | None = None) -> None:
-    workers.by_the_first(lambda: _write(path, content, reported_as))
+    def write() -> None:
+        with replacing(path, reported_as) as file:
+            file.write(content)
+
+    workers.by_the_first(write)
 
 
 def remove(path: Path) -> None:
     workers.by_the_first(lambda: path.unlink(missing_ok=True))
 
 
-def _write(path: Path, content: bytes, reported_as: Path | None) -> None:
+@contextmanager
+def replacing(path: Path, reported_as: Path | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing_to(path.parent, reported_as or path):
         try:
             with temporary.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_to(folder: Path, reported_as: Path | None = None) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         raise LookdownError(
-            f"Cannot write {reported_as or path}: {error.strerror}. Finished work is kept. "
+            f"Cannot write {reported_as or folder}: {error.strerror}. Finished work is kept. "
             "Free some space or choose another place, then run the command again."
         ) from error
 

@@ -38,7 +38,8 @@ class Checkpoint:
             raise LookdownError(f"{self.path} is damaged ({error}). Delete it to redo that step.") from error
 
     def save_if_due(self, state: Callable[[], State]) -> None:
-        if self.path is None or not workers.gathered(time.monotonic() - self._saved_at >= SAVE_EVERY_S)[0]:
+        due = time.monotonic() - self._saved_at >= SAVE_EVERY_S
+        if self.path is None or not workers.gathered(due, "at a checkpoint")[0]:
             return
         tensors: dict[str, torch.Tensor] = {}
         stored = {"format_version": FORMAT_VERSION, "state": _flatten(state(), tensors)}

@@ -35,6 +35,7 @@ class RunFolder:
         folder = self.path / "steps" / f"{kind}-{key_of(key, self.environment.get('lookdown'))}"
         # The record is written last, so it marks the step as whole.
         reused = (folder / STEP_RECORD).exists()
+        workers.gathered(None, f"{'reusing' if reused else 'starting'} {folder.name}")
         if not reused:
             started = time.monotonic()
             result = work(folder)

@@ -31,9 +31,11 @@ def sharing_work() -> Iterator[None]:
     import torch
     from torch import distributed
 
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-    backend, ours = "cpu:gloo" + ",cuda:nccl" * torch.cuda.is_available(), not distributed.is_initialized()
+    if gpus := torch.cuda.device_count():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
+    # NCCL needs a GPU for each worker.
+    backend = "cpu:gloo,cuda:nccl" if gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1)) else "gloo"
+    ours = not distributed.is_initialized()
     if ours:
         # torchrun's store outlives a restart, and still holds the dead workers' addresses.
         store, *place = next(distributed.rendezvous("env://"))
@@ -66,14 +68,19 @@ def own_share(items: Sequence[Item]) -> Sequence[Item]:
     return items[rank() :: count()]
 
 
-def gathered(value: Item) -> list[Item]:
-    """Every worker's value, in their order."""
+def gathered(value: Item, occasion: str) -> list[Item]:
+    """Every worker's value, in their order. They must all have come on the same occasion."""
     if _group is None:
         return [value]
     values: list[Any] = [None] * count()
     with _together() as distributed:
-        distributed.all_gather_object(values, value, _group)
-    return values
+        distributed.all_gather_object(values, (occasion, value), _group)
+    if len(occasions := {each for each, _ in values}) > 1:
+        raise LookdownError(
+            f"The workers are out of step ({'; '.join(sorted(occasions))}). Give them all the same command, "
+            "the same files, and an --out on a file system that they share."
+        )
+    return [each for _, each in values]
 
 
 def summed(tensors: Sequence["Tensor"]) -> None:
@@ -98,14 +105,14 @@ def as_the_first_has(tensors: Sequence["Tensor"]) -> None:
 
 def by_the_first(change: Callable[[], object]) -> None:
     """The first worker changes files while the others wait, so that all see the same before and after."""
-    gathered(None)
+    gathered(None, "about to write")
     refusal = None
     try:
         if rank() == 0:
             change()
     except LookdownError as error:
         refusal = error
-    if refusal := gathered(refusal)[0]:
+    if refusal := gathered(refusal, "written")[0]:
         raise refusal
 
 
@@ -117,5 +124,6 @@ def _together() -> Iterator[Any]:
         yield distributed
     except RuntimeError as error:
         raise LookdownError(
-            "Another worker has stopped. Finished work is kept, and the same command carries on from it."
+            "The workers lost touch, as when one is killed. Finished work is kept, and the same command "
+            f"carries on from it. PyTorch says: {str(error).splitlines()[0]}"
         ) from error

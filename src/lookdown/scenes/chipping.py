@@ -11,12 +11,13 @@ from lookdown.scenes.scene import Raster, Scene, Window
 _MIN_VISIBLE = 0.5
 
 
-def tile_windows(width: int, height: int, side_px: int, overlap_px: int) -> list[Window]:
-    """Equal windows that cover an image, spread evenly and sharing at least `overlap_px`."""
+def tile_windows(width: int, height: int, side_px: int, overlap_px: int | None = None) -> list[Window]:
+    """Equal windows that cover an image, spread evenly and sharing at least `overlap_px`, or a fifth."""
+    step_px = side_px - (side_px // 5 if overlap_px is None else overlap_px)
 
     def starts(length: int) -> list[int]:
         spare = max(length - side_px, 0)
-        count = math.ceil(spare / (side_px - overlap_px)) + 1
+        count = math.ceil(spare / step_px) + 1
         return np.linspace(0, spare, count).round().astype(int).tolist()
 
     size = min(side_px, width), min(side_px, height)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -87,6 +88,11 @@ def _open_stored(path: Path) -> StoredImage:
     except OSError as error:
         raise unreadable(path, error) from error
     return Tiff(path) if signature in SIGNATURES else Photo(path)
+
+
+def to_8_bit(image: Any) -> np.ndarray:
+    """uint8 [height, width, 3], from float [3, height, width] in an array or a tensor on the CPU."""
+    return (np.asarray(image).clip(0, 1) * 255).round().transpose(1, 2, 0).astype(np.uint8, order="C")
 
 
 def _from_8_bit(pixels: np.ndarray) -> np.ndarray:

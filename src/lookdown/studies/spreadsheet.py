@@ -5,6 +5,7 @@ import io
 from typing import Any
 
 from lookdown.evaluation.scoring import SHARES_LOST
+from lookdown.runs.cells import as_text
 
 _FIGURES = (
     "map",
@@ -52,11 +53,6 @@ def spreadsheet(results: dict[str, Any]) -> bytes:
         if name not in tried and detector["clean"]:
             add({"detector": name, "data": detector["data"]}, "clean", detector["clean"])
     text = io.StringIO()
-    csv.writer(text).writerows([_as_text(cell) for cell in row] for row in rows)
+    csv.writer(text).writerows([as_text(cell) for cell in row] for row in rows)
     # Without the byte-order mark, Excel misreads accents.
     return text.getvalue().encode("utf-8-sig", "backslashreplace")
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a name that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

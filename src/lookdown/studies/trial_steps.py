@@ -12,8 +12,9 @@ from lookdown.evaluation.scoring import Scored
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import control
 from lookdown.patches.patch import Patch
+from lookdown.patches.placement import Placement
 from lookdown.patches.size import Size
-from lookdown.physics.conditions import OWN_RESOLUTION
+from lookdown.physics.conditions import OWN_RESOLUTION, Conditions
 from lookdown.physics.filming import TooFine
 from lookdown.physics.wall import wall_scenes
 from lookdown.runs.keys import key_of
@@ -155,28 +156,36 @@ class Trials:
             if swept
             else []
         )
-        bench = self.materials.benches[trial.detector]
-        for chooser in alike:
-            with contextlib.suppress(LookdownError):
-                base = evaluation.conditions or self.study.patches[chooser.patch].conditions
-                return names + self._worst_colours(bench, chooser, base.range if base else OWN_RESOLUTION)
-        try:
-            return names + self._worst_colours(bench, trial, None)
-        except TooFine:
-            return names + self._worst_colours(bench, trial, OWN_RESOLUTION)
+        bench, seed = self.materials.benches[trial.detector], self.study.seed
+        placement, conditions = self._for_choosing_colours(bench, trial, alike)
+        return names + worst_colours(colour_trials(bench, placement, seed, conditions), self.study.minimums)
 
-    def _worst_colours(self, bench: Bench, trial: Trial, distance: str | None) -> list[str]:
+    def _for_choosing_colours(
+        self, bench: Bench, trial: Trial, alike: list[Trial]
+    ) -> tuple[Placement, Conditions | None]:
         """On the detector's own validation scenes, which may be coarser than the trial's."""
-        conditions = trial.conditions and trial.conditions.but(
-            range=distance, stage="camera" if distance else None
-        )
-        kind = "ground" if trial.placement == "wall" else trial.placement
-        patch = self.workshop.patches[trial.patch].patch.laid(size=trial.size, kind=kind)
-        if distance:
-            Treatment(patch, 1, conditions).check(bench.filmed(bench.part("train"), conditions).scenes)
-        return worst_colours(
-            colour_trials(bench, patch.placement, self.study.seed, conditions), self.study.minimums
-        )
+
+        def laid(like: Trial, distance: str | None) -> tuple[Placement, Conditions | None]:
+            conditions = like.conditions and like.conditions.but(range=distance, stage=distance and "camera")
+            kind = "ground" if like.placement == "wall" else like.placement
+            patch = self.workshop.patches[like.patch].patch.laid(size=like.size, kind=kind)
+            patch.placement.check(bench.filmed(validation, conditions).scenes)
+            if distance:
+                Treatment(patch, 1, conditions).check(bench.filmed(train, conditions).scenes)
+            return patch.placement, conditions
+
+        train, validation = bench.part("train"), bench.part("validation")
+        for like in alike:
+            base = (
+                self.study.evaluations[trial.evaluation].conditions
+                or self.study.patches[like.patch].conditions
+            )
+            with contextlib.suppress(LookdownError):
+                return laid(like, base.range if base else OWN_RESOLUTION)
+        try:
+            return laid(trial, None)
+        except TooFine:
+            return laid(trial, OWN_RESOLUTION)
 
     def _knows(self, finder: str, patch: str) -> dict[str, bool]:
         trained_on = finder in self.study.patch_detectors and patch in self.study.library_of(finder)

@@ -31,6 +31,8 @@ def _label_count(model: Any) -> int:
 class TorchvisionDetector(nn.Module):
     """Takes the model over, and lowers its score cut. Hand it a copy of a model that is the user's."""
 
+    safe_in_bfloat16 = True
+
     def __init__(self, model: Any, classes: Sequence[str] | None = None) -> None:
         super().__init__()
         self.model: Any = model

@@ -26,6 +26,7 @@ from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.resizing import Fit, letterbox, size_of
 from lookdown.detectors.adapters.selection import best_class, every_class, select
 from lookdown.detectors.protocols import Candidates
+from lookdown.detectors.weights import made_by_ultralytics
 from lookdown.errors import LookdownError, import_extra
 from lookdown.scenes.detections import Detections
 
@@ -40,6 +41,7 @@ class UltralyticsDetector(nn.Module):
     training, cuts the end-to-end branch off from the image.
     """
 
+    safe_in_bfloat16 = True
     losses_by_image = False
 
     def __init__(self, model: Any) -> None:
@@ -181,11 +183,10 @@ def onnx_graph(detector: UltralyticsDetector) -> bytes:
 def _check_origin(path: Path) -> None:
     """Keeps other people's pickles from being run only to find that they are not Ultralytics'."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            pickles = [archive.read(name) for name in archive.namelist() if name.endswith("/data.pkl")]
+        theirs = made_by_ultralytics(path)
     except (OSError, zipfile.BadZipFile) as error:
         raise LookdownError(f"Cannot read {path}: {error}. Give a whole Ultralytics checkpoint.") from error
-    if not any(b"ultralytics.nn.tasks" in pickle for pickle in pickles):
+    if not theirs:
         raise LookdownError(
             f"{path} is not an Ultralytics checkpoint: it may be a bare state dict, or from the old yolov5 "
             "repository. Build the model and load these weights in a function, and give file.py:function."
@@ -223,13 +224,15 @@ def _process_state_kept() -> Iterator[None]:
     cv2 = import_extra("cv2", "ultralytics")
     environment, threads = dict(os.environ), (torch.get_num_threads(), cv2.getNumThreads())
     replaced = [(owner, name, getattr(owner, name)) for owner, name in [(torch, "save"), (Image, "open")]]
-    with warnings.catch_warnings(), np.printoptions():
-        yield
-    for owner, name, original in replaced:
-        setattr(owner, name, original)
-    for name in os.environ.keys() - environment.keys():
-        del os.environ[name]
-    os.environ.update(environment)
-    torch.set_printoptions(profile="default")
-    torch.set_num_threads(threads[0])
-    cv2.setNumThreads(threads[1])
+    try:
+        with warnings.catch_warnings(), np.printoptions():
+            yield
+    finally:
+        for owner, name, original in replaced:
+            setattr(owner, name, original)
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
+        torch.set_printoptions(profile="default")
+        torch.set_num_threads(threads[0])
+        cv2.setNumThreads(threads[1])

@@ -18,6 +18,7 @@ _BOX_WEIGHT = 5.0
 
 
 class Dense(nn.Module):
+    safe_in_bfloat16 = True
     mean: Tensor
     std: Tensor
     box_bias: Tensor

@@ -67,7 +67,7 @@ class Yolt(DarknetDetector):
     def _tiled(self, images: Tensor) -> tuple[list[Window], Tensor]:
         """The windows of one image, and the tiles of all: [B * windows, 3, side, side]."""
         side, (height, width) = self.tile_px, map(int, images.shape[2:])
-        windows = tile_windows(width, height, side, side // 5)
+        windows = tile_windows(width, height, side)
         tiles = torch.stack([images[..., w.y : w.y + w.height, w.x : w.x + w.width] for w in windows], 1)
         padding = 0, side - windows[0].width, 0, side - windows[0].height
         return windows, functional.pad(tiles.flatten(0, 1), padding, value=_GREY)

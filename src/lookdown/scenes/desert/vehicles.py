@@ -75,10 +75,6 @@ class Vehicle(Solid):
         return (body.roof[1] - body.roof[0]) * self.length_m, self.width_m - 2 * body.roof_inset_m
 
     @property
-    def roof_centre_m(self) -> tuple[float, float]:
-        return self.pose.moved(_u_m(self, sum(_BODIES[self.body].roof) / 2), 0)[:2]
-
-    @property
     def box_m(self) -> tuple[float, float, float, float]:
         """The tight axis-aligned box: x0, y0, x1, y1."""
         across, down = (self.reach_m(axis, _BODIES[self.body].corner_m) for axis in (0, math.pi / 2))

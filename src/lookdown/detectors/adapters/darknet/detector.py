@@ -25,6 +25,7 @@ YOLO_NMS_IOU = 0.45
 class DarknetDetector(nn.Module):
     """Fresh weights, in train mode, for the text of a `.cfg`. `source` names that text in errors."""
 
+    safe_in_bfloat16 = True
     cross_entropies = False
 
     def __init__(self, cfg_text: str, classes: Sequence[str] | None = None, source: str = "cfg") -> None:

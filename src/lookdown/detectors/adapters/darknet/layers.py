@@ -59,7 +59,9 @@ class Convolutional(Layer):
         self.shape = shape.windowed(size, stride, 2 * padding)._replace(channels=filters)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.activation(self.norm(self.conv(features)))
+        features = self.norm(self.conv(features))
+        # In bfloat16 a sure head's logistic is exactly 1, and gives no gradient.
+        return self.activation(features.float() if isinstance(self.activation, nn.Sigmoid) else features)
 
 
 class MaxPool(Layer):
