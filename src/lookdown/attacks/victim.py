@@ -22,6 +22,7 @@ from lookdown.patches.staging import staged
 from lookdown.runs.devices import sent
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections
+from lookdown.scenes.imagery.cache import DECODED
 from lookdown.scenes.scene import Scene, Window
 from lookdown.scenes.selection import Selection
 
@@ -104,7 +105,8 @@ class Victim:
         return self._bfloat16 and getattr(undefended(model), "safe_in_bfloat16", False)
 
     def pixels(self, views: Sequence[Scene]) -> torch.Tensor:
-        return sent(np.stack([view.read() for view in views]), self.device)
+        with DECODED.keeping_all():
+            return sent(np.stack([view.read() for view in views]), self.device)
 
     def images_a_pass(self, attack: Attack, view: Scene) -> int:
         """Most detectors divide their losses by a count over the batch, which ties its images together."""

@@ -46,6 +46,8 @@ def fast_copy(detector: Differentiable, sample: Tensor, bfloat16: bool) -> Diffe
         for module in network.modules():
             if type(module) is nn.Conv2d:
                 module.to(memory_format=torch.channels_last)
+            if type(module) is nn.SiLU:
+                module.inplace = False  # In place, it copies its input for the backward pass.
             if bfloat16 and type(module) in (nn.Conv2d, nn.Linear):
                 module.bfloat16()
     return fast

@@ -38,6 +38,10 @@ def render(
     if not len(image_of):
         return images
     joined = Poses.join([each for each in poses if len(each.angles)])
+    if opacity == 1 and not recolour and (window := _texel_for_pixel(images, texture, joined, image_of)):
+        copied = images.clone()
+        copied[..., *window] = texture
+        return copied
     # Copies share a window's size, so one bus must not set it for a hundred cars.
     octaves = np.ceil(np.log2(joined.sizes.max(1).clip(min=_SMALL_PX)))
     placed = []
@@ -51,6 +55,18 @@ def render(
     return _composite(
         images, np.concatenate(pixels), torch.cat(layers) * opacity, linear=joined.sight is not None
     )
+
+
+def _texel_for_pixel(
+    images: Tensor, texture: Tensor, poses: Poses, image_of: np.ndarray
+) -> tuple[slice, slice] | None:
+    """Its rows and columns, where every image takes the texture as it is, once and in the same place."""
+    if poses.sight or poses.angles.any() or not np.array_equal(image_of, range(len(images))):
+        return None
+    (x, y), (height, width) = poses.boxes[0, :2].astype(int).clip(min=0).tolist(), texture.shape[1:]
+    fits = x + width <= images.shape[3] and y + height <= images.shape[2]
+    exact = fits and (poses.boxes == (x, y, x + width, y + height)).all()
+    return (slice(y, y + height), slice(x, x + width)) if exact else None
 
 
 def _stamps(texture: Tensor, poses: Poses, up_to_px: float) -> tuple[np.ndarray, Tensor]:

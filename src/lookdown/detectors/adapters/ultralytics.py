@@ -66,12 +66,10 @@ class UltralyticsDetector(nn.Module):
         return [detections[: boxes.shape[1]].clipped(*fit.source[::-1]) for detections in found]
 
     def candidates(self, images: Tensor) -> Candidates:
-        fit = self._fit(images)
-        return Candidates(*self._decode(self(fit.differentiable(images)), fit))
+        return Candidates(*self._decode(self.features(images), self._fit(images)))
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
-        fit = self._fit(images)
-        outputs = self(fit.differentiable(images))
+        fit, outputs = self._fit(images), self.features(images)
         # A criterion is bound to a device and is cheap to make, so none is kept.
         criterion = self.model.init_criterion()
         criterion = getattr(criterion, "one2one" if self.end_to_end else "one2many", criterion)
@@ -83,7 +81,10 @@ class UltralyticsDetector(nn.Module):
         return dict(zip(names, terms / len(images), strict=True))
 
     def take_shortcuts(self) -> None:
-        self.losses_by_image = True
+        self.losses_by_image, self.reaches = True, dict[Any, Any]()
+
+    def features(self, images: Tensor) -> dict[str, Any]:
+        return self(self._fit(images).differentiable(images))
 
     def forward(self, pixels: Tensor) -> dict[str, Any]:
         """The deployed branch's logits in float32, laid out as Ultralytics' criterion takes them."""

@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -16,9 +17,20 @@ class DecodedImages:
         self._images: OrderedDict[Hashable, np.ndarray] = OrderedDict()
         self._passing: Hashable | None = None
         self._lock = threading.Lock()
+        self._keeping_all = False
+
+    @contextmanager
+    def keeping_all(self) -> Iterator[None]:
+        """For a loop that comes back to whole images."""
+        before, self._keeping_all = self._keeping_all, True
+        try:
+            yield
+        finally:
+            self._keeping_all = before
 
     def get(self, key: Hashable, decode: Callable[[], np.ndarray], keep: bool) -> np.ndarray:
         """Without `keep`, a new image stays only until the next one is decoded."""
+        keep = keep or self._keeping_all
         with self._lock:
             if key in self._images:
                 self._images.move_to_end(key)
