@@ -60,7 +60,9 @@ def physical(ledger, folder):
 
 def audit(ledger, folder):
     for effort, minutes in (("standard", 10), ("quick", 3)):
-        finished = lookdown("audit", trained_on_oirds(), *MERGED, "--effort", effort, "--out", folder / effort)
+        finished = lookdown(
+            "audit", trained_on_oirds(), *MERGED, "--effort", effort, "--out", folder / effort
+        )
         ledger.check(f"{effort}, s", finished.seconds, "<=", 60 * minutes)
         verdict = finished.result["verdict"]
         ledger.note("verdict", " ".join([verdict["headline"], *verdict["figures"]]))

@@ -20,9 +20,9 @@ TOKEN = built_in.Effort(1, 1, 1, 4, 2, 4, 2, 2, 1)
 
 
 def test_fine_tuning_wins_recall_back_from_the_worst_attack(dense, site, tmp_path, monkeypatch, cli):
-    monkeypatch.setitem(built_in.EFFORTS, "quick", built_in.Effort(1, 30, 2, 16, 8, 24, 8, 2, 2))
+    monkeypatch.setitem(built_in.EFFORTS, "quick", built_in.Effort(1, 30, 2, 16, 8, 24, 24, 2, 2))
     before = (dense / "detector.safetensors").read_bytes()
-    flags = "--merge-classes", "--effort", "quick", "--steps", 60, "--threshold", 0.4, "--export", "--json"
+    flags = "--merge-classes", "--effort", "quick", "--steps", 100, "--threshold", 0.4, "--export", "--json"
     code, out, _ = cli("harden", dense, site, "--out", tmp_path, *flags)
     record = json.loads(out)["defences"]["defended"]
     assert code == 0 and record["won_back"] > 0.2 and (dense / "detector.safetensors").read_bytes() == before
@@ -31,7 +31,8 @@ def test_fine_tuning_wins_recall_back_from_the_worst_attack(dense, site, tmp_pat
     assert any(attack.startswith("plain") for attack, _ in tried) and record["recall_after"] == min(
         tried.values()
     )
-    assert record["won_back_at_size"] > 0.5 and record["empty_ground"]["after"]["added_false_alarms"] < 0.5
+    decoys = {when: scores["added_false_alarms"] for when, scores in record["empty_ground"].items()}
+    assert record["won_back_at_size"] > 0.5 and decoys["after"] < decoys["before"]
     again = lookdown.evaluate(
         tmp_path, site, patch=tmp_path / "patches/fresh.png", merge_classes=True, threshold=0.4
     )

@@ -55,7 +55,8 @@ def test_it_finds_a_patch_that_it_never_saw_and_not_bare_vehicles(dense, site, l
         "patch_finding"
     ]
     assert found["f1_25"] >= found["f1_50"] and found["f1_25"] > 0.8
-    assert found["found"] > 0.8 and found["clean_alarms"] < 0.3
+    assert found["found"] > 0.8 and found["intervals"]["clean_alarms"][0] <= 1 / 20
+    assert len(lookdown.detect(finder, site / "images")) < 0.05 * lookdown.inspect(site)["boxes"]
 
 
 def test_a_stealthy_patch_is_found_less_than_its_twin(dense, site, library, finder, tmp_path, cli):

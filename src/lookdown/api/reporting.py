@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lookdown.errors import LookdownError
 from lookdown.reports.field_page import render_field_page
 from lookdown.reports.page import render_page
 from lookdown.runs.atomic import write_bytes
@@ -22,9 +23,11 @@ class Run:
         return self.folder / REPORT
 
     @property
-    def verdict(self) -> dict[str, Any] | None:
+    def verdict(self) -> dict[str, Any]:
         """An audit's: `kind`, `headline`, `figures`, `budget`, `next_step` and `lost_through_camera`."""
-        return self.results.get("verdict")
+        if not self.results.get("verdict"):
+            raise LookdownError(f"{self.folder} is not an audit, so it has no verdict. Read its `results`.")
+        return self.results["verdict"]
 
     def _repr_html_(self) -> str:
         # The frame keeps the two pages' styles apart. Without a base, a link would load the notebook in it.

@@ -80,7 +80,7 @@ def audit(
     }
     settings = {"min_lost": min_lost, "min_false_alarms": min_false_alarms, "tuned": tuned}
     study = audit_study(
-        f"Patch audit of {opened.name}",
+        f"Patch audit of {Path(opened.name).name}",
         subject,
         budget,
         sizes,
@@ -130,7 +130,7 @@ def harden(
     }
     table |= {} if steps is None else {"steps": steps}
     study = hardening_study(
-        f"Hardening {opened.name}", subject, budget, table, options.get("seed", 0), tuned=tuned
+        f"Hardening {Path(opened.name).name}", subject, budget, table, options.get("seed", 0), tuned=tuned
     )
 
     def publish(materials: Materials) -> None:

@@ -143,6 +143,7 @@ def data(summary: dict[str, Any]) -> str:
 
     gsd = (
         "{:g} m a pixel ({:g} to {:g})".format(summary["gsd_m"], *summary["gsd_range_m"])
+        + f"; unknown for {summary['images_without_gsd']} of the images" * bool(summary["images_without_gsd"])
         if summary["gsd_m"]
         else "unknown"
     )

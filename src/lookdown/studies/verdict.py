@@ -18,7 +18,10 @@ from lookdown.studies.findings import (
 Trial = dict[str, Any]
 _EVADES_BELOW, _COMPETENT_ABOVE = 0.25, 0.5
 """Shares of a patch's copies that a patch detector finds."""
-_HARDEN = "Fine-tune the detector with `lookdown harden{flags}`; if it cannot be, add `--defence guard`. "
+_HARDEN = (
+    "Fine-tune the detector with `lookdown harden DETECTOR DATA --out DIR{flags}`; if it cannot be, add "
+    "`--defence guard`. "
+)
 _FLY = "Then check the result in a real flight, with `lookdown print` and `lookdown field`."
 _LINES = {
     "stealthy": (
