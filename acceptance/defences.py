@@ -1,6 +1,6 @@
 """The three defences of `dense` on OIRDS, each attacked again."""
 
-from acceptance.harness import MERGED, trained_on_oirds, lookdown, with_interval
+from acceptance.harness import MERGED, lookdown, trained_on_oirds, with_interval
 
 
 def _harden(ledger, folder, defence):

@@ -1,6 +1,6 @@
 """Prints through the simulated camera: the robust attack, the field test's study, and the audit's time."""
 
-from acceptance.harness import MERGED, OIRDS, ROOT, trained_on_oirds, lookdown, with_interval
+from acceptance.harness import MERGED, OIRDS, ROOT, lookdown, trained_on_oirds, with_interval
 
 STUDY = """
 data.oirds = {{ path = "{oirds}", merge_classes = true }}

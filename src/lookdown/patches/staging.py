@@ -28,11 +28,14 @@ def staged(
     generator: np.random.Generator,
     scale: float = 1.0,
 ) -> Poses:
-    """A box does not tell which way its vehicle points, so prints lie at any heading."""
+    """A box does not tell which way its vehicle points, so by default prints lie at any heading."""
     poses = placement.poses(scene, scale)
     count = len(poses.angles)
     sight = draw_sight(scene, count, conditions, generator)
-    poses = poses._replace(angles=generator.uniform(0, 2 * np.pi, count), sight=sight)
+    turns = generator.random(count)
+    poses = poses._replace(
+        angles=2 * (turns - turns.round()) * np.radians(conditions.heading_deg), sight=sight
+    )
     if placement.kind == "scene":
         return poses._replace(
             centres=poses.centres.clip(poses.reach, (scene.width, scene.height) - poses.reach)

@@ -46,6 +46,8 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     placement_error: Share = 0.1
     """The limit, as a share of the vehicle's width."""
+    heading_deg: Annotated[float, Field(ge=0, le=180)] = 180.0
+    """The most that a print is turned from upright, either way."""
     off_nadir_deg: Annotated[float, Field(ge=0, le=60)] = 20.0
     shadow: Share = 0.1
     """The share of prints that a shadow's edge crosses."""
