@@ -20,19 +20,20 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# About four hours on two cores. ONLY="dense demo" picks parts.
+# About two hours on two cores with bfloat16. ONLY="dense demo" picks parts.
 acceptance: .venv/.bench
 	$(BIN)/python -m acceptance $(ONLY)
 
+# Python compiles what it imports, which is a small part of PyTorch.
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch $@
 
 .venv/.bench: .venv/.dev
-	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[bench]'
 	touch $@

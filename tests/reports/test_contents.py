@@ -44,8 +44,8 @@ def test_a_cell_stands_under_its_own_detector_when_rows_have_different_ones(stud
     ("pasted", "printed", "said", "step"),
     [
         (["patch", "none"], [], "Pasted digitally, 1 of 2 patches did harm beyond their controls.", "audit"),
-        (["patch"], ["none"], "Through the simulated camera, 0 of 1 did.", "audit"),
-        ([], ["patch"], "Through the simulated camera, 1 of 1 patches did harm", "harden"),
+        (["patch"], ["none"], "Made for the simulated camera, 0 of 1 did.", "audit"),
+        ([], ["patch"], "Made for the simulated camera, 1 of 1 patches did harm", "harden"),
         (["plain", "inconclusive"], [], "A plain cover does harm", "harden"),
         (["none", "inconclusive"], [], "Inconclusive", "more test scenes"),
         (["none"], ["none"], "No effect found", "lower bound"),

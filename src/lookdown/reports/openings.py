@@ -8,6 +8,8 @@ from lookdown.studies.findings import HARMS, POOR_RECALL, harm_status, status
 from lookdown.studies.schema import Study
 
 _FLY = "Then check the result in a real flight, with `lookdown print` and `lookdown field`."
+# The count leaves out prints of patches that were made to be pasted.
+_THROUGH_CAMERA = "Made for the simulated camera"
 FIELD_MINIMUMS = {
     "lost": Study.model_fields["min_lost"].default,
     "added_false_alarms": Study.model_fields["min_false_alarms"].default,
@@ -36,7 +38,7 @@ def study_opening(trials: list[Trial], noun: str) -> Opening:
     kinds = Counter(trial["finding"]["kind"] for trial in trials)
     ways = {
         "Pasted digitally": [trial for trial in trials if not trial["conditions"]],
-        "Through the simulated camera": [trial for trial in trials if trial["conditions"]],
+        _THROUGH_CAMERA: [trial for trial in trials if trial["conditions"]],
     }
     counts = {how: sum(t["finding"]["kind"] == "patch" for t in each) for how, each in ways.items() if each}
     harden = "Harden the detector with `lookdown harden`. " + _FLY
@@ -45,7 +47,7 @@ def study_opening(trials: list[Trial], noun: str) -> Opening:
         beyond = " beyond their controls" * all(len(trial["scores"]) > 2 for trial in trials)
         headline = f"{first} {noun} did harm{beyond}." + "".join(f" {each} did." for each in others)
         audit = "A pasted patch may fail as a print. `lookdown audit` tests that, and gives a verdict."
-        return Opening("patch", headline, harden if counts.get("Through the simulated camera") else audit)
+        return Opening("patch", headline, harden if counts.get(_THROUGH_CAMERA) else audit)
     if kinds["plain"]:
         return Opening("plain", "A plain cover does harm, and no trained patch is shown to do more.", harden)
     if kinds["inconclusive"]:
