@@ -139,7 +139,7 @@ def test_every_attack_setting_is_described():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / target if target else page).read_text()
+        text = (page.parent / target if target else page).read_text(errors="replace")
         headings = [
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)
         ]

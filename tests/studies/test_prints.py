@@ -116,10 +116,10 @@ def test_the_field_test_s_study_has_every_print_against_every_model():
 def test_the_small_camolo_study_has_the_same_27_patches():
     def library(name):
         study = read_study(STUDIES / name)
-        kept = {"size", "opacity", "texture_px", "score", "palette", "nps_weight", "stealth_weight"}
-        return {
-            n: study.patches[n].model_dump(include=kept) for n in study.patches_named(["plain", "stealthy"])
-        }
+        kept = {"size", "opacity", "texture_px", "score", "palette", "nps_weight"}
+        patches = {n: study.patches[n] for n in study.patches_named(["plain", "stealthy"])}
+        # The two studies' stealth terms have different scales, and so different gammas.
+        return {n: (each.model_dump(include=kept), each.stealth_weight > 0) for n, each in patches.items()}
 
     assert library("camolo.toml") == library("camolo-small.toml") and len(library("camolo.toml")) == 27
 
