@@ -91,16 +91,9 @@ def fit(
 
     unread: list[Tensor] = []
 
-    def read_losses() -> dict[str, Any]:
-        """Reading one makes a GPU wait, so they are read in bunches, and before anything is kept."""
-        state["losses"] += [loss.item() for loss in unread]
-        unread.clear()
-        if not all(map(math.isfinite, state["losses"])):
-            raise LookdownError(
-                f"The training loss stopped being a number by step {state['step']}. "
-                "Try a lower --rate; or, with `harden`, --no-tuned."
-            )
-        return state
+    def sound_state() -> dict[str, Any]:
+        _read_losses(unread, state)
+        return {**state, "model": model.state_dict(), "optimiser": optimiser.state_dict()}
 
     model.train()
     remaining = range(state["step"], recipe.steps)
@@ -119,25 +112,45 @@ def fit(
         state["step"] = step + 1
         unread.append(loss)
         if len(unread) == _STEPS_BETWEEN_READS or step + 1 in validate_at:
-            read_losses()
+            _read_losses(unread, state)
         if step + 1 in validate_at:
-            model.eval()
-            workers.as_the_first_has([each for each in model.buffers() if each.is_floating_point()])
-            if hasattr(model, "box_bias") and not dress:
-                residuals = edge_residuals(sample, detect_shared(model, sample, Inference(device)))
-                model.box_bias += model.box_bias.new_tensor(residuals)
-            point = _validate(model, validation, device, step + 1, float(np.mean(state["losses"])))
-            model.train()
-            state["curve"].append(point)
-            state["losses"] = []
-            if best_of(state["curve"]) is point:
-                state["best"] = {name: value.clone() for name, value in model.state_dict().items()}
-        checkpoint.save_if_due(
-            lambda: {**read_losses(), "model": model.state_dict(), "optimiser": optimiser.state_dict()}
-        )
+            _take_stock(model, state, validation, [] if dress else sample, device)
+        checkpoint.save_if_due(sound_state)
     model.load_state_dict(state["best"])
     model.eval()
     return state["curve"]
+
+
+def _read_losses(unread: list[Tensor], state: dict[str, Any]) -> None:
+    """Reading one makes a GPU wait, so they are read in bunches, and before anything is kept."""
+    state["losses"] += [loss.item() for loss in unread]
+    unread.clear()
+    if not all(map(math.isfinite, state["losses"])):
+        raise LookdownError(
+            f"The training loss stopped being a number by step {state['step']}. "
+            "Try a lower --rate; or, with `harden`, --no-tuned."
+        )
+
+
+def _take_stock(
+    model: Any,
+    state: dict[str, Any],
+    validation: Sequence[Scene],
+    sample: Sequence[Scene],
+    device: torch.device,
+) -> None:
+    """Add a point to the curve, and keep the weights if it is the best. `sample` corrects the boxes' bias."""
+    model.eval()
+    workers.as_the_first_has([each for each in model.buffers() if each.is_floating_point()])
+    if hasattr(model, "box_bias") and sample:
+        residuals = edge_residuals(sample, detect_shared(model, sample, Inference(device)))
+        model.box_bias += model.box_bias.new_tensor(residuals)
+    point = _validate(model, validation, device, state["step"], float(np.mean(state["losses"])))
+    model.train()
+    state["curve"].append(point)
+    state["losses"] = []
+    if best_of(state["curve"]) is point:
+        state["best"] = {name: value.clone() for name, value in model.state_dict().items()}
 
 
 def _optimiser(model: Any, recipe: Recipe) -> torch.optim.Optimizer:

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 
 from lookdown.patches.patch import texture_of
 from lookdown.physics.media import printed
+from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.srgb import to_srgb
 
 _SIDE_PX, _GAP_PX, _CAPTION_PX = 512, 16, 36
@@ -16,8 +17,7 @@ def soft_proof(pixels: np.ndarray, aspect: float, medium: str) -> bytes:
     """A PNG. `aspect` is the print's width over its height."""
     size = max(round(_SIDE_PX * min(aspect, 1)), 1), max(round(_SIDE_PX / max(aspect, 1)), 1)
     shown = np.array(Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST))
-    reflectance = printed(texture_of(shown), medium).permute(1, 2, 0).numpy().clip(0, 1)
-    on_paper = (to_srgb(reflectance) * 255).round().astype(np.uint8)
+    on_paper = to_8_bit(to_srgb(printed(texture_of(shown), medium).numpy()))
     proof = Image.new("RGB", (2 * _SIDE_PX + 3 * _GAP_PX, size[1] + _CAPTION_PX + _GAP_PX), "white")
     for place, (caption, each) in enumerate({"The file": shown, "As printed": on_paper}.items()):
         left = _GAP_PX + place * (_SIDE_PX + _GAP_PX)

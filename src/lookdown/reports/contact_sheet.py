@@ -12,6 +12,7 @@ from lookdown.reports.lettering import one_line
 from lookdown.scenes.chipping import window_around
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections
+from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.scene import Scene, Window
 
 _COLUMNS, _MAX_TILES = 4, 16
@@ -74,7 +75,7 @@ def _view(scene: Scene) -> Window:
 
 def _tile(scene: Scene, view: Window, marks: dict[int, tuple[str, str]]) -> Image.Image:
     scale = _TILE_PX / max(view.width, view.height)
-    pixels = (scene.read(view) * 255).round().astype(np.uint8).transpose(1, 2, 0)
+    pixels = to_8_bit(scene.read(view))
     size = max(round(view.width * scale), 1), max(round(view.height * scale), 1)
     tile = Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS)
     draw = ImageDraw.Draw(tile)

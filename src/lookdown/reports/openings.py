@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from lookdown.reports.groupings import Trial
 from lookdown.studies.findings import HARMS, POOR_RECALL, harm_status, status
 from lookdown.studies.schema import Study
+from lookdown.studies.verdict import FLY
 
-_FLY = "Then check the result in a real flight, with `lookdown print` and `lookdown field`."
 # The count leaves out prints of patches that were made to be pasted.
 _THROUGH_CAMERA = "Made for the simulated camera"
 FIELD_MINIMUMS = {
@@ -41,7 +41,7 @@ def study_opening(trials: list[Trial], noun: str) -> Opening:
         _THROUGH_CAMERA: [trial for trial in trials if trial["conditions"]],
     }
     counts = {how: sum(t["finding"]["kind"] == "patch" for t in each) for how, each in ways.items() if each}
-    harden = "Harden the detector with `lookdown harden`. " + _FLY
+    harden = "Harden the detector with `lookdown harden`. " + FLY
     if kinds["patch"]:
         first, *others = (f"{how}, {count} of {len(ways[how])}" for how, count in counts.items())
         beyond = " beyond their controls" * all(len(trial["scores"]) > 2 for trial in trials)
@@ -68,7 +68,7 @@ def defence_opening(defence: dict[str, Any], minimums: dict[str, float]) -> Open
     if harm_status(defence, "won_back", {"won_back": 0}) != "shown":
         step = "It is not shown to help. Try `--effort thorough`, more test scenes, or another --defence."
         return Opening("inconclusive", headline, step)
-    return Opening("none", headline, "Audit the defended detector with `lookdown audit`. " + _FLY)
+    return Opening("none", headline, "Audit the defended detector with `lookdown audit`. " + FLY)
 
 
 def field_opening(results: dict[str, Any], detector: str) -> Opening:

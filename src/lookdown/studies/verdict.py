@@ -22,13 +22,13 @@ _HARDEN = (
     "Fine-tune the detector with `lookdown harden DETECTOR DATA --out DIR{flags}`; if it cannot be, add "
     "`--defence guard`. "
 )
-_FLY = "Then check the result in a real flight, with `lookdown print` and `lookdown field`."
+FLY = "Then check the result in a real flight, with `lookdown print` and `lookdown field`."
 _LINES = {
     "stealthy": (
         "Survives simulated print and camera, and evades a patch detector.",
-        _HARDEN + "A guard has to be retrained on such patches. " + _FLY,
+        _HARDEN + "A guard has to be retrained on such patches. " + FLY,
     ),
-    "physical": ("Survives simulated print and camera.", _HARDEN + _FLY),
+    "physical": ("Survives simulated print and camera.", _HARDEN + FLY),
     "plain": ("Plain paint or cover is enough.", _HARDEN + "It trains on plain colours too."),
     "digital": (
         "Digital only.",
