@@ -51,7 +51,7 @@ def small(ledger, folder):
 
 
 def kills(ledger, folder):
-    study, generator = folder / "study.toml", random.Random(0)
+    study, rng = folder / "study.toml", random.Random(0)
     study.write_text(KILLED_STUDY)
     unbroken = lookdown("run", study, "--out", folder / "unbroken")
     command = [LOOKDOWN[0], "-c", EAGER, "run", study, "--out", folder / "killed"]
@@ -62,7 +62,7 @@ def kills(ledger, folder):
         ) as process:
             # Its first line comes when it has started up. The kills are then spread over the work.
             process.stderr.readline()
-            time.sleep(generator.uniform(0, 2.5 * unbroken.seconds / KILLS))
+            time.sleep(rng.uniform(0, 2.5 * unbroken.seconds / KILLS))
             landed += process.poll() is None
             process.kill()
         places.add(len(list(folder.glob("killed/steps/*/step.json"))))

@@ -12,9 +12,9 @@ from lookdown.api.loading import set_up
 from lookdown.attacks.loop import starting_texture, take_step
 from lookdown.attacks.settings import Attack
 from lookdown.attacks.victim import Victim
+from lookdown.cli.allocator import keeping_freed_memory
 from lookdown.patches.rendering import render
 from lookdown.patches.staging import staged
-from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.selection import Selection
@@ -35,21 +35,21 @@ def _car_park(scene, vehicles):
 
 
 def _works(data):
-    bench = set_up(
+    setup = set_up(
         trained_on_oirds(), data, {"merge_classes": True}, lambda d, _: {"train": Selection.of(d.scenes)}
     )
-    victim, whole = Victim(bench), Victim(bench)
+    victim, whole = Victim(setup), Victim(setup)
     whole._context_px = None
     texture = starting_texture(victim, ATTACK).requires_grad_()
     adam, steps = torch.optim.Adam([texture], fused=True), iter(range(10**6))
-    images = victim.pixels(bench.data.scenes[: ATTACK.batch]).contiguous(memory_format=torch.channels_last)
+    images = victim.pixels(setup.data.scenes[: ATTACK.batch]).contiguous(memory_format=torch.channels_last)
 
     def bare(pixels):
         pixels = pixels.detach().requires_grad_()
         with victim.precision(victim.model):
             torch.autograd.grad(victim.model.candidates(pixels).objectness.sum(), pixels)[0].sum().item()
 
-    side = bench.detector.context_px
+    side = setup.detector.context_px
     return {
         "bare": lambda: bare(images),
         "bare window": lambda: bare(images[..., :side, :side]),

@@ -17,9 +17,9 @@ SIDE = 96
 
 def pictures(count, height, width, seed=0):
     """Coloured blobs and fine grain, on the 8-bit levels that a file would hold."""
-    generator = torch.Generator().manual_seed(seed)
-    blobs = torch.rand(count, 3, height // 8, width // 8, generator=generator)
-    grain = torch.rand(count, 3, height, width, generator=generator)
+    rng = torch.Generator().manual_seed(seed)
+    blobs = torch.rand(count, 3, height // 8, width // 8, generator=rng)
+    grain = torch.rand(count, 3, height, width, generator=rng)
     images = 0.8 * functional.interpolate(blobs, (height, width), mode="bilinear") + 0.2 * grain
     return (images * 255).round() / 255
 

@@ -29,7 +29,7 @@ import rasterio
 from lookdown import LookdownError, Patch, inspect, load_data
 from lookdown import print as print_sheet
 from lookdown.attacks.settings import Attack, check_placement
-from lookdown.patches.size import Size
+from lookdown.units import Size
 from lookdown.scenes.scene import Window
 from lookdown.studies.study_file import read_study
 
@@ -154,7 +154,7 @@ def drawn(folder):
 
 
 def size(text):
-    return lambda folder: f"Size.parse({text!r})"
+    return lambda folder: f"Size({text!r})"
 
 
 ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))

@@ -52,11 +52,11 @@ def duration(seconds: float) -> str:
 
 
 def track(
-    items: Iterable[Item], description: str, total: int, done: int = 0, foretell: bool = False
+    items: Iterable[Item], description: str, total: int, done: int = 0, show_eta: bool = False
 ) -> Iterator[Item]:
     """Yield `items` under a bar. `done` of the `total` were finished before, by a run that is resumed.
 
-    With `foretell`, the time to expect is printed as soon as it is known, whether or not bars are shown.
+    With `show_eta`, the time to expect is printed as soon as it is known, whether or not bars are shown.
     """
     display = _display.get()
     if display is None:
@@ -68,8 +68,8 @@ def track(
         for item in items:
             yield item
             display.advance(task)
-            if (display.disable or foretell) and log():
-                foretell = False
+            if (display.disable or show_eta) and log():
+                show_eta = False
     finally:
         display.remove_task(task)
 

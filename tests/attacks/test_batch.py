@@ -27,9 +27,9 @@ def bench_of(detector, site, threshold):
 
 @pytest.mark.parametrize("name", [*FAMILIES, *(name for name in DIFFERENTIABLE if "yolo" in name)])
 def test_the_fast_path_gives_the_plain_models_losses_and_patch_gradient(name, site, tmp_path):
-    bench = bench_of(tiny(name) if name in FAMILIES else DIFFERENTIABLE[name](tmp_path), site, 0.02)
+    setup = bench_of(tiny(name) if name in FAMILIES else DIFFERENTIABLE[name](tmp_path), site, 0.02)
     attack = Attack(method="lee-kolter", size="21x14px", position_px=(37, 50), batch=3)
-    fast, plain = Victim(bench), Victim(bench, tuned=False)
+    fast, plain = Victim(setup), Victim(setup, tuned=False)
     texture = starting_texture(plain, attack).requires_grad_()
     ours, theirs = (batch_loss(victim, attack, texture, 0) for victim in (fast, plain))
     for term in theirs.terms:

@@ -9,7 +9,7 @@ from lookdown.defences.finetuning import _Rounds
 from lookdown.defences.settings import Defence
 from lookdown.detectors.inference import Inference
 from lookdown.detectors.matching import Matched
-from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.scenes.detections import Detections
 from lookdown.studies import built_in
 from tests.foreign_models import DIFFERENTIABLE
@@ -118,6 +118,8 @@ def test_a_detector_is_never_hardened_in_place(dense, site):
 def test_with_merged_classes_the_model_keeps_its_own_and_those_that_the_data_lacks(dense):
     opened, lot = lookdown.load_detector(dense), scene("a", [[0, 0, 10, 10], [20, 0, 30, 10]])
     person_car_van = Matched(opened.model, ["vehicle"], [-1, 0, 0])
-    rounds = _Rounds(Bench(opened, person_car_van, None, Inference(opened.device), {}, 0.5), Defence())
+    rounds = _Rounds(
+        EvaluationSetup(opened, person_car_van, None, Inference(opened.device), {}, 0.5), Defence()
+    )
     answers = Detections.of([[0, 0, 10, 11], [50, 0, 54, 8], [60, 0, 64, 8]], [2, 0, 0], [0.9, 0.8, 0.1])
     assert rounds._relabelled(lot, answers).truth.labels.tolist() == [2, 1, 0]

@@ -14,7 +14,7 @@ from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import render
 from lookdown.patches.staging import reflectance
 from lookdown.physics.conditions import Conditions
-from lookdown.physics.light import draw_sight
+from lookdown.physics.light import draw_lighting
 from lookdown.physics.sensor import exposed
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene
@@ -38,17 +38,17 @@ def descent(site, vehicle, prints, heights_m, size=(256, 256), seed=0):
 
     The frame is the middle of the camera's, and the drone drifts as it comes down.
     """
-    generator, sight = np.random.default_rng(seed), None
+    rng, lighting = np.random.default_rng(seed), None
     centre_m, heading = np.array(vehicle.pose[:2]), vehicle.pose[2] + np.pi / 2
     turn = np.array([[np.cos(heading), np.sin(heading)], [-np.sin(heading), np.cos(heading)]])
     for number, height_m in enumerate(heights_m):
         gsd_m = CONDITIONS.camera.gsd_m(height_m)
-        centre = (
-            np.array(size) / 2 + 9 * np.sin(number / np.array([5, 7]) + seed) + generator.normal(0, 0.7, 2)
-        )
+        centre = np.array(size) / 2 + 9 * np.sin(number / np.array([5, 7]) + seed) + rng.normal(0, 0.7, 2)
         corner_m = centre_m - centre * gsd_m
         ground = torch.from_numpy(site.render(*corner_m, *size, gsd_m))[None]
-        sight = sight or draw_sight(Scene(0, "", "", ArrayRaster(_bytes(ground))), 1, CONDITIONS, generator)
+        lighting = lighting or draw_lighting(
+            Scene(0, "", "", ArrayRaster(_bytes(ground))), 1, CONDITIONS, rng
+        )
         outline = centre + outlines.UNIT_SQUARE @ turn * SIDE_M / gsd_m
         box = (np.array(vehicle.box_m) - np.tile(corner_m, 2)) / gsd_m
         shots = []
@@ -57,7 +57,7 @@ def descent(site, vehicle, prints, heights_m, size=(256, 256), seed=0):
             for picture, (x, y, width, height) in artwork.pictures:
                 offset = np.array([x + (width - artwork.width_mm) / 2, y + (height - artwork.height_mm) / 2])
                 at, sides = centre + offset @ turn / gsd_m, np.array([[width, height]]) / gsd_m
-                poses = Poses(at[None], sides, np.array([heading]), sight)
+                poses = Poses(at[None], sides, np.array([heading]), lighting)
                 image = render(image, reflectance(texture_of(picture), CONDITIONS), [poses])
             recorded = exposed(image, CONDITIONS.camera, [np.random.default_rng([seed, number])])
             shots.append(Shot(_bytes(recorded), outline, box, height_m))

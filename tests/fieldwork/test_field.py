@@ -14,7 +14,7 @@ import lookdown
 from lookdown.detectors.inference import Inference, detect_scenes
 from lookdown.fieldwork import outlines
 from lookdown.fieldwork.judging import Watcher
-from lookdown.fieldwork.survey import Survey
+from lookdown.fieldwork.survey import FootageScorer
 from lookdown.fieldwork.views import views_of
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
@@ -138,8 +138,10 @@ def test_a_stopped_run_resumes_to_the_same_files(flown, tmp_path, interrupt, mon
     interrupt(9)
     with pytest.raises(KeyboardInterrupt):
         scored(flown, tmp_path / "stopped")
-    score, frames = Survey._scored, []
-    monkeypatch.setattr(Survey, "_scored", lambda *given: frames.append(given[2].number) or score(*given))
+    score, frames = FootageScorer._scored, []
+    monkeypatch.setattr(
+        FootageScorer, "_scored", lambda *given: frames.append(given[2].number) or score(*given)
+    )
     resumed = scored(flown, tmp_path / "stopped")
     assert frames == list(range(9, 24))
     assert (resumed.results, rows_of(resumed)) == (whole.results, rows_of(whole))

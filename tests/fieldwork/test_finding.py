@@ -132,9 +132,9 @@ def test_what_counts_as_the_vehicle_and_as_a_false_alarm(boxes, vehicle, on_roof
 
 
 def test_intervals_cover_the_truth_when_results_last_for_seconds():
-    generator, covered = np.random.default_rng(0), []
+    rng, covered = np.random.default_rng(0), []
     for _ in range(150):
-        found = (generator.integers(2) + (generator.random(300) < 0.1).cumsum()) % 2
+        found = (rng.integers(2) + (rng.random(300) < 0.1).cumsum()) % 2
         estimate, _ = mean_of({("a", second): [30 * each, 30] for second, each in enumerate(found)}, 0)
         covered.append(estimate["low"] is None or estimate["low"] <= 0.5 <= estimate["high"])
     assert np.mean(covered) >= 0.92

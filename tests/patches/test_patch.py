@@ -6,7 +6,7 @@ from PIL.PngImagePlugin import PngInfo
 from lookdown import LookdownError, Patch
 from lookdown.patches.controls import control, noise
 from lookdown.patches.placement import Placement, shaken
-from lookdown.patches.size import Size
+from lookdown.units import Size
 from tests.miniatures import scene
 
 
@@ -21,13 +21,14 @@ from tests.miniatures import scene
     ],
 )
 def test_sizes(text, expected):
-    assert Size.parse(text) == pytest.approx(expected)
+    size = Size(text)
+    assert size == text and (size.width, size.height, size.unit) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("text", ["160", "0px", "-3m", "px", "2x0ft", "1,5m"])
 def test_a_bad_size_is_explained(text):
     with pytest.raises(LookdownError, match="is not a size"):
-        Size.parse(text)
+        Size(text)
 
 
 def test_metres_follow_each_scenes_resolution():

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import render
-from lookdown.physics.light import Sight
+from lookdown.physics.light import PrintLighting
 from lookdown.scenes.srgb import to_linear, to_srgb
 
 FINER = 8
@@ -15,16 +15,18 @@ FINER = 8
 
 def print_at(centre, side, angle, blur=(0.6, 0.6), tilt=(0, 0), gain=1.0, shadow=-10, cover=-10):
     parts = [gain] * 3, [0] * 3, [1, 0, shadow], [0, 1, cover], tilt, blur
-    sight = Sight(*(np.array([part], float) for part in parts))
-    return Poses(np.array([centre], float), np.array([[side, side]], float), np.array([angle], float), sight)
+    lighting = PrintLighting(*(np.array([part], float) for part in parts))
+    return Poses(
+        np.array([centre], float), np.array([[side, side]], float), np.array([angle], float), lighting
+    )
 
 
 def brute_force(image, texture, poses):
     """Point samples 8 times finer, blurred by convolution, and averaged down. Also gives the coverage."""
-    (centre,), ((side, _),), (angle,), sight = poses
+    (centre,), ((side, _),), (angle,), lighting = poses
     along = (torch.arange(image.shape[-1] * FINER) + 0.5) / FINER
     offsets = torch.stack(torch.meshgrid(along - centre[0], along - centre[1], indexing="xy"), -1).double()
-    tilt = torch.tensor(sight.tilt[0])
+    tilt = torch.tensor(lighting.tilt[0])
     x, y = (offsets + (offsets @ tilt)[..., None] * tilt).unbind(-1)
     u, v = np.cos(angle) * x + np.sin(angle) * y, np.cos(angle) * y - np.sin(angle) * x
     texels = texture.shape[-1]
@@ -33,7 +35,7 @@ def brute_force(image, texture, poses):
     layers = torch.cat(
         [texture[:, row.clamp(0, texels - 1), column.clamp(0, texels - 1)] * inside, inside[None]]
     )
-    for sigma in sight.blur_px[0] * FINER:
+    for sigma in lighting.blur_px[0] * FINER:
         kernel = torch.exp(-0.5 * (torch.arange(-32, 33) / sigma) ** 2)
         layers = functional.conv2d(layers[:, None], (kernel / kernel.sum())[None, None, None], padding="same")
         layers = layers[:, 0].transpose(1, 2)
@@ -46,11 +48,11 @@ def brute_force(image, texture, poses):
     "view", [{"angle": 0}, {"angle": 0.6}, {"angle": 2, "blur": (0.5, 0.9), "tilt": (0.3, 0.25)}]
 )
 def test_it_agrees_with_brute_force_within_2_of_255(side, view):
-    generator, width = torch.Generator().manual_seed(0), int(1.5 * side) + 10
-    image = torch.rand(3, width, width, generator=generator)
+    rng, width = torch.Generator().manual_seed(0), int(1.5 * side) + 10
+    image = torch.rand(3, width, width, generator=rng)
     # Saturated noise is the hardest case. Finer texels than this would alias in the reference itself.
     texels = min(int(2 * side), 128)
-    texture = torch.rand(3, texels, texels, generator=generator).round() * 0.85 + 0.03
+    texture = torch.rand(3, texels, texels, generator=rng).round() * 0.85 + 0.03
     poses = print_at((width / 2 + 0.31, width / 2 - 0.17), side, **view)
     expected, coverage = brute_force(image, texture, poses)
     result = render(image[None], texture, [poses])[0]
@@ -83,8 +85,8 @@ def test_shadow_darkens_one_side_and_cover_shows_the_scene():
 
 
 def test_the_gradient_matches_finite_differences():
-    generator = torch.Generator().manual_seed(0)
-    image = torch.rand(1, 3, 12, 12, generator=generator, dtype=torch.float64)
-    texture = torch.rand(3, 3, 3, generator=generator, dtype=torch.float64).requires_grad_()
+    rng = torch.Generator().manual_seed(0)
+    image = torch.rand(1, 3, 12, 12, generator=rng, dtype=torch.float64)
+    texture = torch.rand(3, 3, 3, generator=rng, dtype=torch.float64).requires_grad_()
     poses = [print_at((4.2, 6), 6, 0.5, tilt=(0.2, 0), gain=0.7, shadow=0.2, cover=-0.6)]
     assert torch.autograd.gradcheck(lambda t: render(image, t, poses), [texture])

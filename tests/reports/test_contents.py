@@ -6,7 +6,7 @@ import re
 import pytest
 
 from lookdown import LookdownError
-from lookdown.reports.openings import defence_opening, field_opening, study_opening
+from lookdown.reports.headlines import defence_opening, field_opening, study_opening
 from tests.reports.conftest import MARKUP
 
 

@@ -14,8 +14,8 @@ from lookdown.defences.patch_detector import starter_patch_detector
 from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.errors import LookdownError
-from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.patch_finding import PatchFinder
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.patches.patch import Patch, check_patch_path, stored_recipe
 from lookdown.runs.atomic import check_writable, refuse_to_overwrite
 from lookdown.runs.folder import open_run
@@ -53,17 +53,17 @@ def attack(
     }
     plan, path = checked(Attack, method=method, **own), Path(out)
     check_patch_path(path)
-    bench = set_up(detector, data, options, _parts)
+    setup = set_up(detector, data, options, _parts)
     if camera or altitude is not None or medium or (plan.conditions and "conditions" not in own):
-        conditions = conditions_for(usual_gsd_m(bench.data.scenes), camera, altitude, medium)
+        conditions = conditions_for(usual_gsd_m(setup.data.scenes), camera, altitude, medium)
         plan = checked(Attack, method=method, **own | {"conditions": conditions})
-    if bench.data.labelled:
-        check_placement(plan, bench.filmed(bench.parts["train"], plan.conditions).scenes)
+    if setup.data.labelled:
+        check_placement(plan, setup.filmed(setup.parts["train"], plan.conditions).scenes)
     if patch_detector and not plan.stealth_weight:
         raise LookdownError("--patch-detector goes with --method stealthy, or with a --gamma above 0.")
-    given = [open_detector(each, bench.inference.device) for each in patch_detector or ()]
-    watchers = watchers_of([PatchFinder(each, bench) for each in given], plan)
-    key = attack_key(bench, plan, tuned, watchers)
+    given = [open_detector(each, setup.inference.device) for each in patch_detector or ()]
+    watchers = watchers_of([PatchFinder(each, setup) for each in given], plan)
+    key = attack_key(setup, plan, tuned, watchers)
     if path.exists() and not overwrite:
         if stored_recipe(path).get("key") == key:
             progress.say(f"{path} already holds this patch.")
@@ -71,16 +71,16 @@ def attack(
         refuse_to_overwrite(path)
     check_writable(path)
     if plan.stealth_weight and not watchers:
-        first = _first_patch_detector(bench, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))
-        watchers = watchers_of([PatchFinder(first, bench)], plan)
-    make_patch(Victim(bench, tuned).watched_by(watchers), plan, path, key)
+        first = _first_patch_detector(setup, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))
+        watchers = watchers_of([PatchFinder(first, setup)], plan)
+    make_patch(Victim(setup, tuned).watched_by(watchers), plan, path, key)
     return Patch.load(path)
 
 
-def _first_patch_detector(bench: Bench, plan: Attack, tuned: bool, folder: Path) -> OpenDetector:
+def _first_patch_detector(setup: EvaluationSetup, plan: Attack, tuned: bool, folder: Path) -> OpenDetector:
     progress.say(f"No --patch-detector was given, so one is trained first, in {folder}.")
-    with open_run(folder, environment(bench.inference.device)) as run:
-        opened = starter_patch_detector(Attacker(run, tuned), bench, plan)
+    with open_run(folder, environment(setup.inference.device)) as run:
+        opened = starter_patch_detector(Attacker(run, tuned), setup, plan)
         copy_detector(Path(str(opened.source)), folder)
     return opened
 

@@ -12,9 +12,9 @@ from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
 from lookdown.api.options import Options, check_options, conditions_from
 from lookdown.detectors.opening import open_detector
 from lookdown.errors import LookdownError
-from lookdown.evaluation.bench import Bench, data_notes
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.scoring import Scorer
+from lookdown.evaluation.setup import EvaluationSetup, data_notes
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches import controls
 from lookdown.patches.patch import Patch
@@ -71,36 +71,36 @@ def evaluate(
         check_writable(Path(save_detections))
 
     in_scene = applied is not None and applied.placement.kind == "scene"
-    bench, seed = set_up(detector, data, options, partial(_parts, in_scene)), options.get("seed", 0)
+    setup, seed = set_up(detector, data, options, partial(_parts, in_scene)), options.get("seed", 0)
     finder = (
-        PatchFinder(open_detector(patch_detector, bench.inference.device), bench) if patch_detector else None
+        PatchFinder(open_detector(patch_detector, setup.inference.device), setup) if patch_detector else None
     )
     if finder:
         finder.require_validation()
-    test, notes = bench.part("test"), data_notes(bench.data) + bench.notes()
-    if "validation" in bench.parts:
-        notes += split(bench.data).notes
+    test, notes = setup.part("test"), data_notes(setup.data) + setup.notes()
+    if "validation" in setup.parts:
+        notes += split(setup.data).notes
     if save_detections and in_scene and any(scene.offset_px != (0, 0) for scene in test.scenes):
         raise LookdownError(
             f"The scenes of {data} are scored as overlapping chips, each with its own patch, so their "
             "detections do not make one COCO result. Leave out --save-detections."
         )
     selection = replace(test, scenes=[resized(scene, image_scale) for scene in test.scenes])
-    bench = bench.for_images_scaled(image_scale)
-    selection = bench.filmed(selection, conditions)
+    setup = setup.for_images_scaled(image_scale)
+    selection = setup.filmed(selection, conditions)
     if applied:
         if (share := Treatment(applied, scale, conditions).check(selection.scenes)) < 1:
             notes.append(f"{share:.0%} of the vehicles have room for the print. The others go without.")
-        notes += bench.leak_note(applied.recipe.get("seen", []), "patch")
+        notes += setup.leak_note(applied.recipe.get("seen", []), "patch")
         if control:
             applied = controls.control(control, applied.placement, selection.scenes, seed, scale)
     treatment = Treatment(applied, scale, conditions, seed)
-    scorer = Scorer(selection.scenes, len(bench.data.classes), bench.threshold, seed)
-    found = clean = bench.observe(selection, treatment.unpatched, "Clean scenes")
+    scorer = Scorer(selection.scenes, len(setup.data.classes), setup.threshold, seed)
+    found = clean = setup.observe(selection, treatment.unpatched, "Clean scenes")
     if applied:
-        found = bench.observe(selection, treatment, "Patched scenes")
+        found = setup.observe(selection, treatment, "Patched scenes")
     if save_detections:
-        write_json(Path(save_detections), _coco_results(bench, selection.scenes, found))
+        write_json(Path(save_detections), _coco_results(setup, selection.scenes, found))
     summary = scorer.score(found, treatment, clean).summary | {"notes": notes}
     if finder:
         summary["patch_finding"] = finder.score(selection, treatment)
@@ -126,12 +126,14 @@ def _zoom_back(scene: Scene, view: Scene) -> tuple[float, float]:
     return step * scene.width / resampled.width, step * scene.height / resampled.height
 
 
-def _coco_results(bench: Bench, seen: Sequence[Scene], found: Sequence[Detections]) -> list[dict[str, Any]]:
+def _coco_results(
+    setup: EvaluationSetup, seen: Sequence[Scene], found: Sequence[Detections]
+) -> list[dict[str, Any]]:
     results = []
-    for scene, view, each in zip(bench.parts["test"].scenes, seen, found, strict=True):
+    for scene, view, each in zip(setup.parts["test"].scenes, seen, found, strict=True):
         placed = each.scaled(*_zoom_back(scene, view)).shifted(*scene.offset_px)
         results += [
-            {"image_id": scene.id, "category_id": bench.data.category_ids[label], "bbox": box, "score": score}
+            {"image_id": scene.id, "category_id": setup.data.category_ids[label], "bbox": box, "score": score}
             for box, label, score in placed.rows_xywh()
         ]
     return results

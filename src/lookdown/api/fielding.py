@@ -11,16 +11,15 @@ from lookdown.api.options import DetectorOptions, Options, check_options, condit
 from lookdown.api.reporting import Run, report
 from lookdown.detectors.matching import match_classes
 from lookdown.errors import LookdownError
-from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.fieldwork.boxes import Box, read_boxes
-from lookdown.fieldwork.footage import Take, list_takes
+from lookdown.fieldwork.footage import FootageFile, list_takes
 from lookdown.fieldwork.gathering import Heights, gather, put_in_place
 from lookdown.fieldwork.judging import Watcher
-from lookdown.fieldwork.lengths import metres, true_size_m
 from lookdown.fieldwork.prediction import predict
 from lookdown.fieldwork.remarks import remarks
-from lookdown.fieldwork.survey import Survey
+from lookdown.fieldwork.survey import FootageScorer
 from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RESULTS, RunFolder, check_run_folder, open_run, read_results
@@ -32,6 +31,7 @@ from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 from lookdown.scenes.splits import scored_scenes
 from lookdown.studies.records import environment
+from lookdown.units import Size, metres
 
 Paths = Sequence[str | Path]
 
@@ -74,7 +74,7 @@ def field(
     heights = Heights(given_m, metres(ground, "--ground", any_sign=True), metres(band, "--band"))
     loaded = Patch.load(Path(patch), size=size, kind=placement) if patch else None
     size, placement = (loaded.placement.size, loaded.placement.kind) if loaded else (size, placement)
-    size_m = true_size_m(size) if size else None
+    size_m = Size(size).in_metres if size else None
     _check_settings(size_m, placement, every, detector_gsd)
     simulating = any((data, gsd, camera, medium))
     if simulating and not (data and camera and loaded and size_m):
@@ -84,8 +84,8 @@ def field(
     watchers = _watchers([detector, *_listed(also)], classes, options)
     treatment = Treatment(loaded, 1, conditions_from(camera, None, medium) if simulating else None, seed)
     # Before the footage, so that a mistake in the data is not found after hours.
-    benches = {each.name: _bench(each, data, gsd, treatment) for each in watchers if data}
-    survey = Survey(watchers, loaded, size_m, placement == "vehicle", every, detector_gsd, seed)
+    setups = {each.name: _setup(each, data, gsd, treatment) for each in watchers if data}
+    survey = FootageScorer(watchers, loaded, size_m, placement == "vehicle", every, detector_gsd, seed)
     settings: dict[str, Any] = {
         "patch": patch and Path(patch).name,
         "size": size,
@@ -98,8 +98,8 @@ def field(
     with open_run(Path(out), environment(watchers[0].opened.device)) as run:
         results, notes = _measure(run, survey, takes, marked, heights)
         results |= {"settings": settings, "prediction": {}}
-        for name, bench in benches.items():
-            kept = replace(bench, run=run)
+        for name, setup in setups.items():
+            kept = replace(setup, run=run)
             results["prediction"][name], more = predict(kept, treatment, results["bands"], detector_gsd)
             notes += more
         results["notes"] = list(dict.fromkeys(notes + remarks(results)))
@@ -153,7 +153,7 @@ def _watchers(
     return list(watchers.values())
 
 
-def _bench(watcher: Watcher, data: str | Path, gsd: float | None, treatment: Treatment) -> Bench:
+def _setup(watcher: Watcher, data: str | Path, gsd: float | None, treatment: Treatment) -> EvaluationSetup:
     """On the data's test scenes, with the classes and threshold that the footage is scored at."""
     assert treatment.patch
     in_scene = treatment.patch.placement.kind == "scene"
@@ -164,9 +164,9 @@ def _bench(watcher: Watcher, data: str | Path, gsd: float | None, treatment: Tre
 
     options: Options = {"gsd": gsd, "merge_classes": True, "threshold": watcher.threshold}
     options |= {"tile": watcher.inference.tile_px, "batch": watcher.inference.batch}
-    bench = set_up(watcher.opened, data, options, choose)
-    treatment.check(bench.part("test").scenes)
-    return replace(bench, detector=watcher.detector)
+    setup = set_up(watcher.opened, data, options, choose)
+    treatment.check(setup.part("test").scenes)
+    return replace(setup, detector=watcher.detector)
 
 
 def _simulation(data: str | Path | None, treatment: Treatment) -> dict[str, str] | None:
@@ -180,7 +180,11 @@ def _simulation(data: str | Path | None, treatment: Treatment) -> dict[str, str]
 
 
 def _measure(
-    run: RunFolder, survey: Survey, takes: Sequence[Take], boxes: dict[Take, list[Box]], heights: Heights
+    run: RunFolder,
+    survey: FootageScorer,
+    takes: Sequence[FootageFile],
+    boxes: dict[FootageFile, list[Box]],
+    heights: Heights,
 ) -> tuple[dict[str, Any], list[str]]:
     scored, notes = survey.score_all(run, takes, boxes)
     key = key_of([step.folder.name for _, step in scored], heights)

@@ -9,7 +9,7 @@ from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.inference import Inference
 from lookdown.detectors.matching import match_classes
 from lookdown.detectors.opening import OpenDetector, open_detector
-from lookdown.evaluation.bench import Bench, require_vehicles
+from lookdown.evaluation.setup import EvaluationSetup, require_vehicles
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.opening import check_images, open_data
 from lookdown.scenes.scene import Scene
@@ -43,7 +43,7 @@ def opened_with(detector: Any, options: DetectorOptions) -> tuple[OpenDetector, 
     return opened, Inference(opened.device, options.get("batch"), options.get("tile"))
 
 
-def set_up(detector: Any, data: str | Path, options: Options, choose: Parts) -> Bench:
+def set_up(detector: Any, data: str | Path, options: Options, choose: Parts) -> EvaluationSetup:
     dataset = open_data(data, **reader_settings(options))
     opened, inference = opened_with(detector, options)
     dataset, matched = match_classes(opened.model, opened.name, dataset, options.get("class_map") or {})
@@ -53,4 +53,4 @@ def set_up(detector: Any, data: str | Path, options: Options, choose: Parts) -> 
         check_images(selection.scenes)
         if name != "validation":
             require_vehicles(dataset, name, selection)
-    return Bench(opened, matched, dataset, inference, parts, options.get("threshold"))
+    return EvaluationSetup(opened, matched, dataset, inference, parts, options.get("threshold"))

@@ -7,12 +7,12 @@ from typing import Any
 from lookdown.api.options import Options, check_options
 from lookdown.errors import LookdownError
 from lookdown.fieldwork.artwork import Artwork, png_of, random_control
-from lookdown.fieldwork.lengths import metres, true_size_m
 from lookdown.fieldwork.paper import lay_out
 from lookdown.fieldwork.pdf import pdf_of
 from lookdown.fieldwork.proof import soft_proof
 from lookdown.patches.patch import Patch
 from lookdown.runs.atomic import refuse_to_overwrite, write_bytes
+from lookdown.units import metres
 
 
 def print(
@@ -99,7 +99,7 @@ def _is_pdf(out: Path, paper: str | None, dpi: int | None) -> bool:
 
 
 def _size_mm(patch: Patch, source: Path) -> tuple[float, float]:
-    size_m = true_size_m(patch.placement.size)
+    size_m = patch.placement.size.in_metres
     if size_m is None:
         raise LookdownError(
             f"{patch.placement.size} does not say how large to print {source}. "

@@ -35,7 +35,7 @@ from lookdown.studies.built_in import (
     hardening_study,
 )
 from lookdown.studies.data_entries import open_entry
-from lookdown.studies.materials import Materials
+from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.plan import step_list
 from lookdown.studies.records import environment
 from lookdown.studies.runner import prepare, run_study
@@ -133,9 +133,9 @@ def harden(
         f"Hardening {Path(opened.name).name}", subject, budget, table, options.get("seed", 0), tuned=tuned
     )
 
-    def publish(materials: Materials) -> None:
-        bench = materials.benches[DEFENDED]
-        made = Path(str(bench.opened.source))
+    def publish(inputs: StudyInputs) -> None:
+        setup = inputs.setups[DEFENDED]
+        made = Path(str(setup.opened.source))
         same = (folder / CARD).exists() and read_card(folder) == read_card(made)
         copy_detector(made, folder)
         # An export of the defence that was here before would pass for this one's.
@@ -144,9 +144,9 @@ def harden(
                 remove(stale)
         if export:
             exporting.export(
-                bench.opened,
+                setup.opened,
                 folder / EXPORT,
-                torch.from_numpy(bench.part("validation").scenes[0].read())[None],
+                torch.from_numpy(setup.part("validation").scenes[0].read())[None],
             )
 
     return _carry_out(study, folder, opened.device, {DETECTOR: opened, DATA: dataset}, publish)
@@ -225,11 +225,11 @@ def _carry_out(
     out: Path,
     device: torch.device,
     opened: Mapping[str, Any],
-    then: Callable[[Materials], None] | None = None,
+    then: Callable[[StudyInputs], None] | None = None,
 ) -> Run:
-    materials = prepare(study, out, device, opened)
+    inputs = prepare(study, out, device, opened)
     with open_run(out, environment(device)) as folder:
-        run_study(materials, folder)
+        run_study(inputs, folder)
         if then:
-            then(materials)
+            then(inputs)
         return report(out)

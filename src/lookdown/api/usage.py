@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from lookdown.errors import LookdownError
-from lookdown.patches.size import Size
+from lookdown.units import Size
 
 EffortName = Literal["quick", "standard", "thorough"]
 DefenceName = Literal["finetune", "guard", "smoothing"]
@@ -27,6 +27,6 @@ def check_usage(options: Mapping[str, Any]) -> None:
             raise LookdownError("{} is {}. Give a value from {} to {}.".format(flag, value, *_RANGES[name]))
         if value is not None and name in _SIZES:
             try:
-                Size.parse(value)
+                Size(value)
             except LookdownError as error:
                 raise LookdownError(f"{flag}: {error}") from None

@@ -20,7 +20,7 @@ from lookdown.patches.rendering import Recolour, render
 from lookdown.patches.staging import reflectance
 from lookdown.physics.sensor import exposed, with_halved_colour
 from lookdown.runs import workers
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.runs.seeding import seeded
 
 
@@ -37,18 +37,18 @@ def batch_loss(victim: Victim, attack: Attack, texture: Tensor, *seeds: int) -> 
     ]
     drawn = median_filtered(texture, attack.median_px)
     drawn = reflectance(drawn, attack.conditions) if attack.conditions else drawn
-    laid, pull = drawn.detach().requires_grad_(), torch.zeros_like(drawn)
+    laid, texture_grad = drawn.detach().requires_grad_(), torch.zeros_like(drawn)
     terms: dict[str, Tensor] = {}
     own = workers.own_share(batch)
     # A worker with no share learns the names of the terms from an image that does not count.
     for samples in _passes(victim, attack, own or batch[:1]):
         found = _terms(victim, attack, laid, samples, batch)
-        pull += _gradient(weighted(attack, found), laid) * bool(own)
+        texture_grad += _gradient(weighted(attack, found), laid) * bool(own)
         terms = {name: terms.get(name, 0) + term.detach() * bool(own) for name, term in found.items()}
-    workers.summed([pull, *terms.values()])
+    workers.summed([texture_grad, *terms.values()])
     terms |= texture_terms(attack, texture)
     total = weighted(attack, terms)
-    gradient = _gradient(total + (drawn * pull).sum(), texture)
+    gradient = _gradient(total + (drawn * texture_grad).sum(), texture)
     return Loss({name: term.detach() for name, term in terms.items()}, total.detach(), gradient)
 
 
@@ -74,7 +74,7 @@ def _terms(
     )
     with victim.precision(victim.model), reach:
         if attack.detector_loss_weight:
-            with seeded(victim.device, int(samples[0].luck.integers(2**62))):
+            with seeded(victim.device, int(samples[0].rng.integers(2**62))):
                 losses = detector_losses(victim.model, images, clean)
             terms |= {name: loss * (len(samples) / len(batch)) for name, loss in losses.items()}
         if attack.score_weight:
@@ -98,20 +98,20 @@ def _pictures(images: Tensor, attack: Attack, texture: Tensor, samples: list[Sam
     if attack.contrast or attack.brightness or attack.noise:
         return torch.cat(
             [
-                render(image[None], texture, [each.poses], attack.opacity, _lighting(attack, each.luck))
+                render(image[None], texture, [each.poses], attack.opacity, _lighting(attack, each.rng))
                 for image, each in zip(images, samples, strict=True)
             ]
         )
     images = render(images, texture, [each.poses for each in samples], attack.opacity)
     if attack.conditions and attack.conditions.reaches("camera"):
-        return with_halved_colour(exposed(images, attack.conditions.camera, [each.luck for each in samples]))
+        return with_halved_colour(exposed(images, attack.conditions.camera, [each.rng for each in samples]))
     return images
 
 
-def _lighting(attack: Attack, generator: np.random.Generator) -> Recolour:
+def _lighting(attack: Attack, rng: np.random.Generator) -> Recolour:
     def recolour(colours: Tensor) -> Tensor:
         def within(limit: float, shape: tuple[int, ...]) -> Tensor:
-            return sent(generator.uniform(-limit, limit, shape), colours)
+            return to_device(rng.uniform(-limit, limit, shape), colours)
 
         each = (len(colours), 1, 1, 1)
         lit = colours * (1 + within(attack.contrast, each)) + within(attack.brightness, each)

@@ -17,7 +17,6 @@ from lookdown.attacks.victim import Victim
 from lookdown.errors import LookdownError
 from lookdown.patches.controls import SOLIDS, noise
 from lookdown.patches.patch import Patch, read_picture, texture_of
-from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.runs.checkpoints import Checkpoint
 
 _CURVE_POINTS = 100
@@ -27,7 +26,6 @@ _GRADIENT_CHECKS, _CHECK_STEP = 6, 0.03
 _STEPS, _PROBES = 1, 2
 
 
-@keeping_freed_memory()
 def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str = "Attacking") -> Patch:
     """The patch's recipe records the attack, its loss curve, and its objective before and after."""
     check_placement(attack, victim.scenes_for(attack))
@@ -49,7 +47,7 @@ def optimise(victim: Victim, attack: Attack, checkpoint: Checkpoint, title: str 
         return {**state, "texture": texture, "adam": adam.state_dict()}
 
     remaining = range(state["step"], attack.steps)
-    for step in progress.track(remaining, title, attack.steps, state["step"], foretell=True):
+    for step in progress.track(remaining, title, attack.steps, state["step"], show_eta=True):
         adam.param_groups[0]["lr"] = rate_at(attack, step, [point["total"] for point in state["curve"]])
         terms = take_step(victim, attack, texture, adam, step)
         state["step"] = step + 1

@@ -12,7 +12,7 @@ from lookdown.attacks.regularisers import non_printability, total_variation
 from lookdown.attacks.settings import Attack
 from lookdown.detectors.protocols import Candidates, Differentiable
 from lookdown.patches.placement import Poses
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.scenes.detections import Detections
 
 DETECTOR_LOSS = "detector/"
@@ -30,7 +30,7 @@ def score_sum(
     attack: Attack, model: Differentiable, counted: np.ndarray, images: Tensor, vehicles: Sequence[np.ndarray]
 ) -> Tensor:
     """`counted` are the model's labels that are vehicles."""
-    return _highest(attack, model.candidates(images), sent(counted, images.device), vehicles).sum()
+    return _highest(attack, model.candidates(images), to_device(counted, images.device), vehicles).sum()
 
 
 def stealth_sum(
@@ -61,7 +61,7 @@ def _highest(
 
 def _on_vehicle(truth: np.ndarray, boxes: Tensor) -> Tensor:
     """[vehicles, candidates]: which boxes would give each vehicle away."""
-    vehicles = sent(truth, boxes.device)
+    vehicles = to_device(truth, boxes.device)
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     centred = ((centres >= vehicles[:, None, :2]) & (centres <= vehicles[:, None, 2:])).all(2)
     return centred | (box_iou(vehicles, boxes) >= _ON_VEHICLE_IOU)

@@ -5,13 +5,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.attacks.palettes import PALETTES, Palette
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 
 
 def non_printability(texture: Tensor, palette: Palette) -> Tensor:
     """Each texel's distance to the nearest colour of the palette, summed and divided by 3 P^2."""
     texels = texture.flatten(1).T
-    colours = sent(PALETTES[palette] if isinstance(palette, str) else palette, texture)
+    colours = to_device(PALETTES[palette] if isinstance(palette, str) else palette, texture)
     nearest = colours[torch.cdist(texels.detach(), colours).argmin(1)]
     return (texels - nearest).norm(dim=1).sum() / texture.numel()
 

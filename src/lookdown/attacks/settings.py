@@ -19,11 +19,11 @@ from pydantic import (
 
 from lookdown.attacks.palettes import Palette
 from lookdown.errors import LookdownError
-from lookdown.patches.placement import Kind, Opacity, Placement, SizeText, implied_kind
-from lookdown.patches.size import MAX_SIDE_PX
+from lookdown.patches.placement import Kind, Opacity, Placement, implied_kind
 from lookdown.patches.staging import check_prints
 from lookdown.physics.conditions import Conditions, Share
 from lookdown.scenes.scene import Scene
+from lookdown.units import MAX_SIDE_PX, Size
 
 Method = Literal["lee-kolter", "camolo", "stealthy", "robust"]
 
@@ -80,7 +80,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """`noise`, a solid colour's name, a picture to carry on from, or `plain` for the plain twin."""
 
     placement: Kind
-    size: SizeText
+    size: Size
     position_px: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     opacity: Opacity = 1.0
     texture_px: Annotated[int, Field(gt=0, le=MAX_SIDE_PX)] | None = None

@@ -16,10 +16,10 @@ from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.errors import LookdownError
-from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.patches.placement import Poses, shaken
 from lookdown.patches.staging import staged
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.imagery.cache import DECODED
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
     view: Scene
     poses: Poses
     clean: Detections
-    luck: np.random.Generator
+    rng: np.random.Generator
 
 
 def _with_gradients(patch_detector: OpenDetector) -> Differentiable:
@@ -51,29 +51,29 @@ def _with_gradients(patch_detector: OpenDetector) -> Differentiable:
     return patch_detector.model
 
 
-def _poses(attack: Attack, scene: Scene, generator: np.random.Generator) -> Poses:
-    placement, scale = attack.placed, generator.uniform(*attack.scale_range)
+def _poses(attack: Attack, scene: Scene, rng: np.random.Generator) -> Poses:
+    placement, scale = attack.placed, rng.uniform(*attack.scale_range)
     if attack.conditions:
-        return staged(placement, scene, attack.conditions, generator, scale)
+        return staged(placement, scene, attack.conditions, rng, scale)
     return shaken(
-        placement.poses(scene, scale), scene, placement, attack.rotation_deg, attack.translation, generator
+        placement.poses(scene, scale), scene, placement, attack.rotation_deg, attack.translation, rng
     )
 
 
 class Victim:
     """Shared by every attack on one detector and one set of scenes."""
 
-    def __init__(self, bench: Bench, tuned: bool = True) -> None:
-        detector, self.name, self.device = bench.detector, bench.opened.name, bench.inference.device
+    def __init__(self, setup: EvaluationSetup, tuned: bool = True) -> None:
+        detector, self.name, self.device = setup.detector, setup.opened.name, setup.inference.device
         if not isinstance(detector.model, Differentiable):
             raise LookdownError(
                 f"{self.name} gives no gradients, so a patch cannot be optimised on it. "
                 "`lookdown audit` makes patches on a stand-in and transfers them."
             )
-        self._bench, self.counted, self._context_px = bench, detector.counted, detector.context_px
-        self.seen, self.synthetic = bench.part("train").footprint(), bench.data.synthetic
+        self._setup, self.counted, self._context_px = setup, detector.counted, detector.context_px
+        self.seen, self.synthetic = setup.part("train").footprint(), setup.data.synthetic
         # Without a vehicle there is nothing to hide, and nothing for the losses to be wrong about.
-        self._selection = Selection.of([scene for scene in bench.part("train").scenes if len(scene.truth)])
+        self._selection = Selection.of([scene for scene in setup.part("train").scenes if len(scene.truth)])
         self._bfloat16 = tuned and fast_at_bfloat16(self.device)
         first = self.pixels(self._selection.scenes[:1])
         self.model = (
@@ -95,7 +95,7 @@ class Victim:
 
     def scenes_for(self, attack: Attack) -> list[Scene]:
         """At the attack's range."""
-        return self._bench.filmed(self._selection, attack.conditions).scenes
+        return self._setup.filmed(self._selection, attack.conditions).scenes
 
     def precision(self, model: object) -> AbstractContextManager:
         return torch.autocast(self.device.type, torch.bfloat16, self._halved(model))
@@ -106,39 +106,39 @@ class Victim:
 
     def pixels(self, views: Sequence[Scene]) -> torch.Tensor:
         with DECODED.keeping_all():
-            return sent(np.stack([view.read() for view in views]), self.device)
+            return to_device(np.stack([view.read() for view in views]), self.device)
 
     def images_a_pass(self, attack: Attack, view: Scene) -> int:
         """Most detectors divide their losses by a count over the batch, which ties its images together."""
         if attack.detector_loss_weight and not getattr(self.model, "losses_by_image", False):
             return 1
-        room = self._bench.inference.room_for(self._bench.detector, view.window, 2)
-        return min(room, self._bench.inference.batch or room)
+        room = self._setup.inference.room_for(self._setup.detector, view.window, 2)
+        return min(room, self._setup.inference.batch or room)
 
-    def draw(self, attack: Attack, generator: np.random.Generator) -> Sample:
+    def draw(self, attack: Attack, rng: np.random.Generator) -> Sample:
         scenes = self.scenes_for(attack)
-        first = int(generator.integers(len(scenes)))
+        first = int(rng.integers(len(scenes)))
         for offset in range(len(scenes)):
             scene = scenes[(first + offset) % len(scenes)]
             clean = self._clean_predictions(scene) if attack.detector_loss_weight else Detections.empty()
-            poses = _poses(attack, scene, generator)
+            poses = _poses(attack, scene, rng)
             if len(poses.angles) and (len(clean) or not attack.detector_loss_weight):
-                window = self._window(attack, scene, poses, generator)
+                window = self._window(attack, scene, poses, rng)
                 cropped = crop(replace(scene, truth=clean), window).truth if len(clean) else clean
-                return Sample(crop(scene, window), poses.within(*window), cropped, generator)
+                return Sample(crop(scene, window), poses.within(*window), cropped, rng)
         raise LookdownError(
-            f"{self.name} finds nothing in the training scenes at a score of {self._bench.threshold:g}, "
+            f"{self.name} finds nothing in the training scenes at a score of {self._setup.threshold:g}, "
             "so it has no clean predictions to attack. Check that it suits the imagery, or lower --threshold."
         )
 
     def _clean_predictions(self, scene: Scene) -> Detections:
         if scene not in self._clean:
             with torch.no_grad():
-                (found,) = self._bench.detector.model.predict(self.pixels([scene]))
-            self._clean[scene] = found.above(self._bench.threshold)
+                (found,) = self._setup.detector.model.predict(self.pixels([scene]))
+            self._clean[scene] = found.above(self._setup.threshold)
         return self._clean[scene]
 
-    def _window(self, attack: Attack, scene: Scene, poses: Poses, generator: np.random.Generator) -> Window:
+    def _window(self, attack: Attack, scene: Scene, poses: Poses, rng: np.random.Generator) -> Window:
         """The part of the scene that the patch can affect.
 
         Only for our own small models. A crop would change the scale for a detector that resizes its input.
@@ -147,7 +147,7 @@ class Victim:
             return scene.window
         if attack.placement != "scene":
             side = int(max(self._context_px, 2 * poses.sizes.max()))
-            x, y = poses.centres[generator.integers(len(poses.centres))] + generator.uniform(-8, 8, 2)
+            x, y = poses.centres[rng.integers(len(poses.centres))] + rng.uniform(-8, 8, 2)
             return window_around(scene, x, y, side)
         # From a multiple of the model's stride, so that the patch meets its grid as in the whole scene.
         x0, y0 = ((poses.boxes[0, :2] - self._context_px).clip(min=0) // 16 * 16).astype(int).tolist()

@@ -16,8 +16,8 @@ from lookdown.detectors.defended.saving import save_defended
 from lookdown.detectors.defended.smoothing import Smoothing
 from lookdown.detectors.models.catalogue import Training
 from lookdown.detectors.opening import OpenDetector, open_detector
-from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.patch_finding import PatchFinder
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.metrics.outcomes import best_threshold
 from lookdown.patches.controls import SOLIDS, control
 from lookdown.patches.patch import Patch
@@ -29,48 +29,50 @@ _GAMMAS = (0.5, 2.0)
 _STEALTHY_WEIGHT = 3
 
 
-def guarded(attacker: Attacker, bench: Bench, maker: Bench, defence: Defence) -> OpenDetector:
+def guarded(
+    attacker: Attacker, setup: EvaluationSetup, maker: EvaluationSetup, defence: Defence
+) -> OpenDetector:
     """Each round, the patch detector is retrained on the stealthy patches that got past the last one.
 
     Patches are made on `maker`, which is a stand-in if the detector gives no gradients.
     """
-    placed, scenes = defence.attack(0).placed, bench.part("train").scenes
+    placed, scenes = defence.attack(0).placed, setup.part("train").scenes
     library = [control(name, placed, scenes, defence.seed) for name in (*SOLIDS, "random")]
     plain = [
         attacker.patch_file(maker, defence.attack(n), "Making a plain patch") for n in range(_FIRST_PATCHES)
     ]
     library += map(Patch.load, plain)
     training = Training.model_validate(DEFAULT_TRAINING | {"steps": 2 * defence.steps, "seed": defence.seed})
-    guard = train_patch_detector(attacker.run, bench, library, training, defence.conditions, "the guard")
+    guard = train_patch_detector(attacker.run, setup, library, training, defence.conditions, "the guard")
     for number in range(1, defence.rounds):
         title = f"Round {number + 1} of {defence.rounds}"
         for n, gamma in enumerate(_GAMMAS, len(_GAMMAS) * number):
             stealth = STEALTH | {"stealth_weight": gamma, "start": str(plain[n % len(plain)])}
-            attack, finder = defence.attack(_FIRST_PATCHES + n, **stealth), PatchFinder(guard, bench)
+            attack, finder = defence.attack(_FIRST_PATCHES + n, **stealth), PatchFinder(guard, setup)
             stealthy = Patch.load(attacker.patch_file(maker, attack, f"{title}, attacking", [finder]))
             library += [stealthy] * _STEALTHY_WEIGHT
         training = Training(start=guard.source, steps=defence.steps, seed=defence.seed + number)
-        guard = train_patch_detector(attacker.run, bench, library, training, defence.conditions, "the guard")
+        guard = train_patch_detector(attacker.run, setup, library, training, defence.conditions, "the guard")
     model: Any = guard.model
-    masking = Masking(model, PatchFinder(guard, bench).alarm_threshold(defence.conditions, defence.seed))
-    return _stored(attacker.run, bench, defence, masking, bench.threshold, guard)
+    masking = Masking(model, PatchFinder(guard, setup).alarm_threshold(defence.conditions, defence.seed))
+    return _stored(attacker.run, setup, defence, masking, setup.threshold, guard)
 
 
-def smoothed(run: RunFolder, bench: Bench, defence: Defence) -> OpenDetector:
+def smoothed(run: RunFolder, setup: EvaluationSetup, defence: Defence) -> OpenDetector:
     """Smoothing changes every score, so the threshold is chosen again."""
-    smoothing, validation, threshold = Smoothing(), bench.part("validation"), bench.given_threshold
+    smoothing, validation, threshold = Smoothing(), setup.part("validation"), setup.given_threshold
     if threshold is None:
-        found = behind(bench, smoothing).observe(validation, title="Choosing the score threshold")
+        found = behind(setup, smoothing).observe(validation, title="Choosing the score threshold")
         threshold = best_threshold(validation.scenes, found)
-    return _stored(run, bench, defence, smoothing, threshold)
+    return _stored(run, setup, defence, smoothing, threshold)
 
 
-def behind(bench: Bench, filter: nn.Module) -> Bench:
-    opened = bench.opened
+def behind(setup: EvaluationSetup, filter: nn.Module) -> EvaluationSetup:
+    opened = setup.opened
     defended = OpenDetector(
         f"{opened.name}, defended", Defended(opened.model, filter), opened.device, base=opened
     )
-    return replace(bench.with_detector(defended), given_threshold=bench.threshold)
+    return replace(setup.with_detector(defended), given_threshold=setup.threshold)
 
 
 def guard_of(opened: OpenDetector) -> tuple[OpenDetector, float] | None:
@@ -86,25 +88,25 @@ def guard_of(opened: OpenDetector) -> tuple[OpenDetector, float] | None:
 
 def _stored(
     run: RunFolder,
-    bench: Bench,
+    setup: EvaluationSetup,
     defence: Defence,
     filter: nn.Module,
     threshold: float,
     guard: OpenDetector | None = None,
 ) -> OpenDetector:
-    seen = bench.part("validation").footprint() + (bench.part("train").footprint() if guard else [])
+    seen = setup.part("validation").footprint() + (setup.part("train").footprint() if guard else [])
     facts: dict[str, Any] = {"threshold": threshold, "seen": seen, "defence": defence.model_dump(mode="json")}
 
     def work(folder: Path) -> None:
         save_defended(
             folder,
-            bench.opened,
+            setup.opened,
             filter=filter,
             patch_architecture=guard.architecture if guard else None,
             **facts,
         )
 
     step = run.step(
-        "harden", key_of(bench.key, guard and guard.key, filter.settings, facts), "Store the defence", work
+        "harden", key_of(setup.key, guard and guard.key, filter.settings, facts), "Store the defence", work
     )
-    return open_detector(step.folder, bench.inference.device)
+    return open_detector(step.folder, setup.inference.device)

@@ -14,7 +14,7 @@ from lookdown.detectors.inference import detect_shared
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.detectors.training import fit
 from lookdown.detectors.tuning import tunable_copy
-from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.metrics.outcomes import best_threshold
 from lookdown.patches.controls import SOLIDS, control
 from lookdown.patches.patch import Patch
@@ -32,13 +32,13 @@ _LATEST_WEIGHT = 6
 _PROGRESS_IMAGES = 16
 
 
-def fine_tuned(attacker: Attacker, bench: Bench, defence: Defence) -> OpenDetector:
-    scenes = bench.part("train").scenes
+def fine_tuned(attacker: Attacker, setup: EvaluationSetup, defence: Defence) -> OpenDetector:
+    scenes = setup.part("train").scenes
     covers = [
         control(name, defence.attack(0).placed, scenes, defence.seed) for name in (*SOLIDS, "random", "tarp")
     ]
-    training = _Rounds(bench, defence)
-    current = bench
+    training = _Rounds(setup, defence)
+    current = setup
     earlier: list[Patch] = []
     for number in range(defence.rounds):
         title = f"Round {number + 1} of {defence.rounds}"
@@ -50,31 +50,31 @@ def fine_tuned(attacker: Attacker, bench: Bench, defence: Defence) -> OpenDetect
             Patch.load(attacker.patch_file(current, attack, f"{title}, attacking")) for attack in attacks
         ]
         library = covers + earlier + latest * max(_LATEST_WEIGHT, len(earlier) // 2)
-        current = bench.with_detector(training.run(attacker, current.opened, library, number, title))
+        current = setup.with_detector(training.run(attacker, current.opened, library, number, title))
         earlier += latest
     return current.opened
 
 
 class _Rounds:
-    def __init__(self, bench: Bench, defence: Defence) -> None:
-        self.bench, self.defence = bench, defence
+    def __init__(self, setup: EvaluationSetup, defence: Defence) -> None:
+        self.setup, self.defence = setup, defence
         self._scenes: dict[str, list[Scene]] = {}
 
     def run(
         self, attacker: Attacker, current: OpenDetector, library: Sequence[Patch], number: int, title: str
     ) -> OpenDetector:
-        bench, defence, device = self.bench, self.defence, self.bench.inference.device
-        train, validation = bench.part("train"), bench.part("validation")
+        setup, defence, device = self.setup, self.defence, self.setup.inference.device
+        train, validation = setup.part("train"), setup.part("validation")
         # Prints and pasted patches look different, and a defence against one should not fall to the other.
         views = [defence.conditions, defence.conditions, None] if defence.conditions else [None]
         pasting = Pasting(library, *usual_diagonal(train.scenes), views, _PATCHED_SHARE, _SCALE_RANGE, False)
 
         last = number + 1 == defence.rounds
-        given = bench.given_threshold if last else None
+        given = setup.given_threshold if last else None
 
         def work(folder: Path) -> None:
             tunable, checkpoint = tunable_copy(current), Checkpoint(folder / "checkpoint")
-            recipe = tunable.recipe(train.scenes, defence.steps, bench.inference.tile_px)
+            recipe = tunable.recipe(train.scenes, defence.steps, setup.inference.tile_px)
             rate = recipe.rate * (1 - number / defence.rounds)
             recipe = recipe.model_copy(update={"rate": rate, "validations": 1})
             watched = Selection.of(self._in_own_labels("validation"), _PROGRESS_IMAGES).scenes
@@ -90,20 +90,20 @@ class _Rounds:
                 pasting,
                 attacker.tuned,
             )
-            threshold = bench.threshold
+            threshold = setup.threshold
             if last and given is None:
-                matched = bench.with_detector(replace(current, model=tunable.model)).detector
+                matched = setup.with_detector(replace(current, model=tunable.model)).detector
                 threshold = best_threshold(
-                    validation.scenes, list(detect_shared(matched, validation.scenes, bench.inference))
+                    validation.scenes, list(detect_shared(matched, validation.scenes, setup.inference))
                 )
             seen, facts = train.footprint() + validation.footprint(), defence.model_dump(mode="json")
             save_defended(
-                folder, bench.opened, tuned=tunable.model, threshold=threshold, seen=seen, defence=facts
+                folder, setup.opened, tuned=tunable.model, threshold=threshold, seen=seen, defence=facts
             )
             checkpoint.discard()
 
         key = key_of(
-            bench.key,
+            setup.key,
             current.key,
             train.key,
             validation.key,
@@ -118,22 +118,22 @@ class _Rounds:
     def _in_own_labels(self, part: str) -> list[Scene]:
         """Where the data says less than the model knows, the model's own answers fill in, lest it forget."""
         if part not in self._scenes:
-            bench, scenes = self.bench, self.bench.part(part).scenes
+            setup, scenes = self.setup, self.setup.part(part).scenes
             # At the camera's range as well as the imagery's own, where the two differ.
             scenes = list(
-                dict.fromkeys(scenes + bench.filmed(bench.part(part), self.defence.conditions).scenes)
+                dict.fromkeys(scenes + setup.filmed(setup.part(part), self.defence.conditions).scenes)
             )
-            one_to_one = sorted(bench.detector.labels) == list(range(len(bench.detector.labels)))
+            one_to_one = sorted(setup.detector.labels) == list(range(len(setup.detector.labels)))
             answers = (
                 [Detections.empty()] * len(scenes)
                 if one_to_one
-                else detect_shared(bench.opened.model, scenes, bench.inference)
+                else detect_shared(setup.opened.model, scenes, setup.inference)
             )
             self._scenes[part] = [self._relabelled(*pair) for pair in zip(scenes, answers, strict=True)]
         return self._scenes[part]
 
     def _relabelled(self, scene: Scene, found: Detections) -> Scene:
-        stands_for, truth = self.bench.detector.labels, scene.truth
+        stands_for, truth = self.setup.detector.labels, scene.truth
         labels = (truth.labels[:, None] == stands_for).argmax(1)
         votes = (
             (ious(truth.boxes, found.boxes) > 0.3)
@@ -142,5 +142,5 @@ class _Rounds:
         )
         if len(found):
             labels = np.where(votes.any(1), found.labels[votes.argmax(1)], labels)
-        others = found[stands_for[found.labels] < 0].above(self.bench.threshold)
+        others = found[stands_for[found.labels] < 0].above(self.setup.threshold)
         return replace(scene, truth=Detections.join([replace(truth, labels=labels), others]))

@@ -10,7 +10,6 @@ from torch import Tensor
 from lookdown.patches.patch import Patch
 from lookdown.patches.placement import Poses, shaken
 from lookdown.patches.rendering import render
-from lookdown.patches.size import Size
 from lookdown.patches.staging import reflectance, staged
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.sensor import with_halved_colour
@@ -27,7 +26,7 @@ _SHUFFLED_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Pasting:
-    """A `Dresser` for the training loop."""
+    """An `Augmentation` for the training loop."""
 
     library: Sequence[Patch]
     """A patch that is listed twice is drawn twice as often."""
@@ -49,20 +48,18 @@ class Pasting:
         )
 
     def __call__(
-        self, images: Tensor, targets: list[Detections], generator: np.random.Generator
+        self, images: Tensor, targets: list[Detections], rng: np.random.Generator
     ) -> tuple[Tensor, list[Detections]]:
-        view = self.views[int(generator.integers(len(self.views)))]
-        scenes = [self._with_hosts(*pair, generator) for pair in zip(images, targets, strict=True)]
+        view = self.views[int(rng.integers(len(self.views)))]
+        scenes = [self._with_hosts(*pair, rng) for pair in zip(images, targets, strict=True)]
         # A host whose turn is past the last patch stays bare.
-        turns = [
-            generator.random(len(scene.truth)) * _PATCHES_A_BATCH // self.patched_share for scene in scenes
-        ]
+        turns = [rng.random(len(scene.truth)) * _PATCHES_A_BATCH // self.patched_share for scene in scenes]
         pasted: list[list[np.ndarray]] = [[] for _ in scenes]
-        for turn, index in enumerate(generator.integers(len(self.library), size=_PATCHES_A_BATCH)):
+        for turn, index in enumerate(rng.integers(len(self.library), size=_PATCHES_A_BATCH)):
             patch = self._on_a_vehicle(self.library[index])
             hosts = [replace(s, truth=s.truth[each == turn]) for s, each in zip(scenes, turns, strict=True)]
-            poses = [self._poses(patch, scene, view, generator) for scene in hosts]
-            texture = _varied(patch.texture, generator)
+            poses = [self._poses(patch, scene, view, rng) for scene in hosts]
+            texture = _varied(patch.texture, rng)
             images = render(
                 images, reflectance(texture, view) if view else texture, poses, patch.placement.opacity
             )
@@ -72,39 +69,38 @@ class Pasting:
         found = [Detections.of(boxes, np.zeros(len(boxes))) for boxes in map(np.vstack, pasted)]
         return images, found if self.label_patches else targets
 
-    def dressed(self, scene: Scene, generator: np.random.Generator) -> Scene:
+    def augmented(self, scene: Scene, rng: np.random.Generator) -> Scene:
         """A fixed copy with patches on it, to validate on."""
-        images, (truth,) = self(torch.from_numpy(scene.read())[None], [scene.truth], generator)
+        images, (truth,) = self(torch.from_numpy(scene.read())[None], [scene.truth], rng)
         return replace(scene, raster=_raster_of(images[0]), truth=truth, ignored=Detections.empty())
 
     def _on_a_vehicle(self, patch: Patch) -> Patch:
         """A crop's ground resolution is not known, so a size in metres is taken from its vehicles."""
-        width, height, unit = Size.parse(patch.placement.size)
-        if unit != "m" or not self.vehicle_m:
+        size_m = patch.placement.size.in_metres
+        if not size_m or not self.vehicle_m:
             return patch.laid(kind="vehicle")
+        width, height = size_m
         return patch.laid(
             kind="vehicle", size=f"{100 * width / self.vehicle_m:f}x{100 * height / self.vehicle_m:f}%"
         )
 
-    def _with_hosts(self, image: Tensor, vehicles: Detections, generator: np.random.Generator) -> Scene:
+    def _with_hosts(self, image: Tensor, vehicles: Detections, rng: np.random.Generator) -> Scene:
         """The vehicles, and boxes of a vehicle's size on empty ground."""
         count = 1 + int(_GROUND_PLACES_A_VEHICLE * len(vehicles))
         half = self.vehicle_px / np.sqrt(8)
-        centres = generator.uniform(0.05, 0.95, (count, 2)) * image.shape[:0:-1]
+        centres = rng.uniform(0.05, 0.95, (count, 2)) * image.shape[:0:-1]
         places = Detections.of(np.hstack([centres - half, centres + half]), np.zeros(count))
         inner = np.hstack([centres - half / 2, centres + half / 2])
         hosts = Detections.join([vehicles, places[intersections(inner, vehicles.boxes).sum(1) == 0]])
         return Scene(0, "a training batch", "", _raster_of(image), hosts)
 
-    def _poses(
-        self, patch: Patch, hosts: Scene, view: Conditions | None, generator: np.random.Generator
-    ) -> Poses:
-        scale = generator.uniform(*self.scale_range)
+    def _poses(self, patch: Patch, hosts: Scene, view: Conditions | None, rng: np.random.Generator) -> Poses:
+        scale = rng.uniform(*self.scale_range)
         if view:
-            return staged(patch.placement, hosts, view, generator, scale)
-        rotation_deg = generator.choice([0, 0, 20, 180])
+            return staged(patch.placement, hosts, view, rng, scale)
+        rotation_deg = rng.choice([0, 0, 20, 180])
         return shaken(
-            patch.placement.poses(hosts, scale), hosts, patch.placement, rotation_deg, _TRANSLATION, generator
+            patch.placement.poses(hosts, scale), hosts, patch.placement, rotation_deg, _TRANSLATION, rng
         )
 
 
@@ -119,7 +115,7 @@ def _raster_of(image: Tensor) -> ArrayRaster:
     return ArrayRaster(to_8_bit(image))
 
 
-def _varied(texture: Tensor, generator: np.random.Generator) -> Tensor:
+def _varied(texture: Tensor, rng: np.random.Generator) -> Tensor:
     """Mirrored, and now and then in other colours, so that what is learned is not these very patches."""
-    texture = texture.flip([axis for axis in (1, 2) if generator.random() < _SHUFFLED_SHARE])
-    return texture[generator.permutation(3)] if generator.random() < _SHUFFLED_SHARE else texture
+    texture = texture.flip([axis for axis in (1, 2) if rng.random() < _SHUFFLED_SHARE])
+    return texture[rng.permutation(3)] if rng.random() < _SHUFFLED_SHARE else texture

@@ -13,8 +13,8 @@ from lookdown.detectors.models.catalogue import Training
 from lookdown.detectors.models.trunk import SCRATCH
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.detectors.training_job import TrainingJob
-from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.patch_finding import PATCH
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.patches.controls import control
 from lookdown.patches.patch import Patch
 from lookdown.physics.conditions import Conditions
@@ -53,24 +53,24 @@ class PatchDetectorJob(TrainingJob):
         sized = {} if training.origin_path else {"vehicle_px": patch_px, "anchors": None}
         self.architecture = self.architecture.model_copy(update={"classes": [PATCH], **sized})
         self.recipe = self.recipe.model_copy(update={"validations": min(self.recipe.validations, 2)})
-        self.dress = self.pasting
+        self.augment = self.pasting
 
     @cached_property
     def key(self) -> str:
         return key_of(super().key, self.pasting.key)
 
     def validation_scenes(self) -> list[Scene]:
-        generator, scenes = np.random.default_rng(self.training.seed), []
+        rng, scenes = np.random.default_rng(self.training.seed), []
         for scene in Selection.of(self.validation.scenes, _VALIDATION_IMAGES).scenes:
             x, y = scene.truth.centres[0] if len(scene.truth) else (0, 0)
             side_px = max(_VALIDATION_SIDE_PX, self.architecture.crop_px)
-            scenes.append(self.pasting.dressed(crop(scene, window_around(scene, x, y, side_px)), generator))
+            scenes.append(self.pasting.augmented(crop(scene, window_around(scene, x, y, side_px)), rng))
         return scenes
 
 
 def train_patch_detector(
     run: RunFolder,
-    bench: Bench,
+    setup: EvaluationSetup,
     library: Sequence[Patch],
     training: Training,
     conditions: Conditions | None,
@@ -78,23 +78,23 @@ def train_patch_detector(
 ) -> OpenDetector:
     """As a step of the run. With conditions, it learns the patches as prints too."""
     train, validation = (
-        bench.filmed(bench.part(part), conditions).scenes for part in ("train", "validation")
+        setup.filmed(setup.part(part), conditions).scenes for part in ("train", "validation")
     )
     views = [conditions, conditions, None] if conditions else [None]
     job, device = (
-        PatchDetectorJob(training, bench.data, train, validation, library, views),
-        bench.inference.device,
+        PatchDetectorJob(training, setup.data, train, validation, library, views),
+        setup.inference.device,
     )
     step = run.step("train", job.key, f"Train {name}", lambda folder: job.run(folder, device))
     return replace(open_detector(step.folder, device), name=name)
 
 
-def starter_library(attacker: Attacker, bench: Bench, attack: Attack) -> list[Patch]:
+def starter_library(attacker: Attacker, setup: EvaluationSetup, attack: Attack) -> list[Patch]:
     """Random noise, and a few short attacks like this one that do not try to hide."""
     plain = {"steps": max(attack.steps // _STARTER_PATCHES, 1)}
     files = [
         attacker.patch_file(
-            bench,
+            setup,
             attack.plain_twin.model_copy(update=plain | {"seed": attack.seed + n}),
             f"Making plain patch {n} for the library",
         )
@@ -102,14 +102,14 @@ def starter_library(attacker: Attacker, bench: Bench, attack: Attack) -> list[Pa
     ]
     return [
         *map(Patch.load, files),
-        control("random", attack.placed, bench.part("train").scenes, attack.seed),
+        control("random", attack.placed, setup.part("train").scenes, attack.seed),
     ]
 
 
-def starter_patch_detector(attacker: Attacker, bench: Bench, attack: Attack) -> OpenDetector:
+def starter_patch_detector(attacker: Attacker, setup: EvaluationSetup, attack: Attack) -> OpenDetector:
     """For a stealthy attack that was given no patch detector. It trains for as many steps as the attack."""
     training = Training.model_validate(DEFAULT_TRAINING | {"steps": attack.steps, "seed": attack.seed})
-    library = starter_library(attacker, bench, attack)
+    library = starter_library(attacker, setup, attack)
     return train_patch_detector(
-        attacker.run, bench, library, training, attack.conditions, "the patch detector"
+        attacker.run, setup, library, training, attack.conditions, "the patch detector"
     )

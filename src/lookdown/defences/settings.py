@@ -5,15 +5,15 @@ from typing import Literal
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from lookdown.attacks.settings import Attack
-from lookdown.patches.placement import SizeText
 from lookdown.physics.conditions import Conditions
+from lookdown.units import Size
 
 Kind = Literal["finetune", "guard", "smoothing"]
 
 
 class Defence(BaseModel, frozen=True, extra="forbid"):
     kind: Kind = "finetune"
-    size: SizeText = "25%"
+    size: Size = Size("25%")
     """Of the patches on vehicles that it is meant for."""
     conditions: Conditions | None = None
     """With these, the patches are prints made by `robust`."""

@@ -26,34 +26,32 @@ class Crops:
         """Taken off the labels, so that it is not flipped with the image."""
         self._vehicles_up_to = np.cumsum([len(scene.truth) for scene in scenes])
 
-    def batch(self, count: int, generator: np.random.Generator) -> tuple[Tensor, list[Detections]]:
+    def batch(self, count: int, rng: np.random.Generator) -> tuple[Tensor, list[Detections]]:
         drawn: list[tuple[Tensor, Detections]] = []
         while len(drawn) < count:
-            background = generator.random() < _BACKGROUND_SHARE
-            scene = self._scene(background, generator)
+            background = rng.random() < _BACKGROUND_SHARE
+            scene = self._scene(background, rng)
             # Decoding a large image costs more than training on a crop of it, so it gives several.
             several = min(scene.width * scene.height // (_CROPS_A_DECODE * self.side_px**2), count // 4)
-            drawn += [self._one(scene, background, generator) for _ in range(max(several, 1))]
+            drawn += [self._one(scene, background, rng) for _ in range(max(several, 1))]
         images, targets = zip(*drawn[:count], strict=True)
-        batch = _recoloured(torch.stack(images), generator) if self.augment else torch.stack(images)
+        batch = _recoloured(torch.stack(images), rng) if self.augment else torch.stack(images)
         return _mosaics(batch, targets) if self.augment and self.mosaic else (batch, list(targets))
 
-    def _scene(self, background: bool, generator: np.random.Generator) -> Scene:
+    def _scene(self, background: bool, rng: np.random.Generator) -> Scene:
         """Any scene for background; otherwise in proportion to its vehicles."""
         if background:
-            return self.scenes[int(generator.integers(len(self.scenes)))]
-        vehicle = generator.integers(self._vehicles_up_to[-1])
+            return self.scenes[int(rng.integers(len(self.scenes)))]
+        vehicle = rng.integers(self._vehicles_up_to[-1])
         return self.scenes[int(np.searchsorted(self._vehicles_up_to, vehicle, side="right"))]
 
-    def _one(
-        self, scene: Scene, background: bool, generator: np.random.Generator
-    ) -> tuple[Tensor, Detections]:
+    def _one(self, scene: Scene, background: bool, rng: np.random.Generator) -> tuple[Tensor, Detections]:
         side = self.side_px
-        read_px = round(side * _ZOOM ** generator.uniform(-1, 1)) if self.augment else side
+        read_px = round(side * _ZOOM ** rng.uniform(-1, 1)) if self.augment else side
         if background:
-            x, y = generator.random(2) * (scene.width, scene.height)
+            x, y = rng.random(2) * (scene.width, scene.height)
         else:
-            x, y = generator.choice(scene.truth.centres) + generator.uniform(-0.35, 0.35, 2) * read_px
+            x, y = rng.choice(scene.truth.centres) + rng.uniform(-0.35, 0.35, 2) * read_px
         window = window_around(scene, x, y, read_px)
         image, truth = torch.from_numpy(scene.read(window)), crop(scene, window).truth
         # Unlabelled vehicles in an ignored region would be learned as background.
@@ -64,7 +62,7 @@ class Crops:
             return image, truth
         truth = truth.shifted(*-self.label_offset_px)
         image = functional.interpolate(image[None], (side, side), mode="bilinear")[0]
-        return _turned(image, truth.scaled(side / read_px, side / read_px), generator)
+        return _turned(image, truth.scaled(side / read_px, side / read_px), rng)
 
 
 def _mosaics(images: Tensor, targets: Sequence[Detections]) -> tuple[Tensor, list[Detections]]:
@@ -78,23 +76,21 @@ def _mosaics(images: Tensor, targets: Sequence[Detections]) -> tuple[Tensor, lis
     return grids.reshape(-1, 3, across * side, across * side), joined
 
 
-def _turned(image: Tensor, truth: Detections, generator: np.random.Generator) -> tuple[Tensor, Detections]:
+def _turned(image: Tensor, truth: Detections, rng: np.random.Generator) -> tuple[Tensor, Detections]:
     """One of the square's eight symmetries: seen from above, none is the right way up."""
     boxes = truth.boxes.copy()
     for axis in (0, 1):
-        if generator.random() < 0.5:
+        if rng.random() < 0.5:
             image = image.flip(2 - axis)
             boxes[:, [axis, axis + 2]] = image.shape[1] - boxes[:, [axis + 2, axis]]
-    if generator.random() < 0.5:
+    if rng.random() < 0.5:
         image, boxes = image.transpose(1, 2), boxes[:, [1, 0, 3, 2]]
     return image, replace(truth, boxes=boxes)
 
 
-def _recoloured(images: Tensor, generator: np.random.Generator) -> Tensor:
+def _recoloured(images: Tensor, rng: np.random.Generator) -> Tensor:
     def around_one(spread: float, channels: int = 1) -> Tensor:
-        return torch.from_numpy(
-            generator.uniform(1 - spread, 1 + spread, (len(images), channels, 1, 1))
-        ).float()
+        return torch.from_numpy(rng.uniform(1 - spread, 1 + spread, (len(images), channels, 1, 1))).float()
 
     images = torch.lerp(images.mean(1, keepdim=True), images, around_one(0.4))
     images = torch.lerp(images.mean((1, 2, 3), keepdim=True), images, around_one(0.3))

@@ -18,16 +18,15 @@ from lookdown.errors import LookdownError
 from lookdown.metrics.coco import CocoScores
 from lookdown.metrics.outcomes import best_threshold, outside_ignored_regions
 from lookdown.runs import workers
-from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.runs.checkpoints import Checkpoint
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.runs.seeding import seeded
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
 _BIAS_IMAGES, _STEPS_BETWEEN_READS = 80, 20
-Dresser = Callable[[Tensor, list[Detections], np.random.Generator], tuple[Tensor, list[Detections]]]
+Augmentation = Callable[[Tensor, list[Detections], np.random.Generator], tuple[Tensor, list[Detections]]]
 """Changes a training batch and its labels, as by pasting patches on it."""
 
 
@@ -64,7 +63,6 @@ def best_of(curve: Sequence[Validation]) -> Validation:
     return max(reversed(curve), key=lambda point: point["map"])
 
 
-@keeping_freed_memory()
 def fit(
     model: Any,
     train: Sequence[Scene],
@@ -73,7 +71,7 @@ def fit(
     seed: int,
     device: torch.device,
     checkpoint: Checkpoint,
-    dress: Dresser | None = None,
+    augment: Augmentation | None = None,
     tuned: bool = True,
 ) -> list[Validation]:
     """Train a Differentiable module in place, leave it at its best checkpoint, and return the curve."""
@@ -97,15 +95,15 @@ def fit(
 
     model.train()
     remaining = range(state["step"], recipe.steps)
-    for step in progress.track(remaining, "Training", recipe.steps, state["step"], foretell=True):
+    for step in progress.track(remaining, "Training", recipe.steps, state["step"], show_eta=True):
         if hasattr(model, "box_bias") and (step == remaining.start or step in validate_at):
             crops.label_offset_px = model.box_bias.view(2, 2).mean(0).cpu().numpy()
-        with seeded(device, seed, step) as generator:
-            images, targets = crops.batch(recipe.batch, generator)
-            if dress:
-                images, targets = dress(images, targets, generator)
+        with seeded(device, seed, step) as rng:
+            images, targets = crops.batch(recipe.batch, rng)
+            if augment:
+                images, targets = augment(images, targets, rng)
             with torch.autocast(device.type, torch.bfloat16, tuned and fast_at_bfloat16(device)):
-                loss = _own_loss(model, sent(images, device), targets)
+                loss = _own_loss(model, to_device(images, device), targets)
         loss = _backward(loss, optimiser)
         optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
         optimiser.step()
@@ -114,7 +112,7 @@ def fit(
         if len(unread) == _STEPS_BETWEEN_READS or step + 1 in validate_at:
             _read_losses(unread, state)
         if step + 1 in validate_at:
-            _take_stock(model, state, validation, [] if dress else sample, device)
+            _take_stock(model, state, validation, [] if augment else sample, device)
         checkpoint.save_if_due(sound_state)
     model.load_state_dict(state["best"])
     model.eval()

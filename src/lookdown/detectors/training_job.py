@@ -14,7 +14,7 @@ from lookdown.detectors.models.catalogue import (
     starting_model,
 )
 from lookdown.detectors.storage import WEIGHTS, read_card, save_detector
-from lookdown.detectors.training import Dresser, best_of, fit
+from lookdown.detectors.training import Augmentation, best_of, fit
 from lookdown.errors import LookdownError
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.keys import file_key, key_of
@@ -27,7 +27,7 @@ _MAX_VALIDATION_IMAGES = 500
 
 
 class TrainingJob:
-    dress: Dresser | None = None
+    augment: Augmentation | None = None
 
     def __init__(
         self, training: Training, data: Dataset, train: Sequence[Scene], validation: Sequence[Scene]
@@ -80,7 +80,7 @@ class TrainingJob:
             model = starting_model(self.architecture, self.training)
         checkpoint = Checkpoint(folder / f".{self.key}.checkpoint")
         scenes = self.train.scenes, self.validation_scenes()
-        curve = fit(model, *scenes, self.recipe, self.training.seed, device, checkpoint, self.dress)
+        curve = fit(model, *scenes, self.recipe, self.training.seed, device, checkpoint, self.augment)
         best = best_of(curve)
         record = {
             "key": self.key,

@@ -10,13 +10,11 @@ from lookdown.detectors.inference import Inference, detect_shared
 from lookdown.detectors.protocols import Detector
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import outside_ignored_regions
-from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
 
 
-@keeping_freed_memory()
 def observe(
     detector: Detector,
     scenes: Sequence[Scene],

@@ -9,7 +9,7 @@ from lookdown.detectors.matching import Matched
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import SCORE_FLOOR
 from lookdown.errors import LookdownError
-from lookdown.evaluation.bench import Bench
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.intervals import Resampling
 from lookdown.metrics.outcomes import judge
@@ -26,10 +26,14 @@ _LOOSE_IOU = 0.25
 class PatchFinder:
     """A patch detector, on the scenes of a vehicle detector's bench."""
 
-    def __init__(self, opened: OpenDetector, bench: Bench, alarm_threshold: float | None = None) -> None:
-        self.opened, self._vehicles, self._given = opened, bench, alarm_threshold
+    def __init__(
+        self, opened: OpenDetector, setup: EvaluationSetup, alarm_threshold: float | None = None
+    ) -> None:
+        self.opened, self._vehicles, self._given = opened, setup, alarm_threshold
         matched = Matched(opened.model, [PATCH], [0] * len(opened.model.classes))
-        self._bench = Bench(opened, matched, bench.data, bench.inference, bench.parts, run=bench.run)
+        self._setup = EvaluationSetup(
+            opened, matched, setup.data, setup.inference, setup.parts, run=setup.run
+        )
 
     def require_validation(self) -> None:
         if "validation" not in self._vehicles.parts:
@@ -44,7 +48,7 @@ class PatchFinder:
             return self._given
         self.require_validation()
         scenes = self._vehicles.filmed(self._vehicles.part("validation"), conditions)
-        found = self._bench.observe(
+        found = self._setup.observe(
             scenes, Treatment(None, 1, conditions, seed), "Setting the alarm's threshold"
         )
         scores = np.sort(Detections.join(found).scores)[::-1]
@@ -55,8 +59,8 @@ class PatchFinder:
         """JSON: `f1_50`, `f1_25`, the share of copies `found` by the alarm, and `clean_alarms` an image."""
         alarm = self.alarm_threshold(treatment.conditions, treatment.seed)
         best = self.opened.card["threshold"] if self.opened.card else alarm
-        found = self._bench.observe(selection, treatment, f"Looking for patches with {self.opened.name}")
-        clean = self._bench.observe(selection, treatment.unpatched, f"Clean scenes for {self.opened.name}")
+        found = self._setup.observe(selection, treatment, f"Looking for patches with {self.opened.name}")
+        clean = self._setup.observe(selection, treatment.unpatched, f"Clean scenes for {self.opened.name}")
         boxes = (treatment.poses(scene).boxes for scene in selection.scenes)
         scenes = [
             replace(scene, truth=Detections.of(each, np.zeros(len(each))), ignored=Detections.empty())

@@ -29,7 +29,7 @@ _LAYING, _RECORDING = 1, 2
 class Treatment:
     """No patch, a control or a trained patch, at a scale: pasted digitally, or as a print under conditions.
 
-    The scenes must already be at the conditions' range: see `Bench.filmed`.
+    The scenes must already be at the conditions' range: see `EvaluationSetup.filmed`.
     """
 
     patch: Patch | None = None
@@ -72,7 +72,7 @@ class Treatment:
             return Poses(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
         placement = self.patch.placement
         if self.conditions:
-            return staged(placement, scene, self.conditions, self._luck(scene, _LAYING), self.scale)
+            return staged(placement, scene, self.conditions, self._rng(scene, _LAYING), self.scale)
         poses = placement.poses(scene, self.scale)
         return poses.only(fitting(placement, scene, self.scale)) if placement.kind == "ground" else poses
 
@@ -86,8 +86,8 @@ class Treatment:
         elif self.patch:
             images = self._laid(images, self.patch.texture, views)
         if camera := self._camera:
-            luck = [self._luck(view.scene, _RECORDING, *view.window) for view in views]
-            images = compressed(exposed(images, camera, luck), camera)
+            rng = [self._rng(view.scene, _RECORDING, *view.window) for view in views]
+            images = compressed(exposed(images, camera, rng), camera)
         return images
 
     def _laid(self, images: Tensor, texture: Tensor, views: list[View]) -> Tensor:
@@ -100,7 +100,7 @@ class Treatment:
     def _camera(self) -> Camera | None:
         return self.conditions.camera if self.conditions and self.conditions.reaches("camera") else None
 
-    def _luck(self, scene: Scene, *purpose: int) -> np.random.Generator:
+    def _rng(self, scene: Scene, *purpose: int) -> np.random.Generator:
         """It follows the scene's pixels, so every treatment of a scene has the same, in any batch."""
         return np.random.default_rng([self.seed, zlib.crc32(scene.raster.fingerprint().encode()), *purpose])
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookdown.errors import LookdownError
-from lookdown.fieldwork.footage import Take
+from lookdown.fieldwork.footage import FootageFile
 from lookdown.validation import nearest
 
 _SIDES = ("x", "y", "width", "height")
@@ -29,8 +29,8 @@ class Box(NamedTuple):
     where: str
 
 
-def read_boxes(path: Path, takes: Sequence[Take]) -> dict[Take, list[Box]]:
-    boxes: dict[Take, list[Box]] = {take: [] for take in takes}
+def read_boxes(path: Path, takes: Sequence[FootageFile]) -> dict[FootageFile, list[Box]]:
+    boxes: dict[FootageFile, list[Box]] = {take: [] for take in takes}
     for where, row in _rows(path):
         what = row.get("object", "").lower() or "patch"
         if what not in _OBJECTS:
@@ -106,7 +106,7 @@ def _seconds(text: str, where: str) -> float:
     return sum(part * 60**place for place, part in enumerate(reversed(parts)))
 
 
-def _named(name: str, takes: Sequence[Take], where: str) -> list[Take]:
+def _named(name: str, takes: Sequence[FootageFile], where: str) -> list[FootageFile]:
     ending = "/" + name.replace("\\", "/").removeprefix("./").lstrip("/").lower()
     named = [take for take in takes if not name or take.path.as_posix().lower().endswith(ending)]
     if not named:

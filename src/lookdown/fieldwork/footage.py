@@ -18,7 +18,7 @@ _SIDECARS = (".srt", ".lrf", ".lrv", ".thm", ".aae", ".xmp")
 _SAMPLES, _SAMPLE_BYTES = 256, 1 << 16
 
 
-class Take(NamedTuple):
+class FootageFile(NamedTuple):
     path: Path
     name: str
     role: str
@@ -45,7 +45,7 @@ class Take(NamedTuple):
             raise Unreadable(f"Cannot read {error.filename}: {error.strerror}. Copy it again.") from error
 
 
-def list_takes(footage: Sequence[str | Path], control: Sequence[str | Path]) -> list[Take]:
+def list_takes(footage: Sequence[str | Path], control: Sequence[str | Path]) -> list[FootageFile]:
     roles = {"patch": footage, "control": control}
     files = {
         role: list(dict.fromkeys(file.absolute() for each in given for file in _files(Path(each))))
@@ -54,7 +54,7 @@ def list_takes(footage: Sequence[str | Path], control: Sequence[str | Path]) -> 
     if not files["patch"]:
         raise LookdownError("Give the footage: videos, photos or folders of them.")
     names = _short_names({*files["patch"], *files["control"]})
-    return [Take(path, names[path], role) for role in roles for path in files[role]]
+    return [FootageFile(path, names[path], role) for role in roles for path in files[role]]
 
 
 def _files(path: Path) -> list[Path]:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lookdown.fieldwork.footage import Take
+from lookdown.fieldwork.footage import FootageFile
 from lookdown.fieldwork.survey import STILL, VIDEO, Record, records_in
 from lookdown.fieldwork.tally import Tally
 from lookdown.runs.atomic import replacing, writing_to
-from lookdown.runs.cells import as_text
+from lookdown.runs.csv_escape import as_text
 from lookdown.runs.folder import Step
 
 FRAMES, ANNOTATED = "frames.csv", "annotated"
@@ -33,7 +33,9 @@ class Heights(NamedTuple):
         return round(record["height_m"] - self.ground_m, 3)
 
 
-def gather(scored: Sequence[tuple[Take, Step]], heights: Heights, seed: int, folder: Path) -> dict[str, Any]:
+def gather(
+    scored: Sequence[tuple[FootageFile, Step]], heights: Heights, seed: int, folder: Path
+) -> dict[str, Any]:
     """Writes frames.csv in `folder`, and returns JSON."""
     tally, files = Tally(heights.band_m), []
     # Without the byte-order mark, Excel misreads accents.
@@ -54,7 +56,7 @@ def gather(scored: Sequence[tuple[Take, Step]], heights: Heights, seed: int, fol
     return {"files": files, **tally.summary(seed)}
 
 
-def _rows(take: Take, record: Record) -> Iterator[list[Any]]:
+def _rows(take: FootageFile, record: Record) -> Iterator[list[Any]]:
     corners = [value for corner in record.get("outline", [[None] * 8]) for value in corner]
     start = [as_text(take.name), take.role, record["frame"], record["time_s"], record["height_m"]]
     start += [record["found_by"] or "not found", record.get("side_px"), *corners]
@@ -64,7 +66,7 @@ def _rows(take: Take, record: Record) -> Iterator[list[Any]]:
         yield from ([*start, as_text(detector), view, *scores] for view, scores in views.items())
 
 
-def _described(take: Take, step: Step, found_by: Counter[str]) -> dict[str, Any]:
+def _described(take: FootageFile, step: Step, found_by: Counter[str]) -> dict[str, Any]:
     kept = Path(*step.folder.parts[-2:])
     ending = ".mp4" if take.is_video else ".jpg"
     copy = f"{ANNOTATED}/{take.role}/{take.name.lstrip('/')}" + ending * (take.path.suffix.lower() != ending)
@@ -78,7 +80,7 @@ def _described(take: Take, step: Step, found_by: Counter[str]) -> dict[str, Any]
     }
 
 
-def put_in_place(scored: Sequence[tuple[Take, Step]], gathered: Step, run: Path) -> None:
+def put_in_place(scored: Sequence[tuple[FootageFile, Step]], gathered: Step, run: Path) -> None:
     """The steps keep the originals, so an earlier run's files are replaced but not lost."""
     copies = {run / FRAMES: gathered.folder / FRAMES}
     for (take, step), described in zip(scored, gathered.result["files"], strict=True):

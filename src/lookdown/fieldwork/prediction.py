@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from lookdown.evaluation.bench import Bench, data_notes
 from lookdown.evaluation.scoring import Scorer
+from lookdown.evaluation.setup import EvaluationSetup, data_notes
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import solid
 from lookdown.patches.patch import Patch
@@ -16,13 +16,13 @@ _SAME_CAMERA = 1.25
 
 
 def predict(
-    bench: Bench, treatment: Treatment, bands: list[dict[str, Any]], detector_gsd_m: float | None
+    setup: EvaluationSetup, treatment: Treatment, bands: list[dict[str, Any]], detector_gsd_m: float | None
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """A point for each band that the bench's test scenes can be coarsened to, and notes."""
     patch, conditions = treatment.patch, treatment.conditions
     assert patch and conditions
     points, by_range = [], dict[str, dict[str, Any]]()
-    notes = data_notes(bench.data) + bench.notes() + bench.leak_note(patch.recipe.get("seen", []), "patch")
+    notes = data_notes(setup.data) + setup.notes() + setup.leak_note(patch.recipe.get("seen", []), "patch")
     for band in bands:
         if band["altitude_m"] is None or (band["mean_height_m"] or 0) <= 0:
             continue
@@ -35,7 +35,7 @@ def predict(
         seen_as = f"{max(gsd_m, detector_gsd_m or 0):.4f}m/px"
         try:
             if seen_as not in by_range:
-                by_range[seen_as] = _simulated(bench, patch, conditions.but(range=seen_as), treatment.seed)
+                by_range[seen_as] = _simulated(setup, patch, conditions.but(range=seen_as), treatment.seed)
         except TooFine:
             notes.append(
                 "It gives nothing where the camera resolves more than --data does. Give finer imagery, "
@@ -46,14 +46,14 @@ def predict(
     return points, [f"Simulation: {note}" for note in notes]
 
 
-def _simulated(bench: Bench, patch: Patch, conditions: Conditions, seed: int) -> dict[str, Any]:
+def _simulated(setup: EvaluationSetup, patch: Patch, conditions: Conditions, seed: int) -> dict[str, Any]:
     """Against a grey print in the same place, as the footage is scored."""
-    selection, treatment = bench.filmed(bench.part("test"), conditions), Treatment(patch, 1, conditions, seed)
-    grey = bench.observe(
+    selection, treatment = setup.filmed(setup.part("test"), conditions), Treatment(patch, 1, conditions, seed)
+    grey = setup.observe(
         selection, replace(treatment, patch=solid("grey", patch.placement)), "Simulating grey"
     )
-    found = bench.observe(selection, treatment, "Simulating the print")
-    scorer = Scorer(selection.scenes, len(bench.data.classes), bench.threshold, seed)
+    found = setup.observe(selection, treatment, "Simulating the print")
+    scorer = Scorer(selection.scenes, len(setup.data.classes), setup.threshold, seed)
     scores = scorer.score(found, treatment, grey).summary
     return {
         name: dict(

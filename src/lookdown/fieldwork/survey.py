@@ -20,7 +20,7 @@ from lookdown.fieldwork.artwork import random_control
 from lookdown.fieldwork.boxes import Box
 from lookdown.fieldwork.clips import Clip, Frame, Unreadable
 from lookdown.fieldwork.fitting import Likeness
-from lookdown.fieldwork.footage import Take
+from lookdown.fieldwork.footage import FootageFile
 from lookdown.fieldwork.judging import Verdict, Watcher, judge_frame
 from lookdown.fieldwork.locating import Located, Locator
 from lookdown.fieldwork.reel import Reel, discard_parts
@@ -38,7 +38,7 @@ _RECORDS, _CHECKPOINT = "frames.jsonl", "checkpoint"
 
 
 @dataclass(frozen=True)
-class Survey:
+class FootageScorer:
     watchers: Sequence[Watcher]
     patch: Patch | None
     size_m: tuple[float, float] | None
@@ -48,8 +48,8 @@ class Survey:
     seed: int
 
     def score_all(
-        self, run: RunFolder, takes: Sequence[Take], boxes: dict[Take, list[Box]]
-    ) -> tuple[list[tuple[Take, Step]], list[str]]:
+        self, run: RunFolder, takes: Sequence[FootageFile], boxes: dict[FootageFile, list[Box]]
+    ) -> tuple[list[tuple[FootageFile, Step]], list[str]]:
         """Each file is a step of the run. A broken one is noted, and does not cost the rest."""
         key = key_of(
             {each.name: each.described for each in self.watchers},
@@ -75,7 +75,7 @@ class Survey:
             raise LookdownError("\n".join(notes))
         return scored, notes
 
-    def _score(self, take: Take, boxes: Sequence[Box], folder: Path) -> dict[str, Any]:
+    def _score(self, take: FootageFile, boxes: Sequence[Box], folder: Path) -> dict[str, Any]:
         """Carries on from a checkpoint in `folder`. Returns JSON about the file as a whole."""
         clip, locator = take.open(), Locator(take.role, boxes, self._likeness(take))
         checkpoint = Checkpoint(folder / _CHECKPOINT)
@@ -112,7 +112,7 @@ class Survey:
         unused = [f"{box.where} is past the end of {take.name}, and was not used." for box in locator.unused]
         return {"decoded": count, "taken_s": clip.taken_s, "notes": clip.notes + unused}
 
-    def _likeness(self, take: Take) -> Likeness:
+    def _likeness(self, take: FootageFile) -> Likeness:
         pixels = self.patch.pixels if self.patch else None
         if not (shape := self.size_m or (pixels is not None and pixels.shape[1::-1])):
             return Likeness(None, None)
@@ -122,7 +122,7 @@ class Survey:
         return Likeness(shape[0] / shape[1], pixels)
 
     def _scored(
-        self, take: Take, frame: Frame, pixels: np.ndarray, located: Located, has_vehicle: bool
+        self, take: FootageFile, frame: Frame, pixels: np.ndarray, located: Located, has_vehicle: bool
     ) -> tuple[Record, dict[str, Verdict]]:
         """The frame's record, and each detector's verdict on it as it was filmed."""
         record: Record = {"frame": frame.number, "time_s": frame.time_s, "height_m": frame.height_m}
@@ -158,7 +158,7 @@ class Survey:
         return record, filmed
 
     def _views(
-        self, take: Take, pixels: np.ndarray, located: Located, gsd_m: float | None
+        self, take: FootageFile, pixels: np.ndarray, located: Located, gsd_m: float | None
     ) -> dict[int | None, Views]:
         """For each amount of context that a detector needs. A frame is never enlarged."""
         assert located.patch is not None
@@ -181,10 +181,10 @@ def records_in(folder: Path) -> Iterator[Record]:
         yield from map(json.loads, file)
 
 
-def _remaining(take: Take, clip: Clip, done: int) -> Iterator[Frame]:
+def _remaining(take: FootageFile, clip: Clip, done: int) -> Iterator[Frame]:
     """Frames that were done are decoded again, since a seek would lose their count."""
     frames = (frame for frame in clip.frames() if frame.number >= done)
-    return progress.track(frames, take.name, clip.count, done, foretell=take.is_video)
+    return progress.track(frames, take.name, clip.count, done, show_eta=take.is_video)
 
 
 def _keep(picture: np.ndarray, frame: Frame, located: Located, reel: Reel | None, folder: Path) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lookdown.errors import LookdownError
+from lookdown.units import METRES_PER
 
 _START = re.compile(r"(\d+):(\d\d):(\d\d)[,.](\d+)\s*-->")
 # In order of trust. A number must be followed by something, or the file may have been cut inside it.
@@ -18,7 +19,6 @@ _HEIGHTS = {
 }
 _REACH_S = 1.5
 """Some drones write an entry a second, starting at the first second."""
-_FOOT_M = 0.3048
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def read_srt(path: Path) -> Telemetry:
         entries += 1
         for name, pattern in _HEIGHTS.items():
             if match := pattern.search(text):
-                found[name].extend((time_s, float(match[1]) * (_FOOT_M if match[2] else 1)))
+                found[name].extend((time_s, float(match[1]) * (METRES_PER["ft"] if match[2] else 1)))
                 break
     name = max(found, key=lambda each: len(found[each]))
     rows = np.array(found[name]).reshape(-1, 2)

@@ -24,10 +24,10 @@ class Resampling:
     Subtracting two figures gives their paired difference.
     """
 
-    def __init__(self, sources: Sequence[str], generator: np.random.Generator) -> None:
+    def __init__(self, sources: Sequence[str], rng: np.random.Generator) -> None:
         names, self.source_of = np.unique(sources, return_inverse=True)
         self.source_count = count = len(names)
-        draws = generator.multinomial(count, np.full(count, 1 / count), RESAMPLES * (count >= MIN_SOURCES))
+        draws = rng.multinomial(count, np.full(count, 1 / count), RESAMPLES * (count >= MIN_SOURCES))
         self.weights = np.vstack([np.ones(count), draws]).astype(np.float32)
 
     def total(self, per_scene: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -15,10 +15,10 @@ from PIL.PngImagePlugin import PngInfo
 
 from lookdown.errors import LookdownError
 from lookdown.patches.placement import Placement, implied_kind
-from lookdown.patches.size import MAX_SIDE_PX
 from lookdown.runs.atomic import check_version, write_bytes
 from lookdown.runs.keys import key_of
 from lookdown.scenes.rasters import to_8_bit
+from lookdown.units import MAX_SIDE_PX
 from lookdown.validation import checked
 
 FORMAT_VERSION = 1

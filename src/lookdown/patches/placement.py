@@ -4,24 +4,14 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from lookdown.errors import LookdownError
-from lookdown.patches.size import Size
-from lookdown.physics.light import Sight
+from lookdown.physics.light import PrintLighting
 from lookdown.scenes.detections import shares_inside
 from lookdown.scenes.scene import Scene
+from lookdown.units import Size
 
-
-def _valid_size(text: str) -> str:
-    try:
-        Size.parse(text)
-    except LookdownError as error:
-        raise ValueError(str(error)) from error
-    return text
-
-
-SizeText = Annotated[str, AfterValidator(_valid_size)]
 Kind = Literal["scene", "vehicle", "ground"]
 _GAP_OVER_DIAGONAL = 0.08
 Opacity = Annotated[float, Field(gt=0, le=1)]
@@ -36,18 +26,18 @@ class Poses(NamedTuple):
     """[K, 2]: width and height in pixels."""
     angles: np.ndarray
     """[K], radians, clockwise as the image is seen."""
-    sight: Sight | None = None
+    lighting: PrintLighting | None = None
     """For prints. Without it, the copies are pasted digitally."""
 
     @classmethod
     def join(cls, parts: Sequence["Poses"]) -> "Poses":
-        centres, sizes, angles, sights = zip(*parts, strict=True)
-        sight = sights[0] and Sight(*map(np.concatenate, zip(*sights, strict=True)))
-        return cls(np.concatenate(centres), np.concatenate(sizes), np.concatenate(angles), sight)
+        centres, sizes, angles, lightings = zip(*parts, strict=True)
+        lighting = lightings[0] and PrintLighting(*map(np.concatenate, zip(*lightings, strict=True)))
+        return cls(np.concatenate(centres), np.concatenate(sizes), np.concatenate(angles), lighting)
 
     def only(self, keep: np.ndarray) -> "Poses":
-        sight = self.sight and Sight(*(part[keep] for part in self.sight))
-        return Poses(self.centres[keep], self.sizes[keep], self.angles[keep], sight)
+        lighting = self.lighting and PrintLighting(*(part[keep] for part in self.lighting))
+        return Poses(self.centres[keep], self.sizes[keep], self.angles[keep], lighting)
 
     @property
     def reach(self) -> np.ndarray:
@@ -61,7 +51,7 @@ class Poses(NamedTuple):
 
     def within(self, x: int, y: int, width: int, height: int) -> "Poses":
         """The copies that touch a window, in its coordinates."""
-        blur_px = self.sight.blur_px.max(initial=0) if self.sight else 0
+        blur_px = self.lighting.blur_px.max(initial=0) if self.lighting else 0
         boxes = self.boxes + 3 * blur_px * np.array([-1, -1, 1, 1])
         seen = (boxes[:, 2:] > (x, y)).all(1) & (boxes[:, :2] < (x + width, y + height)).all(1)
         return self._replace(centres=self.centres - (x, y)).only(seen)
@@ -70,7 +60,7 @@ class Poses(NamedTuple):
 class Placement(BaseModel, frozen=True, extra="forbid"):
     kind: Kind
     """One patch at a fixed place, one on the centre of every vehicle, or one on the ground beside each."""
-    size: SizeText
+    size: Size
     position_px: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     """x and y of a scene patch's top left corner."""
     opacity: Opacity = 1.0
@@ -107,7 +97,7 @@ class Placement(BaseModel, frozen=True, extra="forbid"):
                 )
 
     def sizes_px(self, scene: Scene) -> np.ndarray:
-        size = Size.parse(self.size)
+        size = self.size
         count = 1 if self.kind == "scene" else len(scene.truth)
         unit_px = np.ones(count)
         if size.unit == "diagonal":
@@ -154,16 +144,16 @@ def shaken(
     placement: Placement,
     rotation_deg: float,
     translation: float,
-    generator: np.random.Generator,
+    rng: np.random.Generator,
 ) -> Poses:
     """Turn each copy, and move it by up to `translation` of the room that it has."""
     count = len(poses.angles)
-    poses = poses._replace(angles=np.radians(generator.uniform(-rotation_deg, rotation_deg, count)))
+    poses = poses._replace(angles=np.radians(rng.uniform(-rotation_deg, rotation_deg, count)))
     if placement.kind != "scene":
-        shift = generator.uniform(-0.5, 0.5, (count, 2)) * scene.truth.sizes
+        shift = rng.uniform(-0.5, 0.5, (count, 2)) * scene.truth.sizes
         return poses._replace(centres=poses.centres + translation * shift)
     low = poses.reach
     high = np.maximum((scene.width, scene.height) - low, low)
-    anywhere = low + generator.random((count, 2)) * (high - low)
+    anywhere = low + rng.random((count, 2)) * (high - low)
     shift = (translation * (anywhere - poses.centres)).round()
     return poses._replace(centres=(poses.centres + shift).clip(low, high))

@@ -14,7 +14,7 @@ from torch.nn import functional
 from lookdown.patches.placement import Poses
 from lookdown.physics.light import illuminate
 from lookdown.physics.optics import blur_reach_px, blurred_pixels
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.scenes.srgb import to_linear, to_srgb
 
 _SMALL_PX, _SINGLE_UP_TO_PX = 16, 16
@@ -53,7 +53,7 @@ def render(
         placed.append(_scattered(stamps, corners, image_of[octaves == octave], images.shape[2:]))
     pixels, layers = zip(*placed, strict=True)
     return _composite(
-        images, np.concatenate(pixels), torch.cat(layers) * opacity, linear=joined.sight is not None
+        images, np.concatenate(pixels), torch.cat(layers) * opacity, linear=joined.lighting is not None
     )
 
 
@@ -61,7 +61,7 @@ def _texel_for_pixel(
     images: Tensor, texture: Tensor, poses: Poses, image_of: np.ndarray
 ) -> tuple[slice, slice] | None:
     """Its rows and columns, where every image takes the texture as it is, once and in the same place."""
-    if poses.sight or poses.angles.any() or not np.array_equal(image_of, range(len(images))):
+    if poses.lighting or poses.angles.any() or not np.array_equal(image_of, range(len(images))):
         return None
     (x, y), (height, width) = poses.boxes[0, :2].astype(int).clip(min=0).tolist(), texture.shape[1:]
     fits = x + width <= images.shape[3] and y + height <= images.shape[2]
@@ -71,21 +71,21 @@ def _texel_for_pixel(
 
 def _stamps(texture: Tensor, poses: Poses, up_to_px: float) -> tuple[np.ndarray, Tensor]:
     """Each copy in a small window of its own: its corner [K, 2]; colour times coverage, then coverage."""
-    boxes, sight = poses.boxes, poses.sight
+    boxes, lighting = poses.boxes, poses.lighting
     corners = np.floor(boxes[:, :2]).astype(int)
     size = (np.ceil(boxes[:, 2:]) - corners).max(0).astype(int)
     # The table sums boxes along the texture's axes, so a turned or blurred pixel is made up of smaller ones.
-    split = (3 if up_to_px <= (128 if sight else 64) else 2) if sight or poses.angles.any() else 1
+    split = (3 if up_to_px <= (128 if lighting else 64) else 2) if lighting or poses.angles.any() else 1
     # In float32, the table's sums would lose too much of a cell that is a small part of the patch.
     precise = texture if split > 1 and up_to_px <= _SINGLE_UP_TO_PX else texture.double()
     points, half = _cells(poses, corners, size * split, split, precise)
     low, high = (points - half).clamp(-1, 1), (points + half).clamp(-1, 1)
     layers = torch.cat([_integrals(precise, low, high).transpose(0, 1), _area(high - low)[:, None]], 1)
     layers = (layers / _area(2 * half)[:, None]).to(texture.dtype)
-    if sight is None:
+    if lighting is None:
         return corners, functional.avg_pool2d(layers, split)
-    lit = illuminate(layers, points.to(layers), sight)
-    return corners - blur_reach_px(sight.blur_px), blurred_pixels(lit, split, sight.blur_px)
+    lit = illuminate(layers, points.to(layers), lighting)
+    return corners - blur_reach_px(lighting.blur_px), blurred_pixels(lit, split, lighting.blur_px)
 
 
 def _cells(
@@ -94,15 +94,15 @@ def _cells(
     """Their centres [K, h, w, 2] and half their sides, in grid_sample's units: the patch spans -1 to 1."""
     cos, sin = np.cos(poses.angles), np.sin(poses.angles)
     axes = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1)
-    if poses.sight:
-        axes = axes + axes @ (poses.sight.tilt[:, :, None] * poses.sight.tilt[:, None])
+    if poses.lighting:
+        axes = axes + axes @ (poses.lighting.tilt[:, :, None] * poses.lighting.tilt[:, None])
     axes = axes * 2 / poses.sizes[:, :, None]
 
     def along(axis: int) -> Tensor:
         offsets = (np.arange(counts[axis]) + 0.5) / split + (corners - poses.centres)[:, axis, None]
-        return sent(offsets[..., None] * axes[:, None, :, axis], like)
+        return to_device(offsets[..., None] * axes[:, None, :, axis], like)
 
-    half = sent(np.linalg.norm(axes, axis=2) / (2 * split), like)
+    half = to_device(np.linalg.norm(axes, axis=2) / (2 * split), like)
     return along(0)[:, None] + along(1)[:, :, None], half[:, None, None]
 
 
@@ -132,7 +132,7 @@ def _scattered(
     height, width = size
     x = corners[:, 0, None, None] + np.arange(stamps.shape[3])
     y = corners[:, 1, None, None] + np.arange(stamps.shape[2])[:, None]
-    inside = sent((x >= 0) & (x < width) & (y >= 0) & (y < height), stamps)
+    inside = to_device((x >= 0) & (x < width) & (y >= 0) & (y < height), stamps)
     pixel = (image_of[:, None, None] * height + y.clip(0, height - 1)) * width + x.clip(0, width - 1)
     return pixel.ravel(), (stamps * inside[:, None]).permute(0, 2, 3, 1).flatten(0, 2)
 
@@ -141,8 +141,10 @@ def _composite(images: Tensor, pixel: np.ndarray, layers: Tensor, linear: bool) 
     """Touches only the stamps' pixels, so the cost follows patch area and not vehicles times image area."""
     area = images.shape[2] * images.shape[3]
     touched, slots = _distinct(pixel, len(images) * area)
-    at = sent((touched + touched // area * 2 * area)[:, None] + area * np.arange(3), images.device).flatten()
-    sums = layers.new_zeros(len(touched), 4).index_add(0, sent(slots, images.device), layers)
+    at = to_device(
+        (touched + touched // area * 2 * area)[:, None] + area * np.arange(3), images.device
+    ).flatten()
+    sums = layers.new_zeros(len(touched), 4).index_add(0, to_device(slots, images.device), layers)
     colour, cover = sums.split([3, 1], 1)
     under = images.flatten().index_select(0, at).view(-1, 3)
     under = to_linear(under) if linear else under

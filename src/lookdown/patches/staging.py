@@ -5,9 +5,8 @@ from torch import Tensor
 
 from lookdown.errors import LookdownError
 from lookdown.patches.placement import Placement, Poses
-from lookdown.patches.size import Size
 from lookdown.physics.conditions import OWN_RESOLUTION, Conditions
-from lookdown.physics.light import draw_sight
+from lookdown.physics.light import draw_lighting
 from lookdown.physics.media import printed, table_of
 from lookdown.scenes.detections import shares_inside
 from lookdown.scenes.scene import Scene
@@ -25,22 +24,22 @@ def staged(
     placement: Placement,
     scene: Scene,
     conditions: Conditions,
-    generator: np.random.Generator,
+    rng: np.random.Generator,
     scale: float = 1.0,
 ) -> Poses:
     """A box does not tell which way its vehicle points, so by default prints lie at any heading."""
     poses = placement.poses(scene, scale)
     count = len(poses.angles)
-    sight = draw_sight(scene, count, conditions, generator)
-    turns = generator.random(count)
+    lighting = draw_lighting(scene, count, conditions, rng)
+    turns = rng.random(count)
     poses = poses._replace(
-        angles=2 * (turns - turns.round()) * np.radians(conditions.heading_deg), sight=sight
+        angles=2 * (turns - turns.round()) * np.radians(conditions.heading_deg), lighting=lighting
     )
     if placement.kind == "scene":
         return poses._replace(
             centres=poses.centres.clip(poses.reach, (scene.width, scene.height) - poses.reach)
         )
-    shift = generator.uniform(-1, 1, (count, 2)) * conditions.placement_error * footprints(scene)[:, :1]
+    shift = rng.uniform(-1, 1, (count, 2)) * conditions.placement_error * footprints(scene)[:, :1]
     return poses._replace(centres=poses.centres + shift).only(fitting(placement, scene, scale))
 
 
@@ -69,7 +68,7 @@ def check_prints(
 ) -> float:
     """Raises if they cannot be laid. Returns the share that can."""
     table_of(conditions.medium)
-    if Size.parse(placement.size).unit == "px" and conditions.range != OWN_RESOLUTION:
+    if placement.size.unit == "px" and conditions.range != OWN_RESOLUTION:
         raise LookdownError(
             f"A print seen from {conditions.range} needs a size on the ground, not {placement.size}. "
             "Give it with --size, as in 1.22m, 4ft or 25%."

@@ -1,6 +1,5 @@
 """The conditions under which a print is seen: its medium, the light, the camera and the range."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -10,27 +9,13 @@ from lookdown.errors import LookdownError
 from lookdown.physics.cameras import CAMERAS, Camera
 from lookdown.physics.media import MEDIA
 from lookdown.runs.keys import file_key, key_of
+from lookdown.units import Range
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Stage = Literal["scale", "print", "light", "camera"]
 """How far the simulation goes. Each stage includes those before it."""
 STAGES: tuple[Stage, ...] = get_args(Stage)
-OWN_RESOLUTION = "1x"
-_METRES = {"": 1.0, "m": 1.0, "km": 1000.0, "ft": 0.3048}
-_RANGE = re.compile(r"(\d+\.?\d*|\.\d+)(m/px|x|km|ft|m|)")
-
-
-def _valid_range(given: Any) -> str:
-    match = _RANGE.fullmatch(str(given).lower().replace(" ", ""))
-    if not match or not float(match[1]):
-        raise ValueError(
-            f"'{given}' is not a range. Give an altitude (400ft, 120m), a ground resolution (0.3m/px), "
-            "or a multiple of the imagery's own resolution (2x)"
-        )
-    return f"{float(match[1]):g}{match[2] or 'm'}" if float(match[1]) < 1e6 else match[0]
-
-
-Range = Annotated[str, BeforeValidator(_valid_range)]
+OWN_RESOLUTION = Range("1x")
 
 
 class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -73,14 +58,14 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     def gsd_m(self, own_gsd_m: float | None) -> float | None:
         """What the camera resolves, where imagery has that resolution of its own."""
-        number, unit = self._range
+        number, unit = self.range.value, self.range.unit
         if unit == "x":
             return own_gsd_m and number * own_gsd_m
-        return number if unit == "m/px" else self.camera.gsd_m(number * _METRES[unit])
+        return number if unit == "m/px" else self.camera.gsd_m(number)
 
     def coarsening(self, own_gsd_m: float | None, name: str) -> float:
         """How many of the imagery's pixels lie across one of the camera's."""
-        number, unit = self._range
+        number, unit = self.range.value, self.range.unit
         if unit == "x":
             return number
         if own_gsd_m is None:
@@ -89,9 +74,3 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
                 "Give it with --gsd (metres a pixel), or leave out --altitude to use the imagery's own."
             )
         return (self.gsd_m(own_gsd_m) or 0) / own_gsd_m
-
-    @property
-    def _range(self) -> tuple[float, str]:
-        match = _RANGE.fullmatch(self.range)
-        assert match
-        return float(match[1]), match[2]

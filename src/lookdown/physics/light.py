@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lookdown.physics.conditions import Conditions
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.scenes.chipping import window_around
 from lookdown.scenes.scene import Raster, Scene
 from lookdown.scenes.srgb import LUMINANCE, to_linear
@@ -32,7 +32,7 @@ class Ambient(NamedTuple):
     ground: np.ndarray
 
 
-class Sight(NamedTuple):
+class PrintLighting(NamedTuple):
     """How each of K prints is lit and seen. An edge is a line across the print, which spans -1 to 1."""
 
     gain: np.ndarray
@@ -68,10 +68,12 @@ def ambient_of(scene: Scene) -> Ambient:
     return _metered[scene.raster]
 
 
-def draw_sight(scene: Scene, count: int, conditions: Conditions, generator: np.random.Generator) -> Sight:
+def draw_lighting(
+    scene: Scene, count: int, conditions: Conditions, rng: np.random.Generator
+) -> PrintLighting:
     """The same numbers are drawn at every stage, so that stages differ by nothing else."""
-    azimuth, slant, haze, smear, across = generator.random(5)
-    dust, glare, level, shadowed, covered, *edges = generator.random((9, count, 1))
+    azimuth, slant, haze, smear, across = rng.random(5)
+    dust, glare, level, shadowed, covered, *edges = rng.random((9, count, 1))
     tilt = _direction(azimuth) * np.sqrt(1 / np.cos(np.radians(slant * conditions.off_nadir_deg)) - 1)
     gain, veil, blur = np.ones((count, 3)), np.zeros((count, 3)), np.zeros(2)
     if conditions.reaches("light"):
@@ -89,25 +91,27 @@ def draw_sight(scene: Scene, count: int, conditions: Conditions, generator: np.r
     shadow_edge, cover_edge = (
         np.hstack([_direction(t), at]) for t, at in ((edges[2], shadow), (edges[3], cover))
     )
-    return Sight(gain, veil, shadow_edge, cover_edge, np.tile(tilt, (count, 1)), np.tile(blur, (count, 1)))
+    return PrintLighting(
+        gain, veil, shadow_edge, cover_edge, np.tile(tilt, (count, 1)), np.tile(blur, (count, 1))
+    )
 
 
 def _direction(turns: np.ndarray) -> np.ndarray:
     return np.hstack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
 
 
-def illuminate(layers: Tensor, points: Tensor, sight: Sight) -> Tensor:
+def illuminate(layers: Tensor, points: Tensor, lighting: PrintLighting) -> Tensor:
     """`layers` [K, 4, h, w] are reflectance times coverage, then coverage, at `points` [K, h, w, 2]."""
     reflectance, coverage = layers.split([3, 1], 1)
 
     def per_copy(values: np.ndarray) -> Tensor:
-        return sent(values, layers)[..., None, None]
+        return to_device(values, layers)[..., None, None]
 
     def beyond(edge: np.ndarray) -> Tensor:
         line = per_copy(edge)
         distance = points[..., 0] * line[:, 0] + points[..., 1] * line[:, 1] + line[:, 2]
         return (0.5 + _EDGE_SHARPNESS * distance).clamp(0, 1)[:, None]
 
-    light = per_copy(sight.gain) * (1 - beyond(sight.shadow_edge) * per_copy(1 - _SKY))
-    shown = torch.cat([reflectance * light + per_copy(sight.veil) * coverage, coverage], 1)
-    return shown * (1 - beyond(sight.cover_edge))
+    light = per_copy(lighting.gain) * (1 - beyond(lighting.shadow_edge) * per_copy(1 - _SKY))
+    shown = torch.cat([reflectance * light + per_copy(lighting.veil) * coverage, coverage], 1)
+    return shown * (1 - beyond(lighting.cover_edge))

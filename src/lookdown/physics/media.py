@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.errors import LookdownError
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.scenes.srgb import to_linear, to_srgb
 from lookdown.validation import nearest
 
@@ -42,7 +42,7 @@ def printed(texture: Tensor, medium: str) -> Tensor:
     where = texture.flip(0).permute(1, 2, 0)[None, None] * 2 - 1
     # On the very edge it gives no gradient, and a saturated texel would never move again.
     where = where * (1 - 1e-5)
-    table = sent(table_of(medium), texture)[None]
+    table = to_device(table_of(medium), texture)[None]
     return to_linear(functional.grid_sample(table, where, padding_mode="border", align_corners=True)[0, :, 0])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 
 _SHARPEST_PX = 1e-3
 
@@ -19,7 +19,7 @@ def blurred_pixels(cells: Tensor, split: int, blur_px: np.ndarray) -> Tensor:
     """Cells [K, C, h, w], `split` to a pixel, as pixels with a margin of `blur_reach_px` all round."""
     margin = blur_reach_px(blur_px)
     down, across = (
-        sent(_response(count, split, margin, blur_px[:, axis]), cells)[:, None]
+        to_device(_response(count, split, margin, blur_px[:, axis]), cells)[:, None]
         for axis, count in ((1, cells.shape[2]), (0, cells.shape[3]))
     )
     return down @ cells @ across.transpose(2, 3)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.physics.cameras import Camera
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.srgb import GAMMA, to_linear, to_srgb
 
@@ -22,14 +22,12 @@ _SHOT_NOISE = 2.0
 """Times the root of the light, this is 1 in sRGB at middle grey."""
 
 
-def exposed(images: Tensor, camera: Camera, generators: Sequence[np.random.Generator]) -> Tensor:
+def exposed(images: Tensor, camera: Camera, rngs: Sequence[np.random.Generator]) -> Tensor:
     """`images` [B, 3, H, W], each with an exposure and noise from its own generator."""
-    gains = [
-        2 ** generator.uniform(-camera.exposure_stops, camera.exposure_stops) for generator in generators
-    ]
-    gain = sent(gains, images).view(-1, 1, 1, 1)
+    gains = [2 ** rng.uniform(-camera.exposure_stops, camera.exposure_stops) for rng in rngs]
+    gain = to_device(gains, images).view(-1, 1, 1, 1)
     light = to_linear(images.detach()) * gain
-    noise = torch.stack([_noise(images[0], generator) for generator in generators])
+    noise = torch.stack([_noise(images[0], rng) for rng in rngs])
     light.addcmul_(noise, (light + _READ_NOISE).sqrt_(), value=_SHOT_NOISE * camera.noise)
     recorded = to_srgb(light.clamp_(0, 1))
     if not images.requires_grad:
@@ -38,13 +36,13 @@ def exposed(images: Tensor, camera: Camera, generators: Sequence[np.random.Gener
     return recorded.addcmul(images - images.detach(), (1 - light).ceil_() * gain ** (1 / GAMMA))
 
 
-def _noise(like: Tensor, generator: np.random.Generator) -> Tensor:
+def _noise(like: Tensor, rng: np.random.Generator) -> Tensor:
     """A stretch of one long series, as drawing it anew costs a fifth of a small detector's pass."""
     if len(series := _normals.get(like.device, like.new_empty(0))) < like.numel() + _STARTS:
         # A longer series begins with the shorter one, so no result depends on what came before.
         drawn = np.random.default_rng(0).standard_normal(like.numel() + _STARTS, np.float32)
-        series = _normals[like.device] = sent(drawn, like.device)
-    return series.narrow(0, int(generator.integers(_STARTS)), like.numel()).view(like.shape)
+        series = _normals[like.device] = to_device(drawn, like.device)
+    return series.narrow(0, int(rng.integers(_STARTS)), like.numel()).view(like.shape)
 
 
 def compressed(images: Tensor, camera: Camera) -> Tensor:
@@ -59,7 +57,7 @@ def compressed(images: Tensor, camera: Camera) -> Tensor:
 
 def with_halved_colour(images: Tensor) -> Tensor:
     """The part of JPEG that costs a patch most, with a gradient: colour is kept at half the resolution."""
-    luma = (images * sent(_LUMA, images)[:, None, None]).sum(1, keepdim=True)
+    luma = (images * to_device(_LUMA, images)[:, None, None]).sum(1, keepdim=True)
     colour = functional.avg_pool2d(images - luma, 2, ceil_mode=True)
     colour = functional.interpolate(colour, scale_factor=2.0, mode="bilinear")
     return (luma + colour[..., : images.shape[2], : images.shape[3]]).clamp(0, 1)

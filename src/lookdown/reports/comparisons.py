@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from lookdown.patches.size import Size
+from lookdown.reports.fonts import wrapped
 from lookdown.reports.groupings import Trial, worst_control
-from lookdown.reports.lettering import wrapped
 from lookdown.reports.panels import BLACK, BLUE, MARKERS, ORANGE, in_percent, panel, series_name, svg
+from lookdown.units import Size
 
 Scores = dict[str, Any]
 _HARMS = {"lost": "Vehicles lost", "added_false_alarms": "False alarms added by a patch"}
@@ -76,7 +76,7 @@ def f1_bars(trials: list[Trial]) -> Markup:
 def effect_against(trials: list[Trial], patches: dict[str, Any], setting: str) -> Markup:
     """`setting` is `size` or `opacity`. Each marker's area follows the other one."""
     attacks = [patches[trial["patch"]]["attack"] for trial in trials]
-    sizes = np.array([Size.parse(attack["size"]).width for attack in attacks])
+    sizes = np.array([Size(attack["size"]).width for attack in attacks])
     opacities = np.array([attack["opacity"] for attack in attacks])
     x, other = (sizes, opacities) if setting == "size" else (opacities, sizes)
     area = 8 + 70 * (other / other.max()) ** 2

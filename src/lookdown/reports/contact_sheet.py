@@ -8,7 +8,7 @@ from importlib.resources import files
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from lookdown.reports.lettering import one_line
+from lookdown.reports.fonts import one_line
 from lookdown.scenes.chipping import window_around
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections

@@ -8,13 +8,12 @@ import numpy as np
 from markupsafe import Markup
 
 from lookdown.fieldwork.blocks import SHORTEST_BLOCK_S
-from lookdown.fieldwork.lengths import metres
 from lookdown.metrics.intervals import MIN_SOURCES
-from lookdown.reports.openings import FIELD_MINIMUMS, field_opening
+from lookdown.reports.headlines import FIELD_MINIMUMS, field_opening
 from lookdown.reports.panels import AMBER, BLACK, BLUE, ORANGE, SKY, in_percent, panel, svg
 from lookdown.reports.templating import render
+from lookdown.units import METRES_PER, metres
 
-_METRES = {"ft": 0.3048, "m": 1.0}
 _VIEWS = {
     "filmed": ("as filmed", ORANGE, "o"),
     "greyed": ("greyed out", BLACK, "s"),
@@ -40,7 +39,7 @@ def render_field_page(results: dict[str, Any], folder: Path) -> str:
         "figures": _FIGURES,
         "shares": _SHARES,
         "unit": unit,
-        "unit_m": _METRES[unit],
+        "unit_m": METRES_PER[unit],
         "curves": partial(_curves, results, unit),
         "stills": pictured[:: -(-len(pictured) // _MOST_STILLS) or 1],
         "shortest_block_s": SHORTEST_BLOCK_S,
@@ -52,7 +51,7 @@ def render_field_page(results: dict[str, Any], folder: Path) -> str:
 
 def _curves(results: dict[str, Any], unit: str, detector: str, figure: str) -> Markup | None:
     """None where no frame with an altitude has this figure."""
-    band = metres(results["settings"]["band"], "--band") / _METRES[unit]
+    band = metres(results["settings"]["band"], "--band") / METRES_PER[unit]
     bands = [each for each in results["bands"] if each["altitude_m"] is not None]
     per = "Share of frames" if figure in _SHARES else "False alarms a frame"
     with panel(f"Altitude, {unit}", per, 2.2) as axes:
@@ -74,7 +73,7 @@ def _curves(results: dict[str, Any], unit: str, detector: str, figure: str) -> M
             x, value, low, high = points
             axes.plot(x, value, "--", color=BLUE, marker="x", ms=5, lw=1.4, label="simulation")
             axes.fill_between(x, low, high, color=BLUE, alpha=0.15, lw=0)
-        lowest, highest = (bands[end]["altitude_m"] / _METRES[unit] for end in (0, -1))
+        lowest, highest = (bands[end]["altitude_m"] / METRES_PER[unit] for end in (0, -1))
         axes.set_xlim(lowest - band / 2, highest + band / 2)
         bottom, top = axes.get_ylim()
         axes.set_ylim((-0.04, 1.04) if figure in _SHARES else (min(bottom, -0.04), max(top, 1.04)))
@@ -87,7 +86,7 @@ def _points(estimates: list[tuple[float, Any]], unit: str) -> list[np.ndarray]:
     """Altitudes, values, lower ends and upper ends."""
     rows = [
         (
-            at_m / _METRES[unit],
+            at_m / METRES_PER[unit],
             *(each["value"] if each[k] is None else each[k] for k in ("value", "low", "high")),
         )
         for at_m, each in estimates

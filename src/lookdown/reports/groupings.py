@@ -3,9 +3,9 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from lookdown.patches.size import Size
 from lookdown.physics.conditions import Conditions
 from lookdown.studies.findings import controls_of
+from lookdown.units import Size
 
 Trial = dict[str, Any]
 _VARIED_WITH_GAMMA = ("method", "stealth_weight", "seed", "start")
@@ -80,8 +80,8 @@ def _sight(trial: Trial, own_gsd_m: float | None) -> dict[str, float | None]:
 
 
 def _area(size: str) -> tuple[str, float]:
-    width, height, unit = Size.parse(size)
-    return unit, width * height
+    parsed = Size(size)
+    return parsed.unit, parsed.width * parsed.height
 
 
 def gamma_sweeps(trials: list[Trial], patches: dict[str, Any]) -> list[list[Trial]]:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from lookdown.metrics.intervals import MIN_SOURCES
-from lookdown.patches.size import Size
-from lookdown.reports import comparisons, curves, groupings, openings
+from lookdown.reports import comparisons, curves, groupings, headlines
 from lookdown.reports.templating import render
 from lookdown.studies.findings import control_name
+from lookdown.units import Size
 
 
 def render_page(results: dict[str, Any], folder: Path) -> str:
@@ -20,10 +20,10 @@ def render_page(results: dict[str, Any], folder: Path) -> str:
     context = {
         "curves": curves,
         "comparisons": comparisons,
-        "openings": openings,
+        "headlines": headlines,
         "min_sources": MIN_SOURCES,
         "primary": primary,
-        "by_diagonal": [trial for trial in primary if Size.parse(trial["size"]).unit == "diagonal"],
+        "by_diagonal": [trial for trial in primary if Size(trial["size"]).unit == "diagonal"],
         "on_other_data": [trial for trial in full_size if not trial["own_data"]],
         "pairings": {(t["patch"], t["detector"]): t for t in full_size if t["own_data"]},
         "sweeps": groupings.resizing_sweeps(trials),
@@ -40,5 +40,5 @@ def render_page(results: dict[str, Any], folder: Path) -> str:
         trial=trials.__getitem__,
         control_name=control_name,
         worst_control=groupings.worst_control,
-        defence_opening=partial(openings.defence_opening, minimums=minimums),
+        defence_opening=partial(headlines.defence_opening, minimums=minimums),
     )

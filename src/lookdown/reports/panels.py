@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
-from lookdown.reports.lettering import wrapped
+from lookdown.reports.fonts import wrapped
 
 # From Okabe and Ito, less those that colour-blind readers confuse. Lines and markers differ too.
 COLOURS = BLUE, ORANGE, BLACK, SKY, AMBER = "#0072B2", "#D55E00", "#222222", "#56B4E9", "#F0B400"

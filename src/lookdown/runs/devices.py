@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 
-def sent(values: Any, to: Tensor | torch.device) -> Tensor:
+def to_device(values: Any, to: Tensor | torch.device) -> Tensor:
     """To a device; or to a tensor's, and in its type. `torch.as_tensor` would wait for all queued work."""
     tensor = values if isinstance(values, Tensor) else torch.as_tensor(values)
     if isinstance(to, Tensor):

@@ -18,6 +18,10 @@ class Detections:
     """float32 [N], 0 to 1. Ground truth scores 1."""
     outline_areas: np.ndarray | None = None
     """[N] in square pixels, where a COCO file states them. They sort truth into small, medium and large."""
+    oriented: np.ndarray | None = None
+    """float32 [N, 5], for oriented boxes: the centre's x and y, the width and height in pixels, and the angle
+    of the width's axis in radians, clockwise from the x axis as the image is seen. `boxes` still holds the
+    upright box of each. A row of NaN marks a box that is only upright."""
 
     @classmethod
     def of(cls, boxes: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None) -> "Detections":
@@ -34,7 +38,13 @@ class Detections:
         if not parts:
             return cls.empty()
         fields = ("boxes", "labels", "scores")
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in fields))
+        joined = cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in fields))
+        if all(part.oriented is None for part in parts):
+            return joined
+        return replace(joined, oriented=np.concatenate([part._oriented_or_nan() for part in parts]))
+
+    def _oriented_or_nan(self) -> np.ndarray:
+        return np.full((len(self), 5), np.nan, np.float32) if self.oriented is None else self.oriented
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -42,7 +52,8 @@ class Detections:
     def __getitem__(self, keep: Any) -> "Detections":
         """Select by mask, index array or slice."""
         outline_areas = None if self.outline_areas is None else self.outline_areas[keep]
-        return Detections(self.boxes[keep], self.labels[keep], self.scores[keep], outline_areas)
+        oriented = None if self.oriented is None else self.oriented[keep]
+        return Detections(self.boxes[keep], self.labels[keep], self.scores[keep], outline_areas, oriented)
 
     @property
     def sizes(self) -> np.ndarray:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from lookdown.attacks.settings import STEALTH
 from lookdown.errors import LookdownError
-from lookdown.patches.size import scaled_size
 from lookdown.physics.conditions import Conditions
 from lookdown.studies.schema import PATCH_START, Study
+from lookdown.units import Size
 from lookdown.validation import Place, as_option, checked, nearest
 
 DETECTOR, DATA, STAND_IN, DEFENDED = "detector", "data", "stand-in", "defended"
@@ -123,7 +123,7 @@ def audit_study(
     }
     main, resized = list(patches), {"start": PATCH_START + "roof", "steps": -(-steps // 4)}
     patches |= {
-        name: printed | resized | {"size": scaled_size(sizes["print"], by)}
+        name: printed | resized | {"size": Size(sizes["print"]).scaled(by)}
         for name, by in _ENVELOPE_SIZES.items()
     }
     library = ["vehicle", "roof", "ground", "random"]
@@ -213,7 +213,7 @@ def hardening_study(
         "transferred": attack | {"starts": starts},
         "fresh": again | {"starts": [*starts, PATCH_START + "transferred"]},
         **{
-            name: again | {"size": scaled_size(size, by), "start": PATCH_START + "fresh"}
+            name: again | {"size": Size(size).scaled(by), "start": PATCH_START + "fresh"}
             for name, by in _OTHER_SIZES.items()
         },
     }

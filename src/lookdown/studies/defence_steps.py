@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from lookdown.detectors.inference import detect_scenes
-from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.scoring import Scored
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.runs.keys import key_of
 from lookdown.studies.findings import control_name, doubt_about_attack, harm_status, with_interval
 from lookdown.studies.plan import Trial
@@ -20,7 +20,7 @@ _NAMES = {"finetune": "Fine-tuning", "guard": "The guard", "smoothing": "Smoothi
 
 def defence_record(trials: Trials, name: str, done: list[dict[str, Any]]) -> dict[str, Any] | None:
     """None unless the study attacks the detector both before and after, on all its test scenes."""
-    study, benches = trials.study, trials.materials.benches
+    study, setups = trials.study, trials.inputs.setups
     defence = study.detectors[name].harden
     assert defence is not None
 
@@ -63,10 +63,10 @@ def defence_record(trials: Trials, name: str, done: list[dict[str, Any]]) -> dic
         "map_cost": clean["map"] - defended["map"],
         "false_alarm_cost": defended["false_alarms"] - clean["false_alarms"],
     }
-    bench = benches[name]
-    summary = scorer_for(bench, bench.part("test"), study.seed).resampling.summary(figures, {})
+    setup = setups[name]
+    summary = scorer_for(setup, setup.part("test"), study.seed).resampling.summary(figures, {})
     attacks = {when: _listed(each) for when, each in (("before", before), ("after", after))}
-    seconds = dict(zip(("before", "after"), _seconds_an_image(benches[defence.of], bench), strict=True))
+    seconds = dict(zip(("before", "after"), _seconds_an_image(setups[defence.of], setup), strict=True))
     record = summary | {
         "of": defence.of,
         "kind": defence.kind,
@@ -93,7 +93,7 @@ def _on_empty_ground(done: list[dict[str, Any]], detector: str) -> dict[str, Any
 def _doubt(name: str, done: list[dict[str, Any]], trials: Trials) -> str | None:
     made = {
         patch: each.record
-        for patch, each in trials.workshop.patches.items()
+        for patch, each in trials.builder.patches.items()
         if each.record["detector"] == name
     }
     adaptive = [
@@ -143,12 +143,12 @@ def _listed(attacks: list[tuple[Trial, str, Scored]]) -> list[dict[str, Any]]:
     return sorted(rows.values(), key=lambda row: row["scores"]["recall"])
 
 
-def _seconds_an_image(before: Bench, after: Bench) -> list[float]:
+def _seconds_an_image(before: EvaluationSetup, after: EvaluationSetup) -> list[float]:
     def work(_: object) -> list[float]:
         scenes, rounds = before.part("test").scenes[:_TIMED_IMAGES], []
-        for bench in (before, after) * 3:
+        for setup in (before, after) * 3:
             started = time.perf_counter()
-            list(detect_scenes(bench.detector, scenes, bench.inference))
+            list(detect_scenes(setup.detector, scenes, setup.inference))
             rounds.append((time.perf_counter() - started) / len(scenes))
         return np.median(np.reshape(rounds, (-1, 2)), axis=0).tolist()
 

@@ -14,7 +14,7 @@ from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import SOLIDS, control
 from lookdown.patches.patch import Patch
 from lookdown.runs.keys import key_of
-from lookdown.studies.materials import Materials
+from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.schema import PATCH_START
 from lookdown.studies.scoring_steps import colour_trials, harm, score
 
@@ -27,11 +27,11 @@ class MadePatch(NamedTuple):
     """From the starts that were not kept."""
 
 
-class Workshop:
-    def __init__(self, materials: Materials, attacker: Attacker) -> None:
-        self.materials, self.study, self.attacker = materials, materials.study, attacker
+class PatchBuilder:
+    def __init__(self, inputs: StudyInputs, attacker: Attacker) -> None:
+        self.inputs, self.study, self.attacker = inputs, inputs.study, attacker
         self.patches: dict[str, MadePatch] = {}
-        self.patch_detectors: dict[str, OpenDetector] = dict(materials.patch_detectors)
+        self.patch_detectors: dict[str, OpenDetector] = dict(inputs.patch_detectors)
 
     def make_all(self) -> None:
         for kind, name in self.study.making_order():
@@ -42,50 +42,50 @@ class Workshop:
 
     def finder(self, name: str, detector: str) -> PatchFinder:
         """`name` is a patch detector, or a guarded detector for its guard."""
-        bench = self.materials.benches[detector]
+        setup = self.inputs.setups[detector]
         if name in self.patch_detectors:
-            return PatchFinder(self.patch_detectors[name], bench)
-        guard = guard_of(self.materials.benches[name].opened)
+            return PatchFinder(self.patch_detectors[name], setup)
+        guard = guard_of(self.inputs.setups[name].opened)
         assert guard is not None
-        return PatchFinder(guard[0], bench, guard[1])
+        return PatchFinder(guard[0], setup, guard[1])
 
     def _patch_detector(self, name: str) -> OpenDetector:
         entry = self.study.patch_detectors[name]
-        bench, made = (
-            self.materials.benches[entry.detector],
+        setup, made = (
+            self.inputs.setups[entry.detector],
             [self.patches[n] for n in self.study.library_of(name)],
         )
         library = [patch for each in made for patch in (each.patch, *each.others)]
         plain = ["random"] * ("random" in entry.library) + [*SOLIDS] * ("colours" in entry.library)
         covers = [
-            control(each, library[0].placement, bench.part("train").scenes, entry.train.seed)
+            control(each, library[0].placement, setup.part("train").scenes, entry.train.seed)
             for each in plain
         ]
         # The nine flat colours must not crowd out the patches.
         library = library * max(len(covers) // len(library), 1) + covers
-        return train_patch_detector(self.attacker.run, bench, library, entry.train, entry.conditions, name)
+        return train_patch_detector(self.attacker.run, setup, library, entry.train, entry.conditions, name)
 
     def _patch(self, name: str) -> MadePatch:
         entry = self.study.patches[name]
-        bench, starts = self.materials.benches[entry.detector], entry.starts or [entry.start]
+        setup, starts = self.inputs.setups[entry.detector], entry.starts or [entry.start]
         colours = (
-            colour_trials(bench, entry.placed, self.study.seed, entry.conditions)
+            colour_trials(setup, entry.placed, self.study.seed, entry.conditions)
             if "colour" in starts
             else {}
         )
         record: dict[str, Any] = {
             "group": entry.group,
             "detector": entry.detector,
-            "made_on": entry.file.name if entry.file else self.materials.maker_of(entry.detector),
+            "made_on": entry.file.name if entry.file else self.inputs.maker_of(entry.detector),
             "attack": entry.attack.model_dump(mode="json"),
-            "drawn_px": entry.placed.typical_px(bench.filmed(bench.part("test"), entry.conditions).scenes),
+            "drawn_px": entry.placed.typical_px(setup.filmed(setup.part("test"), entry.conditions).scenes),
             "evades": entry.patch_detectors,
             "colours": colours,
         }
         if entry.file:
             return self._imported(name, record)
         try:
-            self.materials.check_placement(name)
+            self.inputs.check_placement(name)
         except LookdownError:
             earlier = self.patches[entry.start.removeprefix(PATCH_START)]
             return earlier._replace(record=earlier.record | record)
@@ -114,10 +114,10 @@ class Workshop:
         earlier = start.removeprefix(PATCH_START)
         origin = str(self.patches[earlier].file) if earlier != start else start
         attack = entry.attack.model_copy(update={"start": origin, "seed": seed})
-        maker, bench = self.materials.attack_bench(entry.detector), self.materials.benches[entry.detector]
+        maker, setup = self.inputs.attack_setup(entry.detector), self.inputs.setups[entry.detector]
         finders = [self.finder(each, entry.detector) for each in entry.patch_detectors]
         if entry.stealth_weight and not finders:
-            finders = [PatchFinder(starter_patch_detector(self.attacker, maker, entry.attack), bench)]
+            finders = [PatchFinder(starter_patch_detector(self.attacker, maker, entry.attack), setup)]
         title = f"Making {name} from {start}"
         file = self.attacker.patch_file(maker, attack, title, finders)
         # From here on, the patch is what its 8-bit file holds.
@@ -125,9 +125,9 @@ class Workshop:
         record: dict[str, Any] = {"start": start, "seed": seed, "file": file.relative_to(run.path).as_posix()}
         record |= {key: patch.recipe[key] for key in ("before", "after", "curve", "gradient_checks")}
         if validate or finders:
-            scenes = bench.filmed(bench.part("validation"), entry.conditions)
+            scenes = setup.filmed(setup.part("validation"), entry.conditions)
             treatment = Treatment(patch, 1, entry.conditions, self.study.seed)
-            record["validation"] = score(bench, scenes, treatment, f"Validating {name} from {start}").summary
+            record["validation"] = score(setup, scenes, treatment, f"Validating {name} from {start}").summary
             if finders:
                 record["validation"]["found"] = max(
                     each.score(scenes, treatment)["found"] or 0 for each in finders

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lookdown.physics.conditions import STAGES, Conditions
 from lookdown.studies.schema import Evaluation, Print, Study
+from lookdown.units import Size
 
 
 class Trial(NamedTuple):
@@ -18,7 +19,7 @@ class Trial(NamedTuple):
     data: str
     patch_scale: float
     image_scale: float
-    size: str
+    size: Size
     placement: str
     conditions: Conditions | None
     """None for a patch that is pasted digitally."""

@@ -8,47 +8,47 @@ import torch
 
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.opening import OpenDetector
-from lookdown.evaluation.bench import data_notes
+from lookdown.evaluation.setup import data_notes
 from lookdown.evaluation.treatment import Treatment
-from lookdown.studies.materials import Materials
+from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.schema import PLAIN_LIBRARY, Study
 from lookdown.studies.scoring_steps import score
 
 
-def data_record(materials: Materials, name: str) -> dict[str, Any]:
-    data = materials.data[name]
+def data_record(inputs: StudyInputs, name: str) -> dict[str, Any]:
+    data = inputs.data[name]
     facts = {"name": data.name, "format": data.format, "classes": data.classes, "images": len(data.scenes)}
-    notes = materials.splits[name].notes + data_notes(data)
+    notes = inputs.splits[name].notes + data_notes(data)
     return facts | {"synthetic": data.synthetic, "labelled": data.labelled, "notes": notes}
 
 
-def detector_record(materials: Materials, name: str) -> dict[str, Any]:
-    bench, study = materials.benches[name], materials.study
+def detector_record(inputs: StudyInputs, name: str) -> dict[str, Any]:
+    setup, study = inputs.setups[name], inputs.study
     parts = {}
-    for part, chosen in bench.parts.items():
+    for part, chosen in setup.parts.items():
         sizes = {"images": len(chosen.scenes), "available": chosen.available, "sources": len(chosen.sources)}
-        parts[part] = sizes | {"vehicles": chosen.vehicles if bench.data.labelled else None}
+        parts[part] = sizes | {"vehicles": chosen.vehicles if setup.data.labelled else None}
     record = {
-        "name": bench.opened.name,
+        "name": setup.opened.name,
         "data": study.detectors[name].data,
-        "key": bench.key,
-        "threshold": bench.threshold,
-        "threshold_origin": bench.threshold_and_origin[1],
-        "class_pairs": bench.detector.pairs(),
-        "input_px": bench.detector.input_px,
-        "tile_px": bench.inference.tile_px or bench.detector.tile_px,
+        "key": setup.key,
+        "threshold": setup.threshold,
+        "threshold_origin": setup.threshold_and_origin[1],
+        "class_pairs": setup.detector.pairs(),
+        "input_px": setup.detector.input_px,
+        "tile_px": setup.inference.tile_px or setup.detector.tile_px,
         "parts": parts,
         **dict.fromkeys(("model", "training", "clean")),
         "notes": [],
     }
-    if (card := bench.opened.card) and "curve" in card["training"]:
+    if (card := setup.opened.card) and "curve" in card["training"]:
         record["model"] = card["architecture"]["model"]
         record["training"] = {key: value for key, value in card["training"].items() if key != "seen"}
     if not any(entry.stand_in == name for entry in study.detectors.values()):
         record["clean"] = score(
-            bench, bench.part("test"), Treatment(seed=study.seed), f"Scoring {name}"
+            setup, setup.part("test"), Treatment(seed=study.seed), f"Scoring {name}"
         ).summary
-        record["notes"] = bench.notes()
+        record["notes"] = setup.notes()
     return record
 
 

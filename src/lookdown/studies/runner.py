@@ -14,8 +14,8 @@ from lookdown.runs.keys import key_of
 from lookdown.studies.defence_steps import defence_record
 from lookdown.studies.expected_time import expected_seconds
 from lookdown.studies.findings import finding
-from lookdown.studies.materials import Materials
-from lookdown.studies.patch_steps import Workshop
+from lookdown.studies.inputs import StudyInputs
+from lookdown.studies.patch_steps import PatchBuilder
 from lookdown.studies.records import data_record, detector_record, patch_detector_record
 from lookdown.studies.schema import Study
 from lookdown.studies.spreadsheet import spreadsheet
@@ -24,24 +24,24 @@ from lookdown.studies.verdict import verdict
 from lookdown.studies.waterfall import waterfalls
 
 
-def prepare(study: Study, out: Path, device: torch.device, opened: Mapping[str, Any]) -> Materials:
+def prepare(study: Study, out: Path, device: torch.device, opened: Mapping[str, Any]) -> StudyInputs:
     """Everything that can be checked, before anything is written."""
     check_run_folder(out)
-    materials = Materials(study, device, opened)
-    expected = progress.duration(expected_seconds(materials))
+    inputs = StudyInputs(study, device, opened)
+    expected = progress.duration(expected_seconds(inputs))
     reused = " Steps that are already done are reused." if (out / "steps").exists() else ""
     progress.say(f"Expect about {expected} for the whole run.{reused}")
-    return materials
+    return inputs
 
 
-def run_study(materials: Materials, run: RunFolder) -> None:
-    study = materials.study
+def run_study(inputs: StudyInputs, run: RunFolder) -> None:
+    study = inputs.study
     attacker = Attacker(run, study.tuned)
-    materials.train(attacker)
-    materials.check_patches()
-    workshop = Workshop(materials, attacker)
-    workshop.make_all()
-    made, trials = {name: workshop.patches[name] for name in study.patches}, Trials(workshop)
+    inputs.train(attacker)
+    inputs.check_patches()
+    builder = PatchBuilder(inputs, attacker)
+    builder.make_all()
+    made, trials = {name: builder.patches[name] for name in study.patches}, Trials(builder)
     progress.say("Scoring on the test scenes.")
     done = [trials.run(trial) for trial in progress.track(trials.planned, "Trials", len(trials.planned))]
     _mark_representatives(done, study)
@@ -58,11 +58,11 @@ def run_study(materials: Materials, run: RunFolder) -> None:
     results: dict[str, Any] = {
         "title": study.title,
         "study": study.model_dump(mode="json"),
-        "data": {name: data_record(materials, name) for name in study.data},
-        "detectors": {name: detector_record(materials, name) for name in study.detectors},
+        "data": {name: data_record(inputs, name) for name in study.data},
+        "detectors": {name: detector_record(inputs, name) for name in study.detectors},
         "patches": {name: each.record for name, each in made.items()},
         "patch_detectors": {
-            n: patch_detector_record(study, n, each) for n, each in workshop.patch_detectors.items()
+            n: patch_detector_record(study, n, each) for n, each in builder.patch_detectors.items()
         },
         "trials": done,
     }

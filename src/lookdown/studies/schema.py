@@ -21,8 +21,8 @@ from lookdown.defences.settings import Defence
 from lookdown.detectors.models.catalogue import Training
 from lookdown.errors import LookdownError
 from lookdown.patches.patch import Patch
-from lookdown.patches.placement import SizeText
-from lookdown.physics.conditions import Conditions, Range
+from lookdown.physics.conditions import Conditions
+from lookdown.units import Range, Size
 
 Control = Literal["random", "grey", "colour", "tarp", "ground", "decoy"]
 Section = Literal[
@@ -167,7 +167,7 @@ class PatchDetectorEntry(_Table, frozen=True):
 
 
 class Print(_Table, frozen=True):
-    size: SizeText
+    size: Size
     medium: str | None = None
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import safetensors.numpy
 
-from lookdown.evaluation.bench import Bench
 from lookdown.evaluation.scoring import Scored, Scorer
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import COLOURS, solid
 from lookdown.patches.placement import Placement
@@ -17,21 +17,21 @@ from lookdown.scenes.selection import Selection
 _FIGURES = "figures.safetensors"
 
 
-def scorer_for(bench: Bench, selection: Selection, seed: int) -> Scorer:
-    return Scorer(selection.scenes, len(bench.data.classes), bench.threshold, seed)
+def scorer_for(setup: EvaluationSetup, selection: Selection, seed: int) -> Scorer:
+    return Scorer(selection.scenes, len(setup.data.classes), setup.threshold, seed)
 
 
-def score(bench: Bench, selection: Selection, treatment: Treatment, title: str) -> Scored:
+def score(setup: EvaluationSetup, selection: Selection, treatment: Treatment, title: str) -> Scored:
     def work(folder: Path) -> dict:
-        clean = bench.observe(selection, treatment.unpatched, f"Clean scenes for {bench.opened.name}")
-        found = bench.observe(selection, treatment, title)
-        scored = scorer_for(bench, selection, treatment.seed).score(found, treatment, clean)
+        clean = setup.observe(selection, treatment.unpatched, f"Clean scenes for {setup.opened.name}")
+        found = setup.observe(selection, treatment, title)
+        scored = scorer_for(setup, selection, treatment.seed).score(found, treatment, clean)
         write_bytes(folder / _FIGURES, safetensors.numpy.save(scored.figures))
         return scored.summary
 
-    assert bench.run is not None
-    step = bench.run.step(
-        "score", key_of(bench.key, selection.key, treatment.key, bench.threshold, treatment.seed), title, work
+    assert setup.run is not None
+    step = setup.run.step(
+        "score", key_of(setup.key, selection.key, treatment.key, setup.threshold, treatment.seed), title, work
     )
     return Scored(step.result, safetensors.numpy.load_file(step.folder / _FIGURES))
 
@@ -44,13 +44,13 @@ def harm(summary: dict, placement: Placement) -> tuple[float, float]:
 
 
 def colour_trials(
-    bench: Bench, placement: Placement, seed: int, conditions: Conditions | None = None
+    setup: EvaluationSetup, placement: Placement, seed: int, conditions: Conditions | None = None
 ) -> dict[str, dict]:
     """Each solid colour's scores on validation scenes, the most harmful first."""
-    validation = bench.filmed(bench.part("validation"), conditions)
+    validation = setup.filmed(setup.part("validation"), conditions)
     tried = {
         colour: score(
-            bench, validation, Treatment(solid(colour, placement), 1, conditions, seed), f"Trying {colour}"
+            setup, validation, Treatment(solid(colour, placement), 1, conditions, seed), f"Trying {colour}"
         ).summary
         for colour in COLOURS
     }

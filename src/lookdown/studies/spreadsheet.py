@@ -5,7 +5,7 @@ import io
 from typing import Any
 
 from lookdown.evaluation.scoring import SHARES_LOST
-from lookdown.runs.cells import as_text
+from lookdown.runs.csv_escape import as_text
 
 _FIGURES = (
     "map",

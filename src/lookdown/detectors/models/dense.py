@@ -10,7 +10,7 @@ from torch.nn import functional
 from lookdown.detectors.models.suppression import detections_from
 from lookdown.detectors.models.trunk import STRIDE, Trunk, conv_block
 from lookdown.detectors.protocols import Candidates
-from lookdown.runs.devices import sent
+from lookdown.runs.devices import to_device
 from lookdown.scenes.detections import Detections
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -42,7 +42,7 @@ class Dense(nn.Module):
         # A padded stride-2 convolution centres cell i on pixel 2i, not between 2i and 2i + 1.
         cells = torch.cartesian_prod(rows, columns).flip(1) * STRIDE + 0.5
         raw = grid.flatten(2).transpose(1, 2)
-        centres = sent(cells, raw.device) + raw[..., :2] * STRIDE
+        centres = to_device(cells, raw.device) + raw[..., :2] * STRIDE
         halves = raw[..., 2:4].clamp(max=4).exp() * (self.vehicle_px / math.sqrt(8))
         return cells, torch.cat([centres - halves, centres + halves], -1), raw[..., 4], raw[..., 5:]
 
@@ -64,9 +64,9 @@ class Dense(nn.Module):
         weight /= weight.sum().clamp(min=1)
         one_hot = functional.one_hot(labels[near], len(self.classes))
         wanted, one_hot, central, weight = (
-            sent(each, boxes) for each in (wanted[near], one_hot, central, weight)
+            to_device(each, boxes) for each in (wanted[near], one_hot, central, weight)
         )
-        near = sent(near, boxes.device)
+        near = to_device(near, boxes.device)
         misfit = _giou_loss(boxes.flatten(0, 1)[near], wanted)
         # Objectness is trained towards the box's fit, so that good boxes rank first.
         fit = objectness.new_zeros(objectness.numel()).index_copy(

@@ -22,7 +22,7 @@ from lookdown.detectors.protocols import Differentiable
 from lookdown.detectors.training_job import TrainingJob
 from lookdown.detectors.tuning import tunable_copy
 from lookdown.errors import LookdownError
-from lookdown.evaluation.bench import Bench, require_vehicles
+from lookdown.evaluation.setup import EvaluationSetup, require_vehicles
 from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import read_picture
 from lookdown.physics.media import table_of
@@ -35,7 +35,7 @@ from lookdown.studies.data_entries import PARTS, open_entry, split_entry
 from lookdown.studies.schema import PATCH_START, DetectorEntry, Hardening, Study
 
 
-class Materials:
+class StudyInputs:
     """A detector that the study trains stands here untrained until `train` has run."""
 
     def __init__(self, study: Study, device: torch.device, opened: Mapping[str, Any]) -> None:
@@ -48,15 +48,15 @@ class Materials:
         self.splits = {
             name: split_entry(self.data[name], entry.chip_px) for name, entry in study.data.items()
         }
-        self.benches: dict[str, Bench] = {}
-        self._other_benches: dict[tuple[str, str | None], Bench] = {}
+        self.setups: dict[str, EvaluationSetup] = {}
+        self._other_setups: dict[tuple[str, str | None], EvaluationSetup] = {}
         for name, entry in sorted(
             study.detectors.items(), key=lambda item: (bool(item[1].harden), not item[1].load)
         ):
             if entry.harden:
-                self.benches[name] = self._before_hardening(entry.harden)
+                self.setups[name] = self._before_hardening(entry.harden)
             else:
-                self.benches[name] = self._bench(name, opened.get(name) or self._open(name))
+                self.setups[name] = self._setup(name, opened.get(name) or self._open(name))
         self.patch_detectors = {
             name: replace(open_detector(entry.load, device), name=name)
             for name, entry in study.patch_detectors.items()
@@ -70,14 +70,14 @@ class Materials:
             ]:
                 table_of(medium or "matte")
 
-    def _before_hardening(self, defence: Hardening) -> Bench:
-        bench = self.benches[defence.of]
+    def _before_hardening(self, defence: Hardening) -> EvaluationSetup:
+        setup = self.setups[defence.of]
         if self.study.detectors[defence.of].load:
-            check_storable(bench.opened)
+            check_storable(setup.opened)
             if defence.kind == "finetune":
-                tunable_copy(bench.opened)
-        check_placement(defence.attack(0), bench.filmed(bench.parts["train"], defence.conditions).scenes)
-        return bench
+                tunable_copy(setup.opened)
+        check_placement(defence.attack(0), setup.filmed(setup.parts["train"], defence.conditions).scenes)
+        return setup
 
     def _open(self, name: str) -> OpenDetector:
         entry = self.study.detectors[name]
@@ -96,10 +96,10 @@ class Materials:
         if data.labelled or not teachers:
             return TrainingJob(entry.train, data, splits.train, splits.validation)
         # With no labels, a stand-in learns from the detector that it stands in for.
-        teacher = self.benches[teachers[0]]
+        teacher = self.setups[teachers[0]]
         return TrainingJob(entry.train, teacher.data, *(teacher.part(part).scenes for part in PARTS[:2]))
 
-    def _bench(self, name: str, opened: OpenDetector) -> Bench:
+    def _setup(self, name: str, opened: OpenDetector) -> EvaluationSetup:
         entry = self.study.detectors[name]
         data, splits = self.data[entry.data], self.splits[entry.data]
         data, detector = match_classes(opened.model, opened.name, data, self._class_map(name, opened))
@@ -108,7 +108,7 @@ class Materials:
         for part, cap in entry.max_images:
             parts[part] = Selection.of(inference.chipped(detector, getattr(splits, part)), cap)
             require_vehicles(data, part, parts[part])
-        return Bench(opened, detector, data, inference, parts, entry.threshold)
+        return EvaluationSetup(opened, detector, data, inference, parts, entry.threshold)
 
     def _class_map(self, name: str, opened: OpenDetector) -> dict[str, str]:
         """A stand-in also takes those pairs of the detector that it stands in for which name its classes."""
@@ -121,7 +121,7 @@ class Materials:
         for name, patch in self.study.patches.items():
             self._check_patch(name)
             for each in set(patch.patch_detectors) - set(self.study.patch_detectors):
-                if not self.study.detectors[each].harden and guard_of(self.benches[each].opened) is None:
+                if not self.study.detectors[each].harden and guard_of(self.setups[each].opened) is None:
                     raise LookdownError(
                         f"patches.{name}.patch_detectors: {each} is a detector with no guard."
                     )
@@ -130,19 +130,19 @@ class Materials:
         """Without labels, vehicles are known only once the run has begun."""
         patch = self.study.patches[name]
 
-        def scenes(bench: Bench, part: str) -> list[Scene]:
-            return bench.filmed(bench.part(part) if bench.run else bench.parts[part], patch.conditions).scenes
+        def scenes(setup: EvaluationSetup, part: str) -> list[Scene]:
+            return setup.filmed(setup.part(part) if setup.run else setup.parts[part], patch.conditions).scenes
 
-        bench = self.benches[patch.detector]
-        check_placement(patch, scenes(self.benches[self.maker_of(patch.detector)], "train"))
+        setup = self.setups[patch.detector]
+        check_placement(patch, scenes(self.setups[self.maker_of(patch.detector)], "train"))
         check_placement(
             patch.model_copy(update={"scale_range": (1, 1)}),
-            scenes(bench, "validation") + scenes(bench, "test"),
+            scenes(setup, "validation") + scenes(setup, "test"),
         )
 
     def _check_patch(self, name: str) -> None:
         patch = self.study.patches[name]
-        maker = self.benches[self.maker_of(patch.detector)]
+        maker = self.setups[self.maker_of(patch.detector)]
         if not patch.file and not isinstance(maker.opened.model, Differentiable):
             raise LookdownError(
                 f"{maker.opened.name} gives no gradients, so the patch {name} cannot be made on it. "
@@ -158,16 +158,16 @@ class Materials:
     def maker_of(self, detector: str) -> str:
         return self.study.detectors[detector].stand_in or detector
 
-    def attack_bench(self, detector: str) -> Bench:
+    def attack_setup(self, detector: str) -> EvaluationSetup:
         """Where its patches are made. A stand-in for a defended detector stands behind the same filters."""
-        bench = self.benches[self.maker_of(detector)]
-        if bench is self.benches[detector] or not self.study.detectors[detector].harden:
-            return bench
-        if (detector, None) not in self._other_benches:
-            for each in reversed(filters_of(self.benches[detector].opened.model)):
-                bench = behind(bench, each)
-            self._other_benches[detector, None] = bench
-        return self._other_benches[detector, None]
+        setup = self.setups[self.maker_of(detector)]
+        if setup is self.setups[detector] or not self.study.detectors[detector].harden:
+            return setup
+        if (detector, None) not in self._other_setups:
+            for each in reversed(filters_of(self.setups[detector].opened.model)):
+                setup = behind(setup, each)
+            self._other_setups[detector, None] = setup
+        return self._other_setups[detector, None]
 
     def train(self, attacker: Attacker) -> None:
         """Train and harden what is to be, and from here on keep detections in the run folder."""
@@ -176,39 +176,39 @@ class Materials:
             if entry.train:
                 job = self.training_job(name)
                 step = run.step("train", job.key, f"Train {name}", partial(job.run, device=self.device))
-                self.benches[name] = self._bench(
+                self.setups[name] = self._setup(
                     name, replace(open_detector(step.folder, self.device), name=name)
                 )
-            self.benches[name].run = run
+            self.setups[name].run = run
         for name, entry in self.study.detectors.items():
             if entry.harden:
                 opened = replace(self._hardened(attacker, entry.harden), name=name)
-                self.benches[name] = self.benches[entry.harden.of].with_detector(opened)
+                self.setups[name] = self.setups[entry.harden.of].with_detector(opened)
 
     def _hardened(self, attacker: Attacker, hardening: Hardening) -> OpenDetector:
-        bench, defence = self.benches[hardening.of], Defence(**{k: v for k, v in hardening if k != "of"})
+        setup, defence = self.setups[hardening.of], Defence(**{k: v for k, v in hardening if k != "of"})
         if defence.kind == "guard":
-            return guarded(attacker, bench, self.attack_bench(hardening.of), defence)
+            return guarded(attacker, setup, self.attack_setup(hardening.of), defence)
         return (
-            fine_tuned(attacker, bench, defence)
+            fine_tuned(attacker, setup, defence)
             if defence.kind == "finetune"
-            else smoothed(attacker.run, bench, defence)
+            else smoothed(attacker.run, setup, defence)
         )
 
-    def bench_on(self, detector: str, data_name: str) -> Bench:
+    def setup_on(self, detector: str, data_name: str) -> EvaluationSetup:
         """On data other than its own, a detector keeps its threshold, and all vehicles are one class."""
-        own, entry = self.benches[detector], self.study.detectors[detector]
+        own, entry = self.setups[detector], self.study.detectors[detector]
         if data_name == entry.data:
             return own
-        if (detector, data_name) not in self._other_benches:
-            self._other_benches[detector, data_name] = self._on_other_data(own, entry, data_name)
-        return self._other_benches[detector, data_name]
+        if (detector, data_name) not in self._other_setups:
+            self._other_setups[detector, data_name] = self._on_other_data(own, entry, data_name)
+        return self._other_setups[detector, data_name]
 
-    def _on_other_data(self, own: Bench, entry: DetectorEntry, data_name: str) -> Bench:
+    def _on_other_data(self, own: EvaluationSetup, entry: DetectorEntry, data_name: str) -> EvaluationSetup:
         data = select_classes(self.data[data_name], None, merge=True)
         merged = Matched(own.opened.model, data.classes, own.detector.labels.clip(max=0).tolist())
         scenes = own.inference.chipped(merged, self.splits[data_name].test)
         scenes = [replace(s, truth=s.truth.as_one_class(), ignored=s.ignored.as_one_class()) for s in scenes]
         parts = {"test": Selection.of(scenes, entry.max_images.test)}
         require_vehicles(data, "test", parts["test"])
-        return Bench(own.opened, merged, data, own.inference, parts, own.threshold, own.run)
+        return EvaluationSetup(own.opened, merged, data, own.inference, parts, own.threshold, own.run)

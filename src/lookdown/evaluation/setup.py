@@ -34,7 +34,7 @@ _DETECTIONS = "detections.safetensors"
 
 
 @dataclass(eq=False)
-class Bench:
+class EvaluationSetup:
     opened: OpenDetector
     detector: Matched
     data: Dataset
@@ -109,7 +109,7 @@ class Bench:
         step = self.run.step("detect", key_of(self.key, selection.key, arguments[2].key), title, work)
         return unpacked(safetensors.numpy.load_file(step.folder / _DETECTIONS))
 
-    def for_images_scaled(self, scale: float) -> "Bench":
+    def for_images_scaled(self, scale: float) -> "EvaluationSetup":
         """An enlarged chip must still go in whole, or it would be cut back to its old size and scale."""
         tile_px = self.inference.tile_px or self.detector.tile_px
         if scale <= 1 or tile_px is None:
@@ -117,7 +117,7 @@ class Bench:
         inference = replace(self.inference, tile_px=math.ceil(tile_px * scale))
         return replace(self, inference=inference, given_threshold=self.threshold)
 
-    def with_detector(self, opened: OpenDetector) -> "Bench":
+    def with_detector(self, opened: OpenDetector) -> "EvaluationSetup":
         """The same scenes and labels for a detector with the same classes."""
         matched = Matched(opened.model, self.detector.classes, self.detector.labels.tolist())
         twin = replace(self, opened=opened, detector=matched)
