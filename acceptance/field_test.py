@@ -8,7 +8,7 @@ import pypdfium2
 import lookdown as library
 from acceptance.harness import lookdown
 from lookdown.detectors.inference import Inference, detect_scenes
-from lookdown.fieldwork.artwork import random_control
+from lookdown.fieldwork.printing.artwork import random_control
 from lookdown.metrics.outcomes import Outcome, judge
 from lookdown.patches.controls import GREY, noise
 from lookdown.patches.placement import Placement

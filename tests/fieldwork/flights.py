@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.artwork import Artwork
+from lookdown.fieldwork.printing.artwork import Artwork
 from lookdown.patches.patch import texture_of
 from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import render

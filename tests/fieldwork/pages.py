@@ -3,7 +3,7 @@
 import numpy as np
 import pypdfium2
 
-from lookdown.fieldwork.paper import MARGIN_MM
+from lookdown.fieldwork.printing.paper import MARGIN_MM
 
 PT_A_MM = 72 / 25.4
 _FINE, _STRIP_MM = 50, 320

@@ -13,9 +13,9 @@ from PIL import Image
 import lookdown
 from lookdown.detectors.inference import Inference, detect_scenes
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.judging import Watcher
-from lookdown.fieldwork.survey import FootageScorer
-from lookdown.fieldwork.views import views_of
+from lookdown.fieldwork.scoring.judging import Watcher
+from lookdown.fieldwork.scoring.scorer import FootageScorer
+from lookdown.fieldwork.scoring.views import views_of
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
 from lookdown.runs.checkpoints import Checkpoint

@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.artwork import Artwork
-from lookdown.fieldwork.blocks import mean_of
-from lookdown.fieldwork.boxes import Box
-from lookdown.fieldwork.clips import Frame
-from lookdown.fieldwork.fitting import Likeness
-from lookdown.fieldwork.judging import judge_frame
-from lookdown.fieldwork.locating import Locator
-from lookdown.fieldwork.markers import find_by_markers
-from lookdown.fieldwork.views import views_of
+from lookdown.fieldwork.footage.boxes import Box
+from lookdown.fieldwork.footage.clips import Frame
+from lookdown.fieldwork.locating.fitting import Likeness
+from lookdown.fieldwork.locating.locator import Locator
+from lookdown.fieldwork.locating.markers import find_by_markers
+from lookdown.fieldwork.printing.artwork import Artwork
+from lookdown.fieldwork.scoring.judging import judge_frame
+from lookdown.fieldwork.scoring.time_blocks import mean_of
+from lookdown.fieldwork.scoring.views import views_of
 from lookdown.patches.controls import noise
 from lookdown.patches.patch import texture_of
 from lookdown.patches.placement import Poses

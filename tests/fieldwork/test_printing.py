@@ -8,8 +8,8 @@ from PIL import Image
 
 import lookdown
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.markers import find_by_markers
-from lookdown.fieldwork.paper import MARGIN_MM
+from lookdown.fieldwork.locating.markers import find_by_markers
+from lookdown.fieldwork.printing.paper import MARGIN_MM
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
 from tests.fieldwork import pages

@@ -4,11 +4,11 @@ import pytest
 from PIL import ExifTags, Image, ImageCms
 
 from lookdown.errors import LookdownError
-from lookdown.fieldwork.boxes import read_boxes
-from lookdown.fieldwork.footage import list_takes
-from lookdown.fieldwork.photos import Still
-from lookdown.fieldwork.telemetry import read_srt
-from lookdown.fieldwork.video import Video
+from lookdown.fieldwork.footage.boxes import read_boxes
+from lookdown.fieldwork.footage.files import list_takes
+from lookdown.fieldwork.footage.photos import Still
+from lookdown.fieldwork.footage.telemetry import read_srt
+from lookdown.fieldwork.footage.video import Video
 from lookdown.patches.controls import noise
 from tests.fieldwork.flights import write_video
 

@@ -13,13 +13,13 @@ from lookdown.detectors.matching import match_classes
 from lookdown.errors import LookdownError
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
-from lookdown.fieldwork.boxes import Box, read_boxes
-from lookdown.fieldwork.footage import FootageFile, list_takes
-from lookdown.fieldwork.gathering import Heights, gather, put_in_place
-from lookdown.fieldwork.judging import Watcher
-from lookdown.fieldwork.prediction import predict
-from lookdown.fieldwork.remarks import remarks
-from lookdown.fieldwork.survey import FootageScorer
+from lookdown.fieldwork.footage.boxes import Box, read_boxes
+from lookdown.fieldwork.footage.files import FootageFile, list_takes
+from lookdown.fieldwork.scoring.caveats import remarks
+from lookdown.fieldwork.scoring.gathering import Heights, gather, put_in_place
+from lookdown.fieldwork.scoring.judging import Watcher
+from lookdown.fieldwork.scoring.prediction import predict
+from lookdown.fieldwork.scoring.scorer import FootageScorer
 from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RESULTS, RunFolder, check_run_folder, open_run, read_results

@@ -6,10 +6,10 @@ from typing import Any
 
 from lookdown.api.options import Options, check_options
 from lookdown.errors import LookdownError
-from lookdown.fieldwork.artwork import Artwork, png_of, random_control
-from lookdown.fieldwork.paper import lay_out
-from lookdown.fieldwork.pdf import pdf_of
-from lookdown.fieldwork.proof import soft_proof
+from lookdown.fieldwork.printing.artwork import Artwork, png_of, random_control
+from lookdown.fieldwork.printing.paper import lay_out
+from lookdown.fieldwork.printing.pdf import pdf_of
+from lookdown.fieldwork.printing.proof import soft_proof
 from lookdown.patches.patch import Patch
 from lookdown.runs.atomic import refuse_to_overwrite, write_bytes
 from lookdown.units import metres

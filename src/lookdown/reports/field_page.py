@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from lookdown.fieldwork.blocks import SHORTEST_BLOCK_S
+from lookdown.fieldwork.scoring.time_blocks import SHORTEST_BLOCK_S
 from lookdown.metrics.intervals import MIN_SOURCES
 from lookdown.reports.headlines import FIELD_MINIMUMS, field_opening
 from lookdown.reports.panels import AMBER, BLACK, BLUE, ORANGE, SKY, in_percent, panel, svg

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lookdown.fieldwork.footage import FootageFile
-from lookdown.fieldwork.survey import STILL, VIDEO, Record, records_in
-from lookdown.fieldwork.tally import Tally
+from lookdown.fieldwork.footage.files import FootageFile
+from lookdown.fieldwork.scoring.scorer import STILL, VIDEO, Record, records_in
+from lookdown.fieldwork.scoring.tally import Tally
 from lookdown.runs.atomic import replacing, writing_to
 from lookdown.runs.csv_escape import as_text
 from lookdown.runs.folder import Step

@@ -10,8 +10,8 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from lookdown import progress
-from lookdown.fieldwork.artwork import MM_AN_INCH, Area, Artwork
-from lookdown.fieldwork.paper import MARGIN_MM, RULER_MM, Layout, Page
+from lookdown.fieldwork.printing.artwork import MM_AN_INCH, Area, Artwork
+from lookdown.fieldwork.printing.paper import MARGIN_MM, RULER_MM, Layout, Page
 
 _MARK_MM = 1.0, 5.0
 """A mark starts and ends this far from the picture."""

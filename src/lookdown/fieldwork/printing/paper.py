@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from lookdown.errors import LookdownError
-from lookdown.fieldwork.artwork import Area
+from lookdown.fieldwork.printing.artwork import Area
 from lookdown.validation import nearest
 
 SHEETS_MM = {"a5": (148.0, 210.0), "a4": (210.0, 297.0), "a3": (297.0, 420.0), "letter": (215.9, 279.4)}

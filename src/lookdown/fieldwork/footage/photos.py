@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms
 
 from lookdown.errors import LookdownError, import_extra
-from lookdown.fieldwork.clips import Frame, Unreadable
+from lookdown.fieldwork.footage.clips import Frame, Unreadable
 from lookdown.scenes.imagery.photo import opened
 from lookdown.scenes.rasters import open_raster, to_8_bit
 from lookdown.scenes.scene import Window

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from lookdown.errors import import_extra
-from lookdown.fieldwork.clips import Frame, Unreadable
-from lookdown.fieldwork.telemetry import read_srt, srt_beside
+from lookdown.fieldwork.footage.clips import Frame, Unreadable
+from lookdown.fieldwork.footage.telemetry import read_srt, srt_beside
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".mts", ".ts", ".webm")
 # A playlist saved under a video's name must not be followed to other files or to the network.

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.tracking import affine, moved, sampled
+from lookdown.fieldwork.locating.tracking import affine, moved, sampled
 
 _FINE = 4
 """Samples across an edge for each step along it. A step is a pixel, or more for a large print."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookdown.errors import LookdownError
-from lookdown.fieldwork.footage import FootageFile
+from lookdown.fieldwork.footage.files import FootageFile
 from lookdown.validation import nearest
 
 _SIDES = ("x", "y", "width", "height")

@@ -6,9 +6,9 @@ import numpy as np
 
 from lookdown.errors import import_extra
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.clips import Frame
-from lookdown.fieldwork.judging import Verdict
-from lookdown.fieldwork.locating import Located
+from lookdown.fieldwork.footage.clips import Frame
+from lookdown.fieldwork.locating.locator import Located
+from lookdown.fieldwork.scoring.judging import Verdict
 
 _MOST_SIDE_PX, _LEAST_SIDE_PX = 960, 480
 _PRINT, _VEHICLE, _FALSE_ALARM = (255, 239, 61), (255, 255, 255), (255, 90, 0)

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from lookdown.errors import LookdownError
-from lookdown.fieldwork.markers import FIRST_ID, SQUARE_SHARE, marker_pixels
+from lookdown.fieldwork.locating.markers import FIRST_ID, SQUARE_SHARE, marker_pixels
 from lookdown.patches.controls import noise
 
 MM_AN_INCH = 25.4

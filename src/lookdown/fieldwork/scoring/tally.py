@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from lookdown.fieldwork.blocks import Moment, mean_of
-from lookdown.fieldwork.survey import Record
+from lookdown.fieldwork.scoring.scorer import Record
+from lookdown.fieldwork.scoring.time_blocks import Moment, mean_of
 
 _MEANS = ("height_m", "side_px", "gsd_m")
 

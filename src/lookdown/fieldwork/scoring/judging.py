@@ -9,7 +9,7 @@ from lookdown.detectors.inference import Inference, detect_scenes, merge_tiles
 from lookdown.detectors.matching import Matched
 from lookdown.detectors.opening import OpenDetector
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.views import Views
+from lookdown.fieldwork.scoring.views import Views
 from lookdown.metrics.outcomes import Outcome, judge
 from lookdown.scenes.chipping import crop
 from lookdown.scenes.detections import Detections, areas, intersections, shares_inside

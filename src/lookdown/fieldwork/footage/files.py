@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookdown.errors import LookdownError
-from lookdown.fieldwork.clips import Clip, Unreadable
-from lookdown.fieldwork.photos import PHOTO_SUFFIXES, Still
-from lookdown.fieldwork.telemetry import srt_beside
-from lookdown.fieldwork.video import VIDEO_SUFFIXES, Video
+from lookdown.fieldwork.footage.clips import Clip, Unreadable
+from lookdown.fieldwork.footage.photos import PHOTO_SUFFIXES, Still
+from lookdown.fieldwork.footage.telemetry import srt_beside
+from lookdown.fieldwork.footage.video import VIDEO_SUFFIXES, Video
 from lookdown.runs.keys import file_key, key_of
 
 _SUFFIXES = (*VIDEO_SUFFIXES, *PHOTO_SUFFIXES)

@@ -15,16 +15,16 @@ from PIL import Image
 from lookdown import progress
 from lookdown.errors import LookdownError
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.annotating import annotated
-from lookdown.fieldwork.artwork import random_control
-from lookdown.fieldwork.boxes import Box
-from lookdown.fieldwork.clips import Clip, Frame, Unreadable
-from lookdown.fieldwork.fitting import Likeness
-from lookdown.fieldwork.footage import FootageFile
-from lookdown.fieldwork.judging import Verdict, Watcher, judge_frame
-from lookdown.fieldwork.locating import Located, Locator
-from lookdown.fieldwork.reel import Reel, discard_parts
-from lookdown.fieldwork.views import Views, views_of, window_around
+from lookdown.fieldwork.footage.boxes import Box
+from lookdown.fieldwork.footage.clips import Clip, Frame, Unreadable
+from lookdown.fieldwork.footage.files import FootageFile
+from lookdown.fieldwork.locating.fitting import Likeness
+from lookdown.fieldwork.locating.locator import Located, Locator
+from lookdown.fieldwork.printing.artwork import random_control
+from lookdown.fieldwork.scoring.annotated_video import Reel, discard_parts
+from lookdown.fieldwork.scoring.annotating import annotated
+from lookdown.fieldwork.scoring.judging import Verdict, Watcher, judge_frame
+from lookdown.fieldwork.scoring.views import Views, views_of, window_around
 from lookdown.patches.patch import Patch
 from lookdown.runs.atomic import write_bytes, writing_to
 from lookdown.runs.checkpoints import Checkpoint

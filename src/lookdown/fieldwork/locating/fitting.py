@@ -5,8 +5,8 @@ from PIL import Image
 
 from lookdown.errors import import_extra
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.edges import on_edges
-from lookdown.fieldwork.tracking import affine, aligned, sampled
+from lookdown.fieldwork.locating.edges import on_edges
+from lookdown.fieldwork.locating.tracking import affine, aligned, sampled
 from lookdown.patches.patch import texture_of
 from lookdown.physics.media import printed
 from lookdown.scenes.srgb import to_srgb

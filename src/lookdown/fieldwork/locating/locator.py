@@ -7,11 +7,11 @@ import numpy as np
 
 from lookdown.errors import LookdownError, import_extra
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.boxes import Box
-from lookdown.fieldwork.clips import Frame
-from lookdown.fieldwork.fitting import Likeness
-from lookdown.fieldwork.markers import find_by_markers
-from lookdown.fieldwork.tracking import Tracker
+from lookdown.fieldwork.footage.boxes import Box
+from lookdown.fieldwork.footage.clips import Frame
+from lookdown.fieldwork.locating.fitting import Likeness
+from lookdown.fieldwork.locating.markers import find_by_markers
+from lookdown.fieldwork.locating.tracking import Tracker
 
 _SEARCH_EVERY_S = 0.5
 """How often all of a frame is searched for markers, which takes longer than decoding it."""

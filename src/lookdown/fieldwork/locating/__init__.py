@@ -1,0 +1,1 @@
+"""Finding a print and its target in each frame."""
