@@ -7,9 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookdown.scenes.oriented import (
+    corners_of,
+    minimum_rectangles,
+    scaled_oriented,
+    upright_around,
+    upright_as_oriented,
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Detections:
+    """The boxes in one image, each with a class and a score."""
+
     boxes: np.ndarray
     """float32 [N, 4]: x0, y0, x1, y1 in pixels, from the image's top left corner."""
     labels: np.ndarray
@@ -25,20 +35,43 @@ class Detections:
 
     @classmethod
     def of(cls, boxes: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None) -> "Detections":
+        """From upright boxes, as x0, y0, x1, y1. Without scores, each scores 1."""
         boxes = np.asarray(boxes, np.float32).reshape(-1, 4)
         scores = np.ones(len(boxes)) if scores is None else scores
         return cls(boxes, np.asarray(labels, np.int64).ravel(), np.asarray(scores, np.float32).ravel())
 
     @classmethod
+    def of_oriented(
+        cls, oriented: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None
+    ) -> "Detections":
+        """From oriented boxes, as the field `oriented` holds them."""
+        oriented = np.asarray(oriented, np.float32).reshape(-1, 5)
+        return replace(cls.of(upright_around(oriented), labels, scores), oriented=oriented)
+
+    @classmethod
+    def of_corners(
+        cls, corners: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None
+    ) -> "Detections":
+        """From the four corners of each box, as [N, 4, 2] or [N, 8]. They need not form a true rectangle."""
+        corners = np.asarray(corners, np.float64).reshape(-1, 4, 2)
+        upright = cls.of(np.hstack([corners.min(1), corners.max(1)]), labels, scores)
+        return replace(upright, oriented=minimum_rectangles(corners))
+
+    @classmethod
     def empty(cls) -> "Detections":
+        """No boxes."""
         return cls.of([], [])
 
     @classmethod
     def join(cls, parts: Sequence["Detections"]) -> "Detections":
+        """All the parts' boxes, in order."""
         if not parts:
             return cls.empty()
-        fields = ("boxes", "labels", "scores")
-        joined = cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in fields))
+        joined = cls(
+            np.concatenate([part.boxes for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+        )
         if all(part.oriented is None for part in parts):
             return joined
         return replace(joined, oriented=np.concatenate([part._oriented_or_nan() for part in parts]))
@@ -62,13 +95,36 @@ class Detections:
 
     @property
     def centres(self) -> np.ndarray:
+        """[N, 2]: x and y of each upright box's centre."""
         return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
 
     @property
     def diagonals(self) -> np.ndarray:
+        """[N]: the length of each upright box's diagonal."""
         return np.hypot(*self.sizes.T)
 
+    @property
+    def is_oriented(self) -> np.ndarray:
+        """bool [N]: which boxes are oriented."""
+        return np.zeros(len(self), bool) if self.oriented is None else ~np.isnan(self.oriented[:, 0])
+
+    @property
+    def rectangles(self) -> np.ndarray:
+        """[N, 5]: every box as an oriented one. A box that is only upright has an angle of zero."""
+        upright = upright_as_oriented(self.boxes)
+        return upright if self.oriented is None else np.where(np.isnan(self.oriented), upright, self.oriented)
+
+    @property
+    def corners(self) -> np.ndarray:
+        """[N, 4, 2]: the corners of each box, oriented where it is, for drawing or saving as a polygon."""
+        return corners_of(self.rectangles)
+
+    def upright(self) -> "Detections":
+        """The same boxes without their orientation."""
+        return self if self.oriented is None else replace(self, oriented=None)
+
     def above(self, threshold: float) -> "Detections":
+        """Those that score at least `threshold`."""
         return self[self.scores >= threshold]
 
     def rows_xywh(self) -> Iterator[tuple[list[float], int, float]]:
@@ -82,29 +138,38 @@ class Detections:
         return replace(self, labels=self.labels.clip(max=0))
 
     def shifted(self, x: float, y: float) -> "Detections":
-        return replace(self, boxes=self.boxes + np.array([x, y, x, y], np.float32))
+        """Moved right by `x` and down by `y`."""
+        oriented = None if self.oriented is None else self.oriented + np.array([x, y, 0, 0, 0], np.float32)
+        return replace(self, boxes=self.boxes + np.array([x, y, x, y], np.float32), oriented=oriented)
 
     def scaled(self, x: float, y: float) -> "Detections":
-        outline_areas = None if self.outline_areas is None else self.outline_areas * (x * y)
+        """As they lie in an image that is scaled by `x` across and `y` down."""
         return replace(
-            self, boxes=self.boxes * np.array([x, y, x, y], np.float32), outline_areas=outline_areas
+            self,
+            boxes=self.boxes * np.array([x, y, x, y], np.float32),
+            outline_areas=None if self.outline_areas is None else self.outline_areas * (x * y),
+            oriented=None if self.oriented is None else scaled_oriented(self.oriented, x, y),
         )
 
     def clipped(self, width: float, height: float) -> "Detections":
+        """Upright boxes cut to an image. Oriented boxes stay whole, since a cut one is no rectangle."""
         return replace(self, boxes=self.boxes.clip(0, np.array([width, height] * 2, np.float32)))
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
+    """[N] areas of xyxy boxes."""
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """[N, M] shared areas of two sets of xyxy boxes."""
-    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    return sides.clip(min=0).prod(axis=2)
+    across = np.minimum(first[:, 2:3], second[:, 2]) - np.maximum(first[:, 0:1], second[:, 0])
+    down = np.minimum(first[:, 3:4], second[:, 3]) - np.maximum(first[:, 1:2], second[:, 1])
+    return np.maximum(across, 0) * np.maximum(down, 0)
 
 
 def ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """[N, M] intersection over union of two sets of xyxy boxes."""
     shared = intersections(first, second)
     return shared / (areas(first)[:, None] + areas(second) - shared).clip(min=1e-9)
 
