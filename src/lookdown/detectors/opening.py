@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -13,12 +13,14 @@ import torch
 from numpy.typing import ArrayLike
 
 from lookdown.detectors.adapters import python, torchvision_zoo
+from lookdown.detectors.card import DetectorCard
 from lookdown.detectors.defended.detector import filters_of
 from lookdown.detectors.defended.loading import base_arguments, with_defence
 from lookdown.detectors.fast_copy import networks_in
 from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.protocols import Detector
 from lookdown.detectors.storage import load_detector, read_card
+from lookdown.detectors.traits import Traits, traits_of
 from lookdown.detectors.weights import made_by_ultralytics, weights_key
 from lookdown.errors import LookdownError
 from lookdown.runs.keys import file_key, key_of
@@ -35,13 +37,21 @@ class OpenDetector:
     name: str
     model: Detector
     device: torch.device
-    card: dict[str, Any] | None = None
+    card: DetectorCard | None = None
     """What `lookdown train` or `lookdown harden` stored with it."""
     file: Path | None = None
     source: str | None = None
     """DETECTOR as it was given. None for a Python object."""
     base: "OpenDetector | None" = None
     """What a defended detector's folder was built on."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.card, dict):  # For callers that have yet to move to DetectorCard.
+            self.card = DetectorCard(**self.card)
+
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.model)
 
     @cached_property
     def key(self) -> str:
@@ -54,8 +64,7 @@ class OpenDetector:
     @property
     def architecture(self) -> Architecture | None:
         """For one of our own models, defended or not."""
-        stored = self.card and self.card["architecture"]
-        return Architecture(**stored) if stored and stored["model"] else None
+        return self.card.architecture if self.card else None
 
     @property
     def opaque(self) -> bool:
@@ -77,7 +86,13 @@ class OpenDetector:
 
 
 def open_detector(
-    source: Any, device: torch.device, weights: Path | None = None, classes: Sequence[str] | None = None
+    source: Any,
+    device: torch.device,
+    weights: Path | None = None,
+    classes: Sequence[str] | None = None,
+    *,
+    trust_code: bool = False,
+    imgsz: int | Sequence[int] | None = None,
 ) -> OpenDetector:
     """`source` is DETECTOR as on the command line, or a Python object. `classes` names its labels."""
     if isinstance(source, OpenDetector):
@@ -93,6 +108,11 @@ def open_detector(
     for network in networks_in(opened.model):
         network.to(device)
     return opened
+
+
+def open_defence_of(original: OpenDetector, folder: Path) -> OpenDetector:
+    """Open a folder that was made from `original`, with the consent that was given for that."""
+    return open_detector(folder, original.device)
 
 
 def _open_named(
@@ -131,7 +151,7 @@ def _open_folder(name: str, device: torch.device, classes: Sequence[str] | None)
         model = with_defence(folder, record, base.model)
     else:
         model, _ = load_detector(folder)
-    return OpenDetector(name, _renamed(model, name, classes), device, card, base=base)
+    return OpenDetector(name, _renamed(model, name, classes), device, DetectorCard.read(folder), base=base)
 
 
 def _open_base(folder: Path, record: dict[str, Any], device: torch.device) -> OpenDetector:
@@ -166,5 +186,6 @@ def _renamed(model: Any, name: str | Path, classes: Sequence[str] | None) -> Any
             "Name each one, in the order of its labels."
         )
     if classes:
-        model.classes, model.unnamed = list(classes), False
+        model.classes = list(classes)
+        model.traits = replace(model.traits, unnamed=False)
     return model

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 from torch import Tensor
+from typing_extensions import TypedDict
 
 from lookdown import progress
 from lookdown.detectors.crops import Crops

@@ -45,14 +45,14 @@ def test_a_tuned_and_guarded_detector_opens_again_after_a_move(kind, tmp_path):
     (tmp_path / "origin").mkdir()
     base = open_detector(BASES[kind](tmp_path / "origin"), CPU)
     parts = {"tuned": nudged(base), "filter": _guard()}
-    save_defended(tmp_path / "a", base, **parts, patch_architecture=PATCH, threshold=0.2, seen=["b"], note=1)
+    save_defended(tmp_path / "a", base, **parts, patch_architecture=PATCH, threshold=0.2, seen=["b"])
     key = open_detector(tmp_path / "a", CPU).key
     if kind != "function":
         shutil.rmtree(tmp_path / "origin")
     opened = open_detector((tmp_path / "a").rename(tmp_path / "b"), CPU)
     assert_same(opened(IMAGES)[0], Defended(*parts.values()).predict(IMAGES)[0])
     assert (opened.key, opened.opaque, opened.model.classes) == (key, base.opaque, base.model.classes)
-    assert (opened.card["threshold"], opened.card["note"]) == (0.2, 1)
+    assert opened.card.threshold == 0.2
     assert opened.card["training"]["seen"] == (["a", "b"] if kind == "dense" else ["b"])
 
 

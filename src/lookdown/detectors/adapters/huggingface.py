@@ -18,6 +18,7 @@ from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.resizing import Fit, size_of, to_bytes
 from lookdown.detectors.adapters.selection import select
 from lookdown.detectors.protocols import Candidates
+from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.errors import LookdownError, import_extra
 from lookdown.scenes.detections import Detections
 
@@ -25,16 +26,16 @@ DETR_FAMILIES = ("detr", "yolos")
 RT_DETR_FAMILIES = ("rt_detr", "rt_detr_v2")
 
 
-class HuggingFaceDetector(nn.Module):
+class HuggingFaceDetector(OldTraitNames, nn.Module):
     def __init__(self, model: Any, processor: Any) -> None:
         super().__init__()
         self.model, self.processor = model, processor
         self.real_time = model.config.model_type in RT_DETR_FAMILIES
         self.classes = _class_names(model.config)
-        self.unnamed = self.classes == label_numbers(len(self.classes))
         size = processor.size
-        self.input_px = (
-            (size.shortest_edge or size.max_height or size.height) if processor.do_resize else None
+        self.traits = Traits(
+            input_px=(size.shortest_edge or size.max_height or size.height) if processor.do_resize else None,
+            unnamed=self.classes == label_numbers(len(self.classes)),
         )
         # Only the last decoder layer is deployed. A copy, since DETR's forward pass reads the flag too.
         self.loss_config = copy.deepcopy(model.config)

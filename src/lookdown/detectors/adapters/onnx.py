@@ -14,6 +14,7 @@ from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.resizing import Size, letterbox, size_of, stretch
 from lookdown.detectors.adapters.selection import best_class, select
 from lookdown.detectors.adapters.ultralytics import DETECTION_HEADS, NMS_IOU
+from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.errors import LookdownError, import_extra
 from lookdown.scenes.detections import Detections
 
@@ -87,7 +88,7 @@ class Graph:
         )
 
 
-class UltralyticsExport:
+class UltralyticsExport(OldTraitNames):
     def __init__(self, graph: Graph) -> None:
         if (
             graph.metadata.get("task") != "detect"
@@ -96,10 +97,11 @@ class UltralyticsExport:
             raise graph.unrecognised()
         self.graph = graph
         self.classes = graph.class_names()
-        self.unnamed = self.classes == label_numbers(len(self.classes))
         self.size = graph.fixed_size or tuple(graph.literal("imgsz"))
         self.stride = None if graph.fixed_size else graph.literal("stride")
-        self.input_px = max(self.size)
+        self.traits = Traits(
+            input_px=max(self.size), unnamed=self.classes == label_numbers(len(self.classes))
+        )
         # The raw head's last axis is its cells, which no real input size makes six.
         self.finished = graph.run(self._filled(torch.zeros(1, 3, *self.size)))[0].shape[-1] == 6
 
@@ -127,16 +129,16 @@ class UltralyticsExport:
         return best_class(box_convert(output[:4].T, "cxcywh", "xyxy"), output[4:].T)
 
 
-class TorchvisionExport:
+class TorchvisionExport(OldTraitNames):
     """Resizing, normalising and NMS are inside the graph."""
 
     def __init__(self, graph: Graph) -> None:
         if len(graph.outputs) != 3 or (len(graph.shape) == 4 and graph.shape[0] not in (1, None)):
             raise graph.unrecognised()
         self.graph = graph
-        self.unnamed = "names" not in graph.metadata
-        self.classes = label_numbers(UNNAMED_LABELS) if self.unnamed else graph.class_names()
-        self.input_px = max(graph.fixed_size) if graph.fixed_size else None
+        unnamed = "names" not in graph.metadata
+        self.classes = label_numbers(UNNAMED_LABELS) if unnamed else graph.class_names()
+        self.traits = Traits(input_px=max(graph.fixed_size) if graph.fixed_size else None, unnamed=unnamed)
         self._run(torch.zeros(3, *(graph.fixed_size or (256, 256))))  # Declared shapes are often unknown.
 
     def predict(self, images: Tensor) -> list[Detections]:

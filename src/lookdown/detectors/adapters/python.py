@@ -4,6 +4,7 @@ import importlib.util
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from lookdown.detectors.adapters.torchvision import FAMILIES, TorchvisionDetector
 from lookdown.detectors.fast_copy import frozen_copy, networks_in
 from lookdown.detectors.protocols import Candidates, Detector
+from lookdown.detectors.traits import OldTraitNames, traits_of
 from lookdown.errors import LookdownError
 from lookdown.scenes.detections import Detections
 
@@ -64,14 +66,14 @@ def _own_classes(model: Any) -> Sequence[str] | None:
     return getattr(model, "classes", None)
 
 
-class _Wrapped(nn.Module):
+class _Wrapped(OldTraitNames, nn.Module):
     """Checks and converts what the user's object returns."""
 
     def __init__(self, model: Any, name: str, classes: Sequence[str] | None, has_predict: bool) -> None:
         super().__init__()
-        self.name, self.unnamed, self._has_predict = name, classes is None, has_predict
+        self.name, self._has_predict = name, has_predict
         self.classes = list(map(str, classes)) if classes is not None else ["0"]
-        self.input_px, self.tile_px = getattr(model, "input_px", None), getattr(model, "tile_px", None)
+        self.traits = replace(traits_of(model), unnamed=classes is None, ours=False)
         # Registered as children, so that moving or copying this moves or copies them.
         self.networks = nn.ModuleList(networks_in(model))
         self.held = [model]

@@ -15,6 +15,7 @@ from torchvision.ops import MultiScaleRoIAlign
 from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR, Candidates
 from lookdown.detectors.rcnn_shortcuts import GatheredRoIAlign, SparseRPNHead
+from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.errors import LookdownError
 from lookdown.scenes.detections import Detections
 
@@ -28,15 +29,13 @@ def _label_count(model: Any) -> int:
     return head.num_columns if isinstance(model, SSD) else head.num_classes
 
 
-class TorchvisionDetector(nn.Module):
+class TorchvisionDetector(OldTraitNames, nn.Module):
     """Takes the model over, and lowers its score cut. Hand it a copy of a model that is the user's."""
-
-    safe_in_bfloat16 = True
 
     def __init__(self, model: Any, classes: Sequence[str] | None = None) -> None:
         super().__init__()
         self.model: Any = model
-        self.unnamed = classes is None
+        unnamed = classes is None
         count = _label_count(model)
         # Label 0 is the background of a softmax head. In the other heads it is a class, often left unused.
         self._first_label = int(isinstance(model, FasterRCNN | SSD) or len(classes or ()) == count - 1)
@@ -47,7 +46,8 @@ class TorchvisionDetector(nn.Module):
                 f"were given ({', '.join(classes)}). Name every class, in the order of the labels."
             )
         self.classes = list(classes[len(classes) - count + self._first_label :])
-        self.input_px: int | None = (model.transform.fixed_size or model.transform.min_size)[-1]
+        input_px = (model.transform.fixed_size or model.transform.min_size)[-1]
+        self.traits = Traits(input_px=input_px, unnamed=unnamed, safe_in_bfloat16=True)
         last_stage = model.roi_heads if isinstance(model, FasterRCNN) else model
         last_stage.score_thresh, last_stage.detections_per_img = SCORE_FLOOR, MAX_DETECTIONS
         if isinstance(model, FasterRCNN):

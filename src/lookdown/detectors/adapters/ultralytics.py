@@ -12,6 +12,7 @@ import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -26,6 +27,7 @@ from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.resizing import Fit, letterbox, size_of
 from lookdown.detectors.adapters.selection import best_class, every_class, select
 from lookdown.detectors.protocols import Candidates
+from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.detectors.weights import made_by_ultralytics
 from lookdown.errors import LookdownError, import_extra
 from lookdown.scenes.detections import Detections
@@ -34,28 +36,25 @@ NMS_IOU = 0.7
 DETECTION_HEADS = ("Detect", "v10Detect")
 
 
-class UltralyticsDetector(nn.Module):
+class UltralyticsDetector(OldTraitNames, nn.Module):
     """Runs the deployed branch of the head itself.
 
     The head's own forward pass caches anchors, decodes boxes in the network's precision and, in
     training, cuts the end-to-end branch off from the image.
     """
 
-    safe_in_bfloat16 = True
-    losses_by_image = False
-
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
         self.classes = [str(model.names[label]) for label in range(len(model.names))]
-        self.unnamed = self.classes == label_numbers(len(self.classes))
+        unnamed = self.classes == label_numbers(len(self.classes))
         self.end_to_end = bool(model.end2end)
         self.strides = [int(stride) for stride in model.stride]
         self.stride = max(*self.strides, 32)
         sides = np.broadcast_to(model.args.imgsz, 2)
         height, width = (math.ceil(side / self.stride) * self.stride for side in sides)
         self.size = height, width
-        self.input_px = max(self.size)
+        self.traits = Traits(input_px=max(self.size), unnamed=unnamed, safe_in_bfloat16=True)
 
     def predict(self, images: Tensor) -> list[Detections]:
         fit = self._fit(images)
@@ -81,7 +80,7 @@ class UltralyticsDetector(nn.Module):
         return dict(zip(names, terms / len(images), strict=True))
 
     def take_shortcuts(self) -> None:
-        self.losses_by_image, self.reaches = True, dict[Any, Any]()
+        self.traits, self.reaches = replace(self.traits, losses_by_image=True), dict[Any, Any]()
 
     def features(self, images: Tensor) -> dict[str, Any]:
         return self(self._fit(images).differentiable(images))

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.fast_copy import networks_in
 from lookdown.detectors.protocols import Candidates, Detector, Differentiable
+from lookdown.detectors.traits import OldTraitNames, traits_of
 from lookdown.scenes.detections import Detections
 
 
-class Defended(nn.Module):
+class Defended(OldTraitNames, nn.Module):
     """Filters images, then runs `base` on them. It is Differentiable exactly when `base` is."""
 
     def __new__(cls, base: Detector | None = None, filter: nn.Module | None = None) -> "Defended":
@@ -25,10 +26,8 @@ class Defended(nn.Module):
         if not isinstance(base, nn.Module):
             # Registered as children, so that moving or keying this reaches them.
             self.networks = nn.ModuleList(networks_in(base))
-        self.classes, self.unnamed = list(base.classes), getattr(base, "unnamed", False)
-        self.input_px, self.tile_px, self.context_px = (
-            getattr(base, name, None) for name in ("input_px", "tile_px", "context_px")
-        )
+        self.classes = list(base.classes)
+        self.traits = traits_of(base)
         self.training = getattr(base, "training", False)
 
     def predict(self, images: Tensor) -> Sequence[Detections]:

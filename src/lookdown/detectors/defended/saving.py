@@ -70,7 +70,11 @@ def _check_filter(filter: nn.Module | None, patch_architecture: Architecture | N
 def _inherited(
     base: OpenDetector, threshold: float, seen: Collection[str], facts: dict[str, Any]
 ) -> dict[str, Any]:
-    earlier = {name: value for name, value in (base.card or {}).items() if name not in _NOT_INHERITED}
+    earlier = {
+        name: value
+        for name, value in (base.card.as_json() if base.card else {}).items()
+        if name not in _NOT_INHERITED
+    }
     before, now = earlier.get("training", {}), facts.get("training", {})
     footprint = sorted({*seen, *before.get("seen", ()), *now.get("seen", ())})
     # A key of its own, or `train` would take the folder for the detector that it began as.

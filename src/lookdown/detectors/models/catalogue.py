@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -80,13 +81,16 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
             return yolt.Yolt(self.classes, self.crop_px, self.width, anchors).eval()
         if self.model == "faster-rcnn":
             detector: Any = faster_rcnn(self.classes)
-            detector.tile_px = self.crop_px
+            detector.traits = replace(detector.traits, tile_px=self.crop_px, ours=True)
             return detector
         assemble = Dense if self.model == "dense" else faster_rcnn_lite
         detector = assemble(self.classes, Trunk(self.trunk, pretrained), self.vehicle_px)
-        detector.tile_px = max(DEFAULT_TILE_PX, 6 * self.crop_px)
-        # How far a patch's effect reaches, near enough: attacks compute no more of an image than that.
-        detector.context_px = max(self.crop_px * 3 // 2, 96)
+        detector.traits = replace(
+            detector.traits,
+            tile_px=max(DEFAULT_TILE_PX, 6 * self.crop_px),
+            context_px=max(self.crop_px * 3 // 2, 96),
+            ours=True,
+        )
         return detector.eval()
 
 

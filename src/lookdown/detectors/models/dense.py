@@ -10,6 +10,7 @@ from torch.nn import functional
 from lookdown.detectors.models.suppression import detections_from
 from lookdown.detectors.models.trunk import STRIDE, Trunk, conv_block
 from lookdown.detectors.protocols import Candidates
+from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.runs.devices import to_device
 from lookdown.scenes.detections import Detections
 
@@ -17,8 +18,8 @@ IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BOX_WEIGHT = 5.0
 
 
-class Dense(nn.Module):
-    safe_in_bfloat16 = True
+class Dense(OldTraitNames, nn.Module):
+    traits = Traits(safe_in_bfloat16=True)
     mean: Tensor
     std: Tensor
     box_bias: Tensor

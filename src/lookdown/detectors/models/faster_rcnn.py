@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -74,6 +75,6 @@ def faster_rcnn_lite(classes: Sequence[str], trunk: Trunk, vehicle_px: float) ->
     # torchvision works the anchors' stride out by integer division, so sides must be multiples of it.
     model.transform = _AtOwnSize(0, 0, IMAGENET_MEAN, IMAGENET_STD, size_divisible=STRIDE)
     detector = _Lite(model, classes)
-    detector.input_px = None
+    detector.traits = replace(detector.traits, input_px=None)
     detector.register_buffer("box_bias", torch.zeros(4))
     return detector

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,8 @@ class Yolt(DarknetDetector):
     def __init__(self, classes: Sequence[str], crop_px: int, width: float, anchors: Anchors) -> None:
         side_px = STRIDE * math.ceil(crop_px / STRIDE)
         super().__init__(_cfg(side_px, width, anchors, len(classes)), classes, "yolt")
-        self.input_px, self.tile_px = None, side_px
+        self.side_px = side_px
+        self.traits = replace(self.traits, input_px=None, tile_px=side_px, ours=True)
         last: Any = self.network.layers[-2]
         torch.nn.init.normal_(last.conv.weight, std=0.01)
         last.conv.bias.data = torch.tensor([0, 0, 0, 0, -4.0] + [0] * len(classes)).repeat(len(anchors))
@@ -66,7 +68,7 @@ class Yolt(DarknetDetector):
 
     def _tiled(self, images: Tensor) -> tuple[list[Window], Tensor]:
         """The windows of one image, and the tiles of all: [B * windows, 3, side, side]."""
-        side, (height, width) = self.tile_px, map(int, images.shape[2:])
+        side, (height, width) = self.side_px, map(int, images.shape[2:])
         windows = tile_windows(width, height, side)
         tiles = torch.stack([images[..., w.y : w.y + w.height, w.x : w.x + w.width] for w in windows], 1)
         padding = 0, side - windows[0].width, 0, side - windows[0].height

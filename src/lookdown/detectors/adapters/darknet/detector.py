@@ -13,6 +13,7 @@ from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.resizing import Fit, darknet_letterbox, size_of, stretch
 from lookdown.detectors.adapters.selection import every_class, select
 from lookdown.detectors.protocols import Candidates
+from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.errors import LookdownError
 from lookdown.runs.atomic import write_bytes
 from lookdown.scenes.detections import Detections
@@ -22,10 +23,9 @@ REGION_NMS_IOU = 0.4
 YOLO_NMS_IOU = 0.45
 
 
-class DarknetDetector(nn.Module):
+class DarknetDetector(OldTraitNames, nn.Module):
     """Fresh weights, in train mode, for the text of a `.cfg`. `source` names that text in errors."""
 
-    safe_in_bfloat16 = True
     cross_entropies = False
 
     def __init__(self, cfg_text: str, classes: Sequence[str] | None = None, source: str = "cfg") -> None:
@@ -33,7 +33,6 @@ class DarknetDetector(nn.Module):
         self.cfg_text = cfg_text
         self.network = Network(cfg.parse(cfg_text, source))
         head = self.network.heads[0]
-        self.unnamed = classes is None
         self.classes = label_numbers(head.class_count) if classes is None else list(classes)
         if len(self.classes) != head.class_count:
             raise head.section.error(
@@ -42,7 +41,7 @@ class DarknetDetector(nn.Module):
                 "classes",
             )
         self.nms_iou = REGION_NMS_IOU if head.region else YOLO_NMS_IOU
-        self.input_px: int | None = max(self.network.size)
+        self.traits = Traits(input_px=max(self.network.size), unnamed=classes is None, safe_in_bfloat16=True)
 
     def predict(self, images: Tensor) -> list[Detections]:
         fit = self._fit(images)
