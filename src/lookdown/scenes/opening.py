@@ -105,10 +105,10 @@ def _read(name: str, format: str | None) -> Dataset:
             f"{name} has no images that go with {format} labels. Give the folder that holds both, "
             "or choose another --format."
         )
-    dataset = assemble(name, format, folder, labels)
+    dataset = assemble(Path(name).resolve().name, format, folder, labels)
     # A data.yaml describes a whole data set, splits and all.
     single_file = folder.only is not None and folder.only.suffix.lower() not in (".yaml", ".yml")
-    return replace(dataset, labelled=format != "images", single_file=single_file)
+    return replace(dataset, labelled=format != "images", single_file=single_file, path=name)
 
 
 def _recognise(name: str, folder: Folder) -> str:

@@ -1,0 +1,56 @@
+"""Marking and recognising the files that lookdown writes, so that they are never read back as data."""
+
+import os
+import re
+from pathlib import Path
+
+from PIL.PngImagePlugin import PngInfo
+
+JPEG_MARK = b"Made by lookdown"
+"""Save a JPEG file with `comment=JPEG_MARK`."""
+
+_HEAD_BYTES = 1024
+_PICTURE_MARKS = (
+    b"tEXtSoftware\0lookdown",  # Written by `png_mark`.
+    b"iTXtlookdown\0",  # A patch's placement and recipe.
+    JPEG_MARK,
+)
+_FOLDER_MARKERS = ("run.json", "detector.json")
+_STORED_RECORD = re.compile(rb'\s*\{\s*"format_version"\s*:')
+# Detections and footprints are lists. Labels have no score, and do not say whether they were estimated.
+_RESULT_LIST = re.compile(rb'\s*\[\s*(\]\s*$|\{\s*"image(_id)?"\s*:[^{}]*"(score|estimated)"\s*:)')
+
+
+def png_mark() -> PngInfo:
+    """Save a PNG file with `pnginfo=png_mark()`. More chunks can be added to it."""
+    chunks = PngInfo()
+    chunks.add_text("Software", "lookdown")
+    return chunks
+
+
+def is_own_picture(path: Path) -> bool:
+    """True for a patch, a print, a proof or a contact sheet."""
+    head = _head(path)
+    return any(mark in head for mark in _PICTURE_MARKS)
+
+
+def is_own_json(path: Path) -> bool:
+    """True for saved detections, footprints and stored records."""
+    head = _head(path)
+    return bool(_RESULT_LIST.match(head) or _STORED_RECORD.match(head))
+
+
+def is_own_folder(folder: Path) -> bool:
+    """True for a run folder, finished or not, and for a detector folder."""
+    return any(_STORED_RECORD.match(_head(folder / marker)) for marker in _FOLDER_MARKERS)
+
+
+def _head(path: Path) -> bytes:
+    """Empty for a file that cannot be read. That is for its reader to report."""
+    if not os.path.isfile(path):
+        return b""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(_HEAD_BYTES)
+    except OSError:
+        return b""
