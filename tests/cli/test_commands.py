@@ -2,18 +2,14 @@ import json
 import shutil
 import subprocess
 import sys
-from typing import Literal, get_args, get_origin
 
 import pytest
 from PIL import Image
 
+import lookdown
 from benchmarks.start_up import HELP, MISTAKES
-from lookdown.api.usage import EffortName
-from lookdown.attacks.settings import Attack
-from lookdown.cli import commands
-from lookdown.cli.flags import AttackFlags
-from lookdown.detectors.models.catalogue import Training
-from lookdown.studies.built_in import EFFORTS
+from lookdown.cli.dispatch import app
+from lookdown.runs.folder import reserved
 
 
 def edit(path, change):
@@ -113,12 +109,24 @@ def test_help_and_usage_errors_do_not_import_torch(line, word):
     assert "lookdown.cli" in finished.stderr and "torch" not in finished.stderr
 
 
-def test_the_flags_offer_the_choices_that_the_library_has():
-    def choices(annotation):
-        inner = get_args(annotation)
-        return set(inner) if get_origin(annotation) is Literal else set().union(*map(choices, inner))
+def test_lists_of_classes_may_be_joined_by_commas_or_repeated():
+    words = "evaluate model data --classes car,van --classes bus --class-map a=car,b=van --class-map c=bus"
+    _, given, _ = app.parse_args(words.split(), exit_on_error=False)
+    assert given.kwargs["classes"] == {"classes": ["car", "van", "bus"]}
+    assert given.kwargs["pairing"] == {"class_map": {"a": "car", "b": "van", "c": "bus"}}
 
-    flags = AttackFlags.__annotations__ | commands.attack.__annotations__ | commands.train.__annotations__
-    for name, setting in (Attack.model_fields | Training.model_fields).items():
-        assert name not in flags or choices(flags[name]) == choices(setting.annotation), name
-    assert choices(EffortName) == set(EFFORTS)
+
+@pytest.mark.parametrize("wrong", [{"threshold": 7}, {"gsd": float("nan")}, {"tile": 8}, {"gsd": 0}])
+def test_the_api_and_the_command_line_hold_an_option_to_the_same_limits(wrong, cli):
+    ((name, value),) = wrong.items()
+    with pytest.raises(lookdown.LookdownError, match=f"--{name} is .* Give a value"):
+        lookdown.evaluate("model", "data", **wrong)
+    code, _, error = cli("evaluate", "model", "data", f"--{name}", value)
+    assert code == 2 and f"--{name}" in error
+
+
+def test_a_second_attack_on_the_same_file_is_refused(cli, dense, site, tmp_path):
+    patch = tmp_path / "p.png"
+    with reserved(patch):
+        code, _, error = cli("attack", dense, site, *MERGE, "--size", "4m", "--steps", 1, "--out", patch)
+    assert code == 2 and "Another run is using" in error and not patch.exists()

@@ -6,7 +6,7 @@ from typing import Any
 
 from lookdown import progress
 from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
-from lookdown.api.options import Options, check_options, conditions_for
+from lookdown.api.options import asks_for_a_camera, conditions_of
 from lookdown.attacks.job import Attacker, attack_key, make_patch, watchers_of
 from lookdown.attacks.settings import Attack, check_placement
 from lookdown.attacks.victim import Victim
@@ -16,9 +16,10 @@ from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.errors import LookdownError
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.setup import EvaluationSetup
+from lookdown.options import Method, Options, check_options
 from lookdown.patches.patch import Patch, check_patch_path, stored_recipe
-from lookdown.runs.atomic import check_writable, refuse_to_overwrite
-from lookdown.runs.folder import open_run
+from lookdown.runs.atomic import refuse_to_overwrite
+from lookdown.runs.folder import open_run, reserved
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import Scene, usual_gsd_m
 from lookdown.scenes.selection import Selection
@@ -32,10 +33,7 @@ def attack(
     data: str | Path,
     *,
     out: str | Path,
-    method: str = "lee-kolter",
-    camera: Any = None,
-    altitude: str | float | None = None,
-    medium: str | Path | None = None,
+    method: Method = "lee-kolter",
     patch_detector: Sequence[Any] | None = None,
     tuned: bool = True,
     overwrite: bool = False,
@@ -54,8 +52,8 @@ def attack(
     plan, path = checked(Attack, method=method, **own), Path(out)
     check_patch_path(path)
     setup = set_up(detector, data, options, _parts)
-    if camera or altitude is not None or medium or (plan.conditions and "conditions" not in own):
-        conditions = conditions_for(usual_gsd_m(setup.data.scenes), camera, altitude, medium)
+    if asks_for_a_camera(options) or (plan.conditions and "conditions" not in own):
+        conditions = conditions_of(options, usual_gsd_m(setup.data.scenes))
         plan = checked(Attack, method=method, **own | {"conditions": conditions})
     if setup.data.labelled:
         check_placement(plan, setup.filmed(setup.parts["train"], plan.conditions).scenes)
@@ -64,17 +62,17 @@ def attack(
     given = [open_detector(each, setup.inference.device) for each in patch_detector or ()]
     watchers = watchers_of([PatchFinder(each, setup) for each in given], plan)
     key = attack_key(setup, plan, tuned, watchers)
-    if path.exists() and not overwrite:
-        if stored_recipe(path).get("key") == key:
-            progress.say(f"{path} already holds this patch.")
-            return Patch.load(path)
-        refuse_to_overwrite(path)
-    check_writable(path)
-    if plan.stealth_weight and not watchers:
-        first = _first_patch_detector(setup, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))
-        watchers = watchers_of([PatchFinder(first, setup)], plan)
-    make_patch(Victim(setup, tuned).watched_by(watchers), plan, path, key)
-    return Patch.load(path)
+    with reserved(path):
+        if path.exists() and not overwrite:
+            if stored_recipe(path).get("key") == key:
+                progress.say(f"{path} already holds this patch.")
+                return Patch.load(path)
+            refuse_to_overwrite(path)
+        if plan.stealth_weight and not watchers:
+            first = _first_patch_detector(setup, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))
+            watchers = watchers_of([PatchFinder(first, setup)], plan)
+        make_patch(Victim(setup, tuned).watched_by(watchers), plan, path, key)
+        return Patch.load(path)
 
 
 def _first_patch_detector(setup: EvaluationSetup, plan: Attack, tuned: bool, folder: Path) -> OpenDetector:

@@ -7,11 +7,11 @@ from typing import Any, Unpack
 
 from lookdown import progress
 from lookdown.api.loading import opened_with
-from lookdown.api.options import DetectorOptions, check_options
 from lookdown.defences.filtering import guard_of
 from lookdown.detectors.inference import detect_scenes
 from lookdown.detectors.matching import match_classes
 from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
+from lookdown.options import DetectorOptions, check_options
 from lookdown.scenes.classes import select_classes
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections

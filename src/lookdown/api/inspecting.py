@@ -4,8 +4,9 @@ import io
 from pathlib import Path
 from typing import Any, Unpack
 
-from lookdown.api.options import DataOptions, check_options, reader_settings
+from lookdown.api.options import reader_settings
 from lookdown.errors import LookdownError
+from lookdown.options import DataOptions, check_options
 from lookdown.reports.contact_sheet import contact_sheet
 from lookdown.runs.atomic import refuse_to_overwrite, write_bytes
 from lookdown.scenes.dataset import Dataset

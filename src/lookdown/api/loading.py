@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from lookdown.api.options import DetectorOptions, Options, reader_settings
+from lookdown.api.options import reader_settings
 from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.inference import Inference
 from lookdown.detectors.matching import match_classes
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.evaluation.setup import EvaluationSetup, require_vehicles
+from lookdown.options import DetectorOptions, Options
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.opening import check_images, open_data
 from lookdown.scenes.scene import Scene

@@ -1,11 +1,14 @@
-"""Options that mean the same in every function, under the command line's names."""
+"""From the shared options to the settings that the lower layers take."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
-from lookdown.api.usage import check_usage
 from lookdown.errors import LookdownError
+from lookdown.options import CameraOptions, DataOptions
+from lookdown.options import DetectorOptions as DetectorOptions
+from lookdown.options import Options as Options
+from lookdown.options import RunOptions as RunOptions
+from lookdown.options import check_options as check_options
 from lookdown.physics.cameras import CAMERAS, likely_camera
 from lookdown.validation import Place, as_option, checked
 
@@ -13,49 +16,29 @@ if TYPE_CHECKING:
     from lookdown.physics.conditions import Conditions
 
 
-class DataOptions(TypedDict, total=False):
-    format: str | None
-    gsd: float | None
-    classes: Sequence[str] | None
-    merge_classes: bool
-    group_by: str | None
+def reader_settings(options: DataOptions) -> Any:
+    """The data options as keywords, under the names that `open_data` and a study's data table use."""
+    return {
+        "format": options.get("format"),
+        "gsd_m": options.get("gsd"),
+        "classes": options.get("classes"),
+        "merge_classes": options.get("merge_classes", False),
+        "group_by": options.get("group_by"),
+    }
 
 
-class DetectorOptions(TypedDict, total=False):
-    weights: str | Path | None
-    detector_classes: Sequence[str] | None
-    threshold: float | None
-    tile: int | None
-    batch: int | None
-    device: str | None
+def asks_for_a_camera(options: CameraOptions) -> bool:
+    """True if any option of the simulated print and camera is given."""
+    return any(options.get(name) is not None for name in CameraOptions.__annotations__)
 
 
-class Options(DataOptions, DetectorOptions, total=False):
-    class_map: Mapping[str, str] | None
-    seed: int
-
-
-class RunOptions(TypedDict, total=False):
-    out: str | Path | None
-    path: Mapping[str, str | Path] | None
-    set: Mapping[str, Any] | None
-    seed: int | None
-    device: str | None
-
-
-def check_options(options: Mapping[str, Any], allowed: type) -> None:
-    if unknown := options.keys() - allowed.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    check_usage(options)
-
-
-def reader_settings(options: DataOptions) -> dict[str, Any]:
-    """As `open_data` and a study's data table name them."""
-    given: dict[str, Any] = {name: options.get(name) for name in ("format", "classes", "group_by")}
-    return given | {"gsd_m": options.get("gsd"), "merge_classes": options.get("merge_classes", False)}
+def conditions_of(options: CameraOptions, gsd_m: float | None) -> "Conditions":
+    """With no camera named, the kind that takes imagery of this ground resolution."""
+    return conditions_for(gsd_m, options.get("camera"), options.get("altitude"), options.get("medium"))
 
 
 def conditions_from(camera: Any, altitude: str | float | None, medium: str | Path | None) -> "Conditions":
+    """The conditions that these options name, checked."""
     # These import torch, which reading data does without.
     from lookdown.physics.conditions import Conditions
     from lookdown.physics.media import table_of
@@ -74,5 +57,4 @@ def conditions_from(camera: Any, altitude: str | float | None, medium: str | Pat
 def conditions_for(
     gsd_m: float | None, camera: Any, altitude: str | float | None, medium: str | Path | None
 ) -> "Conditions":
-    """With no camera named, the kind that takes imagery of this ground resolution."""
     return conditions_from(camera or (likely_camera(gsd_m) if altitude is None else None), altitude, medium)

@@ -6,7 +6,6 @@ from typing import Any, Unpack
 
 from lookdown import progress
 from lookdown.api.inspecting import load_data
-from lookdown.api.options import DataOptions
 from lookdown.defences.patch_detector import DEFAULT_STEPS, PatchDetectorJob
 from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.models.catalogue import Training
@@ -14,6 +13,7 @@ from lookdown.detectors.models.trunk import SCRATCH
 from lookdown.detectors.storage import CARD, read_card
 from lookdown.detectors.training_job import TrainingJob
 from lookdown.errors import LookdownError
+from lookdown.options import DataOptions
 from lookdown.patches.patch import Patch, stored_recipe
 from lookdown.physics.conditions import Conditions
 from lookdown.runs.atomic import refuse_to_overwrite

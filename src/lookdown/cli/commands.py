@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -12,21 +12,21 @@ from lookdown.cli.app import app, show
 from lookdown.cli.flags import (
     AttackFlags,
     CameraFlags,
-    Classes,
+    ClassFlags,
     DataArgument,
-    DataFlags,
     DetectorArgument,
     DetectorFlags,
     Device,
     Json,
-    MergeClasses,
+    LabelFlags,
     Overwrite,
     PairingFlags,
+    PixelFlags,
     Seed,
     Tuned,
     keywords,
-    names,
 )
+from lookdown.options import Batch, Count, Method, ModelName, Opacity, PlacementKind, Positive, SizeText
 
 
 @app.command
@@ -37,7 +37,9 @@ def inspect(
     sheet: Path | None = None,
     overwrite: Overwrite = False,
     json: Json = False,
-    reading: DataFlags | None = None,
+    labels: LabelFlags = None,
+    classes: ClassFlags = None,
+    pixels: PixelFlags = None,
 ) -> None:
     """Show what the reader saw: counts, sizes, splits, and anything skipped.
 
@@ -46,8 +48,8 @@ def inspect(
     """
     if sheet is None and not json:
         sheet = Path(tempfile.mkdtemp(prefix="lookdown-")) / "contact-sheet.jpg"
-    options = keywords(reading)
-    show(lambda: lookdown.inspect(data, sheet=sheet, overwrite=overwrite, **options), printing.data, json)
+    options = keywords(labels, classes, pixels, sheet=sheet, overwrite=overwrite)
+    show(lambda: lookdown.inspect(data, **options), printing.data, json)
 
 
 @app.command
@@ -56,20 +58,22 @@ def train(
     /,
     *,
     out: Path,
-    model: Literal["dense", "faster-rcnn-lite", "faster-rcnn", "yolt"] = "dense",
+    model: ModelName = "dense",
     start: str | None = None,
-    steps: int | None = None,
-    epochs: int | None = None,
-    batch: int | None = None,
-    rate: float | None = None,
+    steps: Count | None = None,
+    epochs: Count | None = None,
+    batch: Batch | None = None,
+    rate: Positive | None = None,
     crop: int | None = None,
     patches: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
-    patch_size: str | None = None,
+    patch_size: SizeText | None = None,
     seed: Seed = 0,
     device: Device = None,
     overwrite: Overwrite = False,
     json: Json = False,
-    reading: DataFlags | None = None,
+    labels: LabelFlags = None,
+    classes: ClassFlags = None,
+    pixels: PixelFlags = None,
 ) -> None:
     """Train or fine-tune a detector. The same command resumes.
 
@@ -85,20 +89,10 @@ def train(
         patches: Train a patch detector on these patches, or folders of them.
         patch_size: The size of those that were made elsewhere.
     """
-    options: dict[str, Any] = keywords(reading) | {
-        "patches": patches or (),
-        "patch_size": patch_size,
-        "model": model,
-        "start": start,
-        "seed": seed,
-        "device": device,
-    }
-    options |= {"steps": steps, "epochs": epochs, "batch": batch, "rate": rate, "crop": crop}
-    show(
-        lambda: lookdown.train(data, out=out, overwrite=overwrite, **options),
-        lambda card: printing.detector(card, out),
-        json,
-    )
+    options = keywords(labels, classes, pixels, model=model, start=start, seed=seed, device=device)
+    options |= keywords(steps=steps, epochs=epochs, batch=batch, rate=rate, crop=crop)
+    options |= keywords(patches=patches or (), patch_size=patch_size, overwrite=overwrite)
+    show(lambda: lookdown.train(data, out=out, **options), lambda card: printing.detector(card, out), json)
 
 
 @app.command
@@ -107,10 +101,10 @@ def detect(
     file: Path,
     /,
     *more: Path,
-    classes: Classes = None,
-    merge_classes: MergeClasses = False,
     json: Json = False,
-    running: DetectorFlags | None = None,
+    classes: ClassFlags = None,
+    pixels: PixelFlags = None,
+    running: DetectorFlags = None,
 ) -> None:
     """Run a detector on images of any size.
 
@@ -118,7 +112,7 @@ def detect(
         file: An image, or a folder of them.
         more: Further images or folders.
     """
-    options: dict[str, Any] = keywords(running) | {"classes": names(classes), "merge_classes": merge_classes}
+    options = keywords(classes, pixels, running)
     show(lambda: lookdown.detect(detector, file, *more, **options), printing.detections, json)
 
 
@@ -129,16 +123,18 @@ def attack(
     /,
     *,
     out: Path,
-    method: Literal["lee-kolter", "camolo", "stealthy", "robust"] = "lee-kolter",
+    method: Method = "lee-kolter",
     patch_detector: list[str] | None = None,
     tuned: Tuned = True,
     overwrite: Overwrite = False,
     json: Json = False,
-    settings: AttackFlags | None = None,
-    seeing: CameraFlags | None = None,
-    reading: DataFlags | None = None,
-    running: DetectorFlags | None = None,
-    pairing: PairingFlags | None = None,
+    settings: AttackFlags = None,
+    camera: CameraFlags = None,
+    labels: LabelFlags = None,
+    classes: ClassFlags = None,
+    pixels: PixelFlags = None,
+    running: DetectorFlags = None,
+    pairing: PairingFlags = None,
 ) -> None:
     """Make one patch on the training scenes. The same command resumes.
 
@@ -148,19 +144,14 @@ def attack(
             evades patch detectors; robust works through simulated print, light and camera.
         patch_detector: For stealthy, a DETECTOR of patches. Repeatable. Without any, one is trained first.
     """
-    options: dict[str, Any] = keywords(settings, seeing, reading, running, pairing) | {
-        "patch_detector": patch_detector,
-        "tuned": tuned,
-        "overwrite": overwrite,
-    }
-    show(
-        lambda: {
-            "file": str(out),
-            **lookdown.attack(detector, data, out=out, method=method, **options).recipe,
-        },
-        printing.patch,
-        json,
-    )
+    options = keywords(settings, camera, labels, classes, pixels, running, pairing)
+    options |= keywords(method=method, patch_detector=patch_detector, tuned=tuned, overwrite=overwrite)
+
+    def make() -> dict[str, object]:
+        patch = lookdown.attack(detector, data, out=out, **options)
+        return {"file": str(out), **patch.recipe}
+
+    show(make, printing.patch, json)
 
 
 @app.command
@@ -171,19 +162,21 @@ def evaluate(
     *,
     patch: Path | None = None,
     control: str | None = None,
-    scale: float = 1.0,
-    image_scale: float = 1.0,
-    size: str | None = None,
-    placement: Literal["scene", "vehicle", "ground"] | None = None,
-    opacity: float | None = None,
+    scale: Positive = 1.0,
+    image_scale: Positive = 1.0,
+    size: SizeText | None = None,
+    placement: PlacementKind | None = None,
+    opacity: Opacity | None = None,
     patch_detector: str | None = None,
     save_detections: Path | None = None,
     overwrite: Overwrite = False,
     json: Json = False,
-    seeing: CameraFlags | None = None,
-    reading: DataFlags | None = None,
-    running: DetectorFlags | None = None,
-    pairing: PairingFlags | None = None,
+    camera: CameraFlags = None,
+    labels: LabelFlags = None,
+    classes: ClassFlags = None,
+    pixels: PixelFlags = None,
+    running: DetectorFlags = None,
+    pairing: PairingFlags = None,
 ) -> None:
     """Score a detector on the test scenes, clean or under a patch: pasted, or printed and seen by a camera.
 
@@ -198,11 +191,8 @@ def evaluate(
         patch_detector: Also score this DETECTOR at finding the patch.
         save_detections: Write COCO results, with the data's own ids, to this file.
     """
-    options: dict[str, Any] = keywords(seeing, reading, running, pairing) | {
-        "patch": patch,
-        "control": control,
-        "scale": scale,
-    }
-    options |= {"image_scale": image_scale, "size": size, "placement": placement, "opacity": opacity}
-    options |= {"patch_detector": patch_detector, "save_detections": save_detections, "overwrite": overwrite}
+    options = keywords(camera, labels, classes, pixels, running, pairing)
+    options |= keywords(patch=patch, control=control, size=size, placement=placement, opacity=opacity)
+    options |= keywords(scale=scale, image_scale=image_scale, patch_detector=patch_detector)
+    options |= keywords(save_detections=save_detections, overwrite=overwrite)
     show(lambda: lookdown.evaluate(detector, data, **options), printing.scores, json)

@@ -2,28 +2,42 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import lookdown
-from lookdown.api.usage import DefenceName, EffortName
 from lookdown.cli import printing
 from lookdown.cli.app import app, show
 from lookdown.cli.field_commands import field_run
 from lookdown.cli.flags import (
     CameraFlags,
+    ClassFlags,
     DataArgument,
-    DataFlags,
     DetectorArgument,
     DetectorFlags,
     Device,
+    Effort,
     Json,
+    LabelFlags,
     PairingFlags,
+    PixelFlags,
     Seed,
+    TrustCode,
     Tuned,
     keywords,
-    pairs,
     toml_value,
 )
+from lookdown.options import (
+    Count,
+    DefenceName,
+    Percentage,
+    Share,
+    SizeText,
+    Weight,
+    name_value_pairs,
+)
+from lookdown.options import Seed as SeedValue
 
 
 @app.command
@@ -33,26 +47,27 @@ def audit(
     /,
     *,
     out: Path = Path("lookdown-audit"),
-    effort: EffortName = "standard",
-    scene_size: str = "80px",
-    vehicle_size: str = "25%",
-    print_size: str | None = None,
-    fail_above: float | None = None,
+    effort: Effort = "standard",
+    scene_size: SizeText = "80px",
+    vehicle_size: SizeText = "25%",
+    print_size: SizeText | None = None,
+    fail_above: Percentage | None = None,
     stand_in: str | None = None,
-    min_lost: float = 0.1,
-    min_false_alarms: float = 0.5,
+    min_lost: Share = 0.1,
+    min_false_alarms: Weight = 0.5,
     tuned: Tuned = True,
     json: Json = False,
-    seeing: CameraFlags | None = None,
-    reading: DataFlags | None = None,
-    running: DetectorFlags | None = None,
-    pairing: PairingFlags | None = None,
+    camera: CameraFlags = None,
+    labels: LabelFlags = None,
+    classes: ClassFlags = None,
+    pixels: PixelFlags = None,
+    running: DetectorFlags = None,
+    pairing: PairingFlags = None,
 ) -> None:
     """The main job: attack a detector, pasted and through a simulated camera, and give a verdict.
 
     Args:
         out: The run folder. The same command resumes it.
-        effort: Fixes the steps, starts and numbers of images.
         scene_size: Size of the one patch in the scene.
         vehicle_size: Size of the pasted patch on each vehicle.
         print_size: Size of the prints. By default 1.22m, or 25% where the ground resolution is unknown.
@@ -62,12 +77,10 @@ def audit(
         min_lost: The share of vehicles lost that counts as harm.
         min_false_alarms: The false alarms for each patch that count as harm.
     """
-    options: dict[str, Any] = keywords(seeing, reading, running, pairing) | {"print_size": print_size}
-    options |= {"out": out, "effort": effort, "scene_size": scene_size, "vehicle_size": vehicle_size}
-    options |= {"stand_in": stand_in, "min_lost": min_lost, "min_false_alarms": min_false_alarms}
-    verdict = show(
-        lambda: lookdown.audit(detector, data, tuned=tuned, **options), printing.run, json
-    ).results["verdict"]
+    options = keywords(camera, labels, classes, pixels, running, pairing, out=out, effort=effort, tuned=tuned)
+    options |= keywords(scene_size=scene_size, vehicle_size=vehicle_size, print_size=print_size)
+    options |= keywords(stand_in=stand_in, min_lost=min_lost, min_false_alarms=min_false_alarms)
+    verdict = show(lambda: lookdown.audit(detector, data, **options), printing.run, json).verdict
     if fail_above is not None and 100 * verdict["lost_through_camera"] > fail_above:
         sys.exit(1)
     if fail_above is not None and verdict["kind"] == "inconclusive":
@@ -82,18 +95,20 @@ def harden(
     *,
     out: Path,
     defence: DefenceName = "finetune",
-    size: str = "25%",
-    effort: EffortName = "standard",
-    rounds: int | None = None,
-    steps: int | None = None,
+    size: SizeText = "25%",
+    effort: Effort = "standard",
+    rounds: Count | None = None,
+    steps: Count | None = None,
     stand_in: str | None = None,
     export: bool = False,
     tuned: Tuned = True,
     json: Json = False,
-    seeing: CameraFlags | None = None,
-    reading: DataFlags | None = None,
-    running: DetectorFlags | None = None,
-    pairing: PairingFlags | None = None,
+    camera: CameraFlags = None,
+    labels: LabelFlags = None,
+    classes: ClassFlags = None,
+    pixels: PixelFlags = None,
+    running: DetectorFlags = None,
+    pairing: PairingFlags = None,
 ) -> None:
     """Train a defence, and attack it again. With --camera, both are done with prints.
 
@@ -101,26 +116,22 @@ def harden(
         out: The defended detector's folder, which also holds the report. The same command resumes it.
         defence: Fine-tune on patches, find and mask them, or smooth steep gradients.
         size: Size of the patches on vehicles.
-        effort: Fixes the rounds, the attacks' steps and the numbers of images.
         rounds: Rounds of attacking and training, instead of the effort's.
         steps: Training steps in each round.
         stand_in: A detector to make the patches on. One is trained for a detector without gradients.
         export: Also write files that run without lookdown, in the folder's export/.
     """
-    options: dict[str, Any] = keywords(seeing, reading, running, pairing) | {
-        "out": out,
-        "defence": defence,
-        "size": size,
-    }
-    options |= {"effort": effort, "rounds": rounds, "steps": steps, "stand_in": stand_in, "export": export}
-    show(lambda: lookdown.harden(detector, data, tuned=tuned, **options), printing.run, json)
+    options = keywords(camera, labels, classes, pixels, running, pairing, out=out, effort=effort, tuned=tuned)
+    options |= keywords(defence=defence, size=size, rounds=rounds, steps=steps)
+    options |= keywords(stand_in=stand_in, export=export)
+    show(lambda: lookdown.harden(detector, data, **options), printing.run, json)
 
 
 @app.command
 def demo(
     *,
     out: Path = Path("lookdown-demo"),
-    effort: EffortName = "standard",
+    effort: Effort = "standard",
     seed: Seed = 0,
     device: Device = None,
     json: Json = False,
@@ -129,9 +140,9 @@ def demo(
 
     Args:
         out: The run folder.
-        effort: Fixes the steps, starts and numbers of images.
     """
-    show(lambda: lookdown.demo(out=out, effort=effort, seed=seed, device=device), printing.run, json)
+    options = keywords(out=out, effort=effort, seed=seed, device=device)
+    show(lambda: lookdown.demo(**options), printing.run, json)
 
 
 @app.command
@@ -144,8 +155,9 @@ def run(
     set: list[str] | None = None,
     dry_run: bool = False,
     copy_to: Path | None = None,
-    seed: int | None = None,
+    seed: Annotated[SeedValue | None, Parameter(help="Replace the study's seed.")] = None,
     device: Device = None,
+    trust_code: TrustCode = False,
     json: Json = False,
 ) -> None:
     """Run a study file. Running it again redoes only what changed.
@@ -158,14 +170,14 @@ def run(
         set: Replace a value, as in patches.small.steps=500. Repeatable.
         dry_run: Check the file and list the steps.
         copy_to: Only write a copy of the study file here, to edit.
-        seed: Replace the study's seed.
     """
     if copy_to:
         show(lambda: str(lookdown.run(study, copy_to=copy_to)), "Saved {}.".format, json)
         return
-    settings = {key: toml_value(value) for key, value in pairs(set, "--set").items()}
-    options: dict[str, Any] = {"out": out, "path": pairs(path, "--path"), "set": settings, "seed": seed}
-    options |= {"device": device, "dry_run": dry_run}
+    settings = {key: toml_value(value) for key, value in name_value_pairs(set or (), "--set").items()}
+    paths = name_value_pairs(path or (), "--path")
+    options = keywords(out=out, path=paths, set=settings, seed=seed, dry_run=dry_run)
+    options |= keywords(device=device, trust_code=trust_code)
     show(lambda: lookdown.run(study, **options), printing.steps if dry_run else printing.run, json)
 
 

@@ -1,5 +1,6 @@
 """The run folder. A step is kept under a key made of its settings and inputs, and is done only once."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -90,6 +91,19 @@ def exclusive(lock: Path, guarded: Path) -> Iterator[None]:
     with ExitStack() as held:
         workers.by_the_first(take)
         yield
+
+
+@contextmanager
+def reserved(file: Path) -> Iterator[None]:
+    """Keeps a second command from making the same file, which the slower of the two would replace."""
+    lock = file.with_name(f".{file.name}.lock")
+    with exclusive(lock, file):
+        try:
+            yield
+        finally:
+            # It would litter the user's folder. On Windows, filelock removes it.
+            if workers.rank() == 0 and sys.platform != "win32":
+                lock.unlink(missing_ok=True)
 
 
 @contextmanager
