@@ -19,7 +19,7 @@ EffortName = Literal["quick", "standard", "thorough"]
 DefenceName = Literal["finetune", "guard", "smoothing"]
 ModelName = Literal["dense", "faster-rcnn-lite", "faster-rcnn", "yolt"]
 Method = Literal["lee-kolter", "camolo", "stealthy", "robust"]
-PlacementKind = Literal["scene", "vehicle", "ground"]
+PlacementKind = Literal["scene", "vehicle", "ground", "strips"]
 ScoreKind = Literal["objectness", "class", "product"]
 ScoreOf = Literal["image", "vehicle"]
 Schedule = Literal["constant", "cosine", "plateau"]
@@ -93,7 +93,7 @@ class LabelOptions(TypedDict, total=False):
     """How a data set is read."""
 
     format: str | None
-    """Settle an ambiguity: coco, yolo, voc, xview, cowc, cowc-m, visdrone, dota or images."""
+    """Settle an ambiguity: coco, yolo, voc, xview, cowc, cowc-m, visdrone, dota, cvat, images and others."""
     gsd: Positive | None
     """Ground resolution, in metres a pixel."""
     group_by: str | None
@@ -153,7 +153,7 @@ class AttackOptions(TypedDict, total=False):
     start: str | None
     """noise, a colour's name, or a picture."""
     placement: PlacementKind | None
-    """scene (one patch at a fixed place), vehicle (one on each target) or ground (one beside each)."""
+    """scene (at a fixed place), vehicle (on each target), ground (beside each) or strips (round each)."""
     position_px: Annotated[tuple[int, int] | None, Parameter(name="--position")]
     """X and Y of a scene patch's top left corner."""
     opacity: Opacity | None

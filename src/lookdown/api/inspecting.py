@@ -11,6 +11,7 @@ from lookdown.reports.contact_sheet import contact_sheet
 from lookdown.runs.atomic import refuse_to_overwrite, write_bytes
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.opening import check_images, open_data
+from lookdown.scenes.own_output import JPEG_MARK, png_mark
 from lookdown.scenes.summary import summarise
 
 
@@ -37,6 +38,8 @@ def inspect(
     check_images(dataset.scenes)
     if sheet:
         picture = io.BytesIO()
-        contact_sheet(dataset).save(picture, kinds[Path(sheet).suffix.lower()], quality=90)
+        contact_sheet(dataset).save(
+            picture, kinds[Path(sheet).suffix.lower()], quality=90, pnginfo=png_mark(), comment=JPEG_MARK
+        )
         write_bytes(Path(sheet), picture.getvalue())
     return summarise(dataset) | {"sheet": sheet and str(sheet)}

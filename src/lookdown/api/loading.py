@@ -27,24 +27,35 @@ def load_detector(
     weights: str | Path | None = None,
     detector_classes: Sequence[str] | None = None,
     device: str | None = None,
+    imgsz: int | None = None,
+    trust_code: bool = False,
 ) -> OpenDetector:
     """Open DETECTOR, or wrap a Python object. The result is also a MAITE object-detection model."""
     return open_detector(
-        detector, choose_device(device), Path(weights) if weights else None, detector_classes
+        detector,
+        choose_device(device),
+        Path(weights) if weights else None,
+        detector_classes,
+        trust_code=trust_code,
+        imgsz=imgsz,
     )
 
 
 def opened_with(detector: Any, options: DetectorOptions) -> tuple[OpenDetector, Inference]:
+    """The detector as the options describe it, and how images are to reach it."""
     opened = load_detector(
         detector,
         weights=options.get("weights"),
         detector_classes=options.get("detector_classes"),
         device=options.get("device"),
+        imgsz=options.get("imgsz"),
+        trust_code=options.get("trust_code", False),
     )
     return opened, Inference(opened.device, options.get("batch"), options.get("tile"))
 
 
 def set_up(detector: Any, data: str | Path, options: Options, choose: Parts) -> EvaluationSetup:
+    """Open both, pair their classes, and check the scenes that `choose` picks."""
     dataset = open_data(data, **reader_settings(options))
     opened, inference = opened_with(detector, options)
     dataset, matched = match_classes(opened.model, opened.name, dataset, options.get("class_map") or {})

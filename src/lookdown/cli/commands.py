@@ -96,27 +96,6 @@ def train(
 
 
 @app.command
-def detect(
-    detector: DetectorArgument,
-    file: Path,
-    /,
-    *more: Path,
-    json: Json = False,
-    classes: ClassFlags = None,
-    pixels: PixelFlags = None,
-    running: DetectorFlags = None,
-) -> None:
-    """Run a detector on images of any size.
-
-    Args:
-        file: An image, or a folder of them.
-        more: Further images or folders.
-    """
-    options = keywords(classes, pixels, running)
-    show(lambda: lookdown.detect(detector, file, *more, **options), printing.detections, json)
-
-
-@app.command
 def attack(
     detector: DetectorArgument,
     data: DataArgument,

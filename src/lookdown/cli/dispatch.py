@@ -7,6 +7,7 @@ from cyclopts import CycloptsError
 
 # Importing these registers their commands.
 from lookdown.cli import commands as commands
+from lookdown.cli import detect_command as detect_command
 from lookdown.cli import field_commands as field_commands
 from lookdown.cli import study_commands as study_commands
 from lookdown.cli.app import app
