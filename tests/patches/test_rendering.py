@@ -31,7 +31,7 @@ def test_the_gradient_matches_finite_differences():
     images = noise(2, 3, 14, 16)
     placed = [poses([5.3, 6.1, 6.5, 4.2, 0.4], [8, 7, 5, 5, -1]), poses([15, 1, 7, 7, 0.2])]
     texture = noise(3, 4, 5, seed=1).requires_grad_()
-    assert torch.autograd.gradcheck(lambda t: render(images, t, placed, 0.7, lambda c: c * c), [texture])
+    assert torch.autograd.gradcheck(lambda t: render(images, t, placed, 0.7), [texture])
 
 
 @pytest.mark.parametrize("angle", [0, 0.3])

@@ -23,7 +23,7 @@ def print_at(centre, side, angle, blur=(0.6, 0.6), tilt=(0, 0), gain=1.0, shadow
 
 def brute_force(image, texture, poses):
     """Point samples 8 times finer, blurred by convolution, and averaged down. Also gives the coverage."""
-    (centre,), ((side, _),), (angle,), lighting = poses
+    (centre,), ((side, _),), (angle,), lighting = poses[:4]
     along = (torch.arange(image.shape[-1] * FINER) + 0.5) / FINER
     offsets = torch.stack(torch.meshgrid(along - centre[0], along - centre[1], indexing="xy"), -1).double()
     tilt = torch.tensor(lighting.tilt[0])

@@ -16,11 +16,9 @@ from lookdown.attacks.regularisers import median_filtered
 from lookdown.attacks.settings import Attack
 from lookdown.attacks.victim import Sample, Victim
 from lookdown.detectors.reach import gradient_within
-from lookdown.patches.rendering import Recolour, render
-from lookdown.patches.staging import reflectance
-from lookdown.physics.sensor import exposed, with_halved_colour
+from lookdown.formation.applying import apply
+from lookdown.formation.parameters import Parameters
 from lookdown.runs import workers
-from lookdown.runs.devices import to_device
 from lookdown.runs.seeding import seeded
 
 
@@ -36,7 +34,6 @@ def batch_loss(victim: Victim, attack: Attack, texture: Tensor, *seeds: int) -> 
         victim.draw(attack, np.random.default_rng((attack.seed, *seeds, n))) for n in range(attack.batch)
     ]
     drawn = median_filtered(texture, attack.median_px)
-    drawn = reflectance(drawn, attack.conditions) if attack.conditions else drawn
     laid, texture_grad = drawn.detach().requires_grad_(), torch.zeros_like(drawn)
     terms: dict[str, Tensor] = {}
     own = workers.own_share(batch)
@@ -65,12 +62,12 @@ def _terms(
     victim: Victim, attack: Attack, texture: Tensor, samples: list[Sample], batch: list[Sample]
 ) -> dict[str, Tensor]:
     """These samples' part of each of the batch's means."""
-    views, poses, clean, _ = zip(*samples, strict=True)
-    images = _pictures(victim.pixels(views), attack, texture, samples)
+    views, drawn, clean, _ = zip(*samples, strict=True)
+    images = apply(victim.pixels(views), texture[None], Parameters.join(drawn).trimmed())
     terms: dict[str, Tensor] = {}
     still = attack.placement == "scene" and not attack.translation and not attack.conditions
     reach = gradient_within(
-        victim.model, images, np.vstack([each.boxes for each in poses]) if still else None
+        victim.model, images, np.vstack([each.poses.boxes for each in samples]) if still else None
     )
     with victim.precision(victim.model), reach:
         if attack.detector_loss_weight:
@@ -83,6 +80,7 @@ def _terms(
             terms["score"] = score_sum(attack, victim.model, victim.counted, images, vehicles) / count
     for model, alarm in victim.patch_detectors if attack.stealth_weight else ():
         count = _scores_in(attack, [len(each.poses.angles) for each in batch]) * len(victim.patch_detectors)
+        poses = [each.poses for each in samples]
         with victim.precision(model):
             terms["stealth"] = (
                 terms.get("stealth", 0) + stealth_sum(attack, model, alarm, images, poses) / count
@@ -92,32 +90,6 @@ def _terms(
 
 def _scores_in(attack: Attack, boxes_in_each_image: list[int]) -> int:
     return len(boxes_in_each_image) if attack.score_of == "image" else max(sum(boxes_in_each_image), 1)
-
-
-def _pictures(images: Tensor, attack: Attack, texture: Tensor, samples: list[Sample]) -> Tensor:
-    if attack.contrast or attack.brightness or attack.noise:
-        return torch.cat(
-            [
-                render(image[None], texture, [each.poses], attack.opacity, _lighting(attack, each.rng))
-                for image, each in zip(images, samples, strict=True)
-            ]
-        )
-    images = render(images, texture, [each.poses for each in samples], attack.opacity)
-    if attack.conditions and attack.conditions.reaches("camera"):
-        return with_halved_colour(exposed(images, attack.conditions.camera, [each.rng for each in samples]))
-    return images
-
-
-def _lighting(attack: Attack, rng: np.random.Generator) -> Recolour:
-    def recolour(colours: Tensor) -> Tensor:
-        def within(limit: float, shape: tuple[int, ...]) -> Tensor:
-            return to_device(rng.uniform(-limit, limit, shape), colours)
-
-        each = (len(colours), 1, 1, 1)
-        lit = colours * (1 + within(attack.contrast, each)) + within(attack.brightness, each)
-        return (lit + within(attack.noise, colours.shape)).clamp(0, 1)
-
-    return recolour
 
 
 def _gradient(loss: Tensor, texture: Tensor) -> Tensor:

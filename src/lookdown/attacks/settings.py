@@ -19,6 +19,7 @@ from pydantic import (
 
 from lookdown.attacks.palettes import Palette
 from lookdown.errors import LookdownError
+from lookdown.formation.sampling import Formation, Variation
 from lookdown.patches.placement import Kind, Opacity, Placement, implied_kind
 from lookdown.patches.staging import check_prints
 from lookdown.physics.conditions import Conditions, Share
@@ -155,6 +156,18 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return Placement(
             kind=self.placement, size=self.size, position_px=self.position_px, opacity=self.opacity
         )
+
+    @property
+    def formation(self) -> Formation:
+        """How the attack's pictures are formed."""
+        variation = Variation(
+            rotation_deg=self.rotation_deg,
+            translation=self.translation,
+            brightness=self.brightness,
+            contrast=self.contrast,
+            noise=self.noise,
+        )
+        return Formation(self.placed, self.conditions, self.scale_range, variation)
 
 
 def check_placement(attack: Attack, scenes: list[Scene]) -> None:

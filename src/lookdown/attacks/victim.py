@@ -17,8 +17,8 @@ from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.errors import LookdownError
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.patches.placement import Poses, shaken
-from lookdown.patches.staging import staged
+from lookdown.formation.parameters import Parameters
+from lookdown.patches.placement import Poses
 from lookdown.runs.devices import to_device
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections
@@ -38,9 +38,14 @@ class Sample(NamedTuple):
     """One image of a step, with everything in its own coordinates."""
 
     view: Scene
-    poses: Poses
+    parameters: Parameters
     clean: Detections
     rng: np.random.Generator
+
+    @property
+    def poses(self) -> Poses:
+        """Where the patch's copies lie in the view."""
+        return self.parameters.poses()
 
 
 def _with_gradients(patch_detector: OpenDetector) -> Differentiable:
@@ -49,15 +54,6 @@ def _with_gradients(patch_detector: OpenDetector) -> Differentiable:
             f"The patch detector {patch_detector.name} gives no gradients, so it cannot be attacked."
         )
     return patch_detector.model
-
-
-def _poses(attack: Attack, scene: Scene, rng: np.random.Generator) -> Poses:
-    placement, scale = attack.placed, rng.uniform(*attack.scale_range)
-    if attack.conditions:
-        return staged(placement, scene, attack.conditions, rng, scale)
-    return shaken(
-        placement.poses(scene, scale), scene, placement, attack.rotation_deg, attack.translation, rng
-    )
 
 
 class Victim:
@@ -121,11 +117,12 @@ class Victim:
         for offset in range(len(scenes)):
             scene = scenes[(first + offset) % len(scenes)]
             clean = self._clean_predictions(scene) if attack.detector_loss_weight else Detections.empty()
-            poses = _poses(attack, scene, rng)
+            parameters = attack.formation.sample([scene], rng)
+            poses = parameters.poses()
             if len(poses.angles) and (len(clean) or not attack.detector_loss_weight):
                 window = self._window(attack, scene, poses, rng)
                 cropped = crop(replace(scene, truth=clean), window).truth if len(clean) else clean
-                return Sample(crop(scene, window), poses.within(*window), cropped, rng)
+                return Sample(crop(scene, window), parameters.within([window]), cropped, rng)
         raise LookdownError(
             f"{self.name} finds nothing in the training scenes at a score of {self._setup.threshold:g}, "
             "so it has no clean predictions to attack. Check that it suits the imagery, or lower --threshold."

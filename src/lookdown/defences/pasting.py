@@ -7,12 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lookdown.formation.applying import apply
+from lookdown.formation.parameters import Parameters
+from lookdown.formation.sampling import Formation, Variation
 from lookdown.patches.patch import Patch
-from lookdown.patches.placement import Poses, shaken
-from lookdown.patches.rendering import render
-from lookdown.patches.staging import reflectance, staged
 from lookdown.physics.conditions import Conditions
-from lookdown.physics.sensor import with_halved_colour
 from lookdown.runs.keys import key_of
 from lookdown.scenes.detections import Detections, intersections
 from lookdown.scenes.rasters import ArrayRaster, to_8_bit
@@ -54,19 +53,16 @@ class Pasting:
         scenes = [self._with_hosts(*pair, rng) for pair in zip(images, targets, strict=True)]
         # A host whose turn is past the last patch stays bare.
         turns = [rng.random(len(scene.truth)) * _PATCHES_A_BATCH // self.patched_share for scene in scenes]
-        pasted: list[list[np.ndarray]] = [[] for _ in scenes]
+        textures, parts = [], []
         for turn, index in enumerate(rng.integers(len(self.library), size=_PATCHES_A_BATCH)):
             patch = self._on_a_vehicle(self.library[index])
             hosts = [replace(s, truth=s.truth[each == turn]) for s, each in zip(scenes, turns, strict=True)]
-            poses = [self._poses(patch, scene, view, rng) for scene in hosts]
-            texture = _varied(patch.texture, rng)
-            images = render(
-                images, reflectance(texture, view) if view else texture, poses, patch.placement.opacity
-            )
-            for boxes, each in zip(pasted, poses, strict=True):
-                boxes.append(each.boxes)
-        images = with_halved_colour(images) if view and view.reaches("camera") else images
-        found = [Detections.of(boxes, np.zeros(len(boxes))) for boxes in map(np.vstack, pasted)]
+            parts.append(self._formation(patch, view, rng).sample(hosts, rng).showing(turn))
+            textures.append(_varied(patch.texture, rng))
+        parameters = Parameters.overlay(parts).trimmed()
+        images = apply(images, textures, parameters)
+        pasted = [parameters.poses(image).boxes for image in range(len(images))]
+        found = [Detections.of(boxes, np.zeros(len(boxes))) for boxes in pasted]
         return images, found if self.label_patches else targets
 
     def augmented(self, scene: Scene, rng: np.random.Generator) -> Scene:
@@ -94,14 +90,11 @@ class Pasting:
         hosts = Detections.join([vehicles, places[intersections(inner, vehicles.boxes).sum(1) == 0]])
         return Scene(0, "a training batch", "", _raster_of(image), hosts)
 
-    def _poses(self, patch: Patch, hosts: Scene, view: Conditions | None, rng: np.random.Generator) -> Poses:
-        scale = rng.uniform(*self.scale_range)
+    def _formation(self, patch: Patch, view: Conditions | None, rng: np.random.Generator) -> Formation:
         if view:
-            return staged(patch.placement, hosts, view, rng, scale)
-        rotation_deg = rng.choice([0, 0, 20, 180])
-        return shaken(
-            patch.placement.poses(hosts, scale), hosts, patch.placement, rotation_deg, _TRANSLATION, rng
-        )
+            return Formation(patch.placement, view, self.scale_range)
+        variation = Variation(rotation_deg=rng.choice([0, 0, 20, 180]), translation=_TRANSLATION)
+        return Formation(patch.placement, None, self.scale_range, variation)
 
 
 def usual_diagonal(scenes: Sequence[Scene]) -> tuple[float, float | None]:

@@ -7,22 +7,25 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from lookdown.detectors.inference import View
+from lookdown.formation.applying import apply
+from lookdown.formation.parameters import Parameters
+from lookdown.formation.sampling import Formation
 from lookdown.patches.controls import GroundCover
 from lookdown.patches.patch import Patch
 from lookdown.patches.placement import Poses
-from lookdown.patches.rendering import render
-from lookdown.patches.staging import check_prints, fitting, reflectance, staged
+from lookdown.patches.staging import check_prints
 from lookdown.physics.cameras import Camera
 from lookdown.physics.conditions import Conditions
-from lookdown.physics.sensor import compressed, exposed
+from lookdown.physics.sensor import draw_exposures
+from lookdown.runs.devices import to_device
 from lookdown.runs.keys import key_of
 from lookdown.scenes.scene import Scene, usual_gsd_m
 
-_LAYING, _RECORDING = 1, 2
+_LAYING = 1
+_RECORDING = 2
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Treatment:
 
     @property
     def unpatched(self) -> "Treatment":
-        """The same camera with the same luck, which the patch is compared with."""
+        """The same camera with the same exposures and noise, which the patch is compared with."""
         return replace(self, patch=None, scale=1.0)
 
     def check(self, scenes: Sequence[Scene]) -> float:
@@ -67,43 +70,51 @@ class Treatment:
             "patch_px": self.patch and self.patch.placement.median_px(scenes, self.scale),
         }
 
-    def poses(self, scene: Scene) -> Poses:
-        if self.patch is None:
-            return Poses(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
-        placement = self.patch.placement
-        if self.conditions:
-            return staged(placement, scene, self.conditions, self._rng(scene, _LAYING), self.scale)
-        poses = placement.poses(scene, self.scale)
-        return poses.only(fitting(placement, scene, self.scale)) if placement.kind == "ground" else poses
+    @property
+    def formation(self) -> Formation:
+        """How this treatment's pictures are formed."""
+        placement = self.patch.placement if self.patch else None
+        return Formation(placement, self.conditions, (self.scale, self.scale), real_jpeg=True)
 
-    def paint(self, images: Tensor, views: list[View]) -> Tensor:
+    def poses(self, scene: Scene) -> Poses:
+        """Where the patch's copies lie in a scene."""
+        return self.formation.poses(scene, self._rng(scene, _LAYING))
+
+    def parameters(self, scene: Scene) -> Parameters:
+        """All that is drawn for a scene. It is the same in any batch."""
+        parameters = self.formation.sample([scene], self._rng(scene, _LAYING))
+        if self._camera is None:
+            return parameters
+        # From a generator of its own, so that the scene is exposed alike with any patch and with none.
+        return replace(parameters, exposures=draw_exposures(self._camera, [self._rng(scene, _RECORDING)]))
+
+    def textures(self, scenes: Sequence[Scene]) -> list[Tensor]:
+        """The patch's one texture; or one for each scene, if it is a cover that is matched to the ground."""
         if isinstance(self.patch, GroundCover):
             lit = self.conditions is not None and self.conditions.reaches("light")
-            textures = [self.patch.texture_in(view.scene, lit) for view in views]
-            images = torch.cat(
-                [self._laid(images[[n]], textures[n], views[n : n + 1]) for n in range(len(views))]
-            )
-        elif self.patch:
-            images = self._laid(images, self.patch.texture, views)
-        if camera := self._camera:
-            rng = [self._rng(view.scene, _RECORDING, *view.window) for view in views]
-            images = compressed(exposed(images, camera, rng), camera)
-        return images
+            return [self.patch.texture_in(scene, lit) for scene in scenes]
+        return [self.patch.texture] if self.patch else []
 
-    def _laid(self, images: Tensor, texture: Tensor, views: list[View]) -> Tensor:
-        assert self.patch is not None
-        texture = reflectance(texture, self.conditions) if self.conditions else texture
-        poses = [_laid_out(self, view.scene).within(*view.window) for view in views]
-        return render(images, texture.to(images.device), poses, self.patch.placement.opacity)
+    def paint(self, images: Tensor, views: list[View]) -> Tensor:
+        """The pictures that the detector gets, from the bare `images` of these views."""
+        if self.patch is None and self._camera is None:
+            return images
+        scenes = [view.scene for view in views]
+        parameters = Parameters.join([_latest_parameters(self, scene) for scene in scenes])
+        parameters = parameters.within([view.window for view in views])
+        textures = [to_device(texture, images.device) for texture in self.textures(scenes)]
+        if len(textures) > 1:
+            parameters = parameters.showing(range(len(textures)))
+        return apply(images, textures, parameters.trimmed())
 
     @property
     def _camera(self) -> Camera | None:
         return self.conditions.camera if self.conditions and self.conditions.reaches("camera") else None
 
-    def _rng(self, scene: Scene, *purpose: int) -> np.random.Generator:
+    def _rng(self, scene: Scene, purpose: int) -> np.random.Generator:
         """It follows the scene's pixels, so every treatment of a scene has the same, in any batch."""
-        return np.random.default_rng([self.seed, zlib.crc32(scene.raster.fingerprint().encode()), *purpose])
+        return np.random.default_rng([self.seed, zlib.crc32(scene.raster.fingerprint().encode()), purpose])
 
 
 # The tiles of a large scene come one after another.
-_laid_out = lru_cache(maxsize=1)(Treatment.poses)
+_latest_parameters = lru_cache(maxsize=1)(Treatment.parameters)

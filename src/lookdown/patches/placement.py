@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from lookdown.errors import LookdownError
 from lookdown.physics.light import PrintLighting
+from lookdown.physics.tensors import map_columns
 from lookdown.scenes.detections import shares_inside
 from lookdown.scenes.scene import Scene
 from lookdown.units import Size
@@ -26,18 +27,25 @@ class Poses(NamedTuple):
     """[K, 2]: width and height in pixels."""
     angles: np.ndarray
     """[K], radians, clockwise as the image is seen."""
-    lighting: PrintLighting | None = None
+    lighting: PrintLighting[np.ndarray] | None = None
     """For prints. Without it, the copies are pasted digitally."""
+    targets: np.ndarray | None = None
+    """[K]: the row of the scene's truth that each copy belongs to, or -1 for a patch in the scene."""
+    bands: np.ndarray | None = None
+    """[K, 2]: the top and bottom of the part of the texture that each shows, from 0 to 1. None is all."""
+
+    @classmethod
+    def empty(cls) -> "Poses":
+        return cls(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
 
     @classmethod
     def join(cls, parts: Sequence["Poses"]) -> "Poses":
-        centres, sizes, angles, lightings = zip(*parts, strict=True)
-        lighting = lightings[0] and PrintLighting(*map(np.concatenate, zip(*lightings, strict=True)))
-        return cls(np.concatenate(centres), np.concatenate(sizes), np.concatenate(angles), lighting)
+        """All the copies of several sets of the same kind."""
+        return parts[0] if len(parts) == 1 else map_columns(lambda *columns: np.concatenate(columns), *parts)
 
     def only(self, keep: np.ndarray) -> "Poses":
-        lighting = self.lighting and PrintLighting(*(part[keep] for part in self.lighting))
-        return Poses(self.centres[keep], self.sizes[keep], self.angles[keep], lighting)
+        """The copies that a mask or an array of indices picks."""
+        return map_columns(lambda column: column[keep], self)
 
     @property
     def reach(self) -> np.ndarray:
@@ -48,13 +56,6 @@ class Poses(NamedTuple):
     @property
     def boxes(self) -> np.ndarray:
         return np.hstack([self.centres - self.reach, self.centres + self.reach])
-
-    def within(self, x: int, y: int, width: int, height: int) -> "Poses":
-        """The copies that touch a window, in its coordinates."""
-        blur_px = self.lighting.blur_px.max(initial=0) if self.lighting else 0
-        boxes = self.boxes + 3 * blur_px * np.array([-1, -1, 1, 1])
-        seen = (boxes[:, 2:] > (x, y)).all(1) & (boxes[:, :2] < (x + width, y + height)).all(1)
-        return self._replace(centres=self.centres - (x, y)).only(seen)
 
 
 class Placement(BaseModel, frozen=True, extra="forbid"):
@@ -71,7 +72,8 @@ class Placement(BaseModel, frozen=True, extra="forbid"):
             centres = _beside_vehicles(scene, sizes)
         else:
             centres = scene.truth.centres if self.kind == "vehicle" else self.position_px + sizes / 2
-        return Poses(centres.astype(float), sizes, np.zeros(len(sizes)))
+        targets = np.full(1, -1) if self.kind == "scene" else np.arange(len(sizes))
+        return Poses(centres.astype(float), sizes, np.zeros(len(sizes)), targets=targets)
 
     def median_px(self, scenes: Sequence[Scene], scale: float = 1.0) -> list[float]:
         """The median width and height at which the patch is drawn."""

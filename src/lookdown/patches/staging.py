@@ -40,7 +40,7 @@ def staged(
             centres=poses.centres.clip(poses.reach, (scene.width, scene.height) - poses.reach)
         )
     shift = rng.uniform(-1, 1, (count, 2)) * conditions.placement_error * footprints(scene)[:, :1]
-    return poses._replace(centres=poses.centres + shift).only(fitting(placement, scene, scale))
+    return poses._replace(centres=poses.centres + shift)
 
 
 def footprints(scene: Scene) -> np.ndarray:

@@ -3,6 +3,7 @@
 docs/simulation.md says where each number comes from.
 """
 
+import math
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -51,6 +52,10 @@ class Camera(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             raise ValueError(f"There is no camera {like}. {nearest(like, _PRESETS)}")
         own = {key: value for key, value in given.items() if key != "like"}
         return _PRESETS[like] | {"name": f"modified {like}"} | own
+
+    def blur_with_motion_px(self, share: float = 1.0) -> float:
+        """The blur along a smear that is this share of the longest, as one Gaussian of the same spread."""
+        return math.sqrt(self.blur_px**2 + (share * self.motion_px) ** 2 / 12)
 
     def gsd_m(self, altitude_m: float) -> float:
         return altitude_m * self.sensor_mm / (self.focal_mm * self.width_px)

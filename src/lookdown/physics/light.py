@@ -1,6 +1,6 @@
 """The light on a print, matched to the scene that it lies in. All of it is linear RGB."""
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lookdown.physics.conditions import Conditions
-from lookdown.runs.devices import to_device
+from lookdown.physics.tensors import constant
 from lookdown.scenes.chipping import window_around
 from lookdown.scenes.scene import Raster, Scene
 from lookdown.scenes.srgb import LUMINANCE, to_linear
@@ -16,10 +16,11 @@ from lookdown.scenes.srgb import LUMINANCE, to_linear
 _METERED_PX, _SAMPLES_ACROSS = 1024, 128
 _GROUND_REFLECTANCE, _BRIGHTEST_REFLECTANCE, _DARKEST_REFLECTANCE = 0.2, 0.85, 0.01
 _MOST_LIGHT, _MOST_AIRLIGHT = 1.1, 0.05
-_SKY = np.array([0.25, 0.28, 0.35])
+_SKY = (0.25, 0.28, 0.35)
 """The share of daylight that reaches a shadow."""
 _NO_EDGE = -10.0
 _EDGE_SHARPNESS = 8.0
+Array = TypeVar("Array", np.ndarray, Tensor)
 
 
 class Ambient(NamedTuple):
@@ -32,18 +33,18 @@ class Ambient(NamedTuple):
     ground: np.ndarray
 
 
-class PrintLighting(NamedTuple):
+class PrintLighting(NamedTuple, Generic[Array]):
     """How each of K prints is lit and seen. An edge is a line across the print, which spans -1 to 1."""
 
-    gain: np.ndarray
-    veil: np.ndarray
+    gain: Array
+    veil: Array
     """[K, 3]: a print shows reflectance times gain, plus veil."""
-    shadow_edge: np.ndarray
-    cover_edge: np.ndarray
+    shadow_edge: Array
+    cover_edge: Array
     """[K, 3]: a point (u, v) is beyond the edge where (u, v, 1) times this is positive."""
-    tilt: np.ndarray
+    tilt: Array
     """[K, 2]: an offset d in the picture is d + (d . tilt) tilt on the print."""
-    blur_px: np.ndarray
+    blur_px: Array
     """[K, 2]: the standard deviation along x and y."""
 
 
@@ -68,50 +69,73 @@ def ambient_of(scene: Scene) -> Ambient:
     return _metered[scene.raster]
 
 
+def draw_view(conditions: Conditions, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The tilt [2] and the blur [2] of one picture. They change from frame to frame, and a print does not."""
+    azimuth, slant, smear, axis = rng.random(4)
+    off_nadir = np.radians(slant * conditions.off_nadir_deg)
+    tilt = _direction(azimuth) * np.sqrt(1 / np.cos(off_nadir) - 1)
+    blur_px = np.zeros(2)
+    if conditions.reaches("camera"):
+        blur_px[:] = conditions.camera.blur_px
+        blur_px[round(axis)] = conditions.camera.blur_with_motion_px(smear)
+    return tilt, blur_px
+
+
 def draw_lighting(
     scene: Scene, count: int, conditions: Conditions, rng: np.random.Generator
-) -> PrintLighting:
-    """The same numbers are drawn at every stage, so that stages differ by nothing else."""
-    azimuth, slant, haze, smear, across = rng.random(5)
-    dust, glare, level, shadowed, covered, *edges = rng.random((9, count, 1))
-    tilt = _direction(azimuth) * np.sqrt(1 / np.cos(np.radians(slant * conditions.off_nadir_deg)) - 1)
-    gain, veil, blur = np.ones((count, 3)), np.zeros((count, 3)), np.zeros(2)
-    if conditions.reaches("light"):
+) -> PrintLighting[np.ndarray]:
+    """For `count` prints in a scene. Every stage draws the same numbers, so stages differ by nothing else."""
+    tilt, blur_px = draw_view(conditions, rng)
+    haze = rng.random()
+    dust, glare, level = rng.random((3, count, 1))
+    lit = conditions.reaches("light")
+    gain = np.ones((count, 3))
+    veil = np.zeros((count, 3))
+    if lit and count:
         white, airlight, ground = ambient_of(scene)
         # Dust and haze both draw a print towards the colour of the ground.
         clear = (1 - dust * conditions.dust) * (1 - haze * conditions.haze)
         gain = clear * white * (0.9 + 0.2 * level)
         veil = clear * (airlight + glare * conditions.glare * white) + (1 - clear) * ground
-    if conditions.reaches("camera"):
-        motion = np.array([across < 0.5, across >= 0.5]) * smear * conditions.camera.motion_px
-        blur = np.sqrt(conditions.camera.blur_px**2 + motion**2 / 12)
-    lit = conditions.reaches("light")
-    shadow = np.where(lit & (shadowed < conditions.shadow), 2 * edges[0] - 1, _NO_EDGE)
-    cover = np.where(lit & (covered < conditions.cover), edges[1] / 2 - 1, _NO_EDGE)
-    shadow_edge, cover_edge = (
-        np.hstack([_direction(t), at]) for t, at in ((edges[2], shadow), (edges[3], cover))
-    )
     return PrintLighting(
-        gain, veil, shadow_edge, cover_edge, np.tile(tilt, (count, 1)), np.tile(blur, (count, 1))
+        gain=gain,
+        veil=veil,
+        shadow_edge=_draw_edges(count, conditions.shadow if lit else 0, 1.0, rng),
+        cover_edge=_draw_edges(count, conditions.cover if lit else 0, 0.25, rng),
+        tilt=tilt[None].repeat(count, 0),
+        blur_px=blur_px[None].repeat(count, 0),
     )
+
+
+def _draw_edges(count: int, share: float, deepest: float, rng: np.random.Generator) -> np.ndarray:
+    """[count, 3]: an edge across `share` of the prints, which cuts off up to `deepest` of their width."""
+    crossed, depth, turns = rng.random((3, count, 1))
+    offset = np.where(crossed < share, 2 * depth * deepest - 1, _NO_EDGE)
+    return np.hstack([_direction(turns), offset])
 
 
 def _direction(turns: np.ndarray) -> np.ndarray:
     return np.hstack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
 
 
-def illuminate(layers: Tensor, points: Tensor, lighting: PrintLighting) -> Tensor:
-    """`layers` [K, 4, h, w] are reflectance times coverage, then coverage, at `points` [K, h, w, 2]."""
-    reflectance, coverage = layers.split([3, 1], 1)
+def illuminate(
+    reflectance: Tensor, coverage: Tensor, points: Tensor, lighting: PrintLighting[Tensor]
+) -> Tensor:
+    """[K, 4, h, w]: the light that leaves each cell of each print, and then how much of the cell it covers.
 
-    def per_copy(values: np.ndarray) -> Tensor:
-        return to_device(values, layers)[..., None, None]
+    `reflectance` [K, 3, h, w] is already multiplied by `coverage` [K, 1, h, w]. `points` [K, 2, h, w] are
+    the cells' places on their print.
+    """
 
-    def beyond(edge: np.ndarray) -> Tensor:
-        line = per_copy(edge)
-        distance = points[..., 0] * line[:, 0] + points[..., 1] * line[:, 1] + line[:, 2]
-        return (0.5 + _EDGE_SHARPNESS * distance).clamp(0, 1)[:, None]
+    def per_print(values: Tensor) -> Tensor:
+        return values.to(reflectance.dtype)[..., None, None]
 
-    light = per_copy(lighting.gain) * (1 - beyond(lighting.shadow_edge) * per_copy(1 - _SKY))
-    shown = torch.cat([reflectance * light + per_copy(lighting.veil) * coverage, coverage], 1)
-    return shown * (1 - beyond(lighting.cover_edge))
+    def beyond(edge: Tensor) -> Tensor:
+        along_u, along_v, offset = per_print(edge * _EDGE_SHARPNESS).split(1, 1)
+        return (points[:, :1] * along_u + points[:, 1:] * along_v + (offset + 0.5)).clamp(0, 1)
+
+    lost_in_shadow = 1 - constant(_SKY, reflectance)[:, None, None]
+    uncovered = 1 - beyond(lighting.cover_edge)
+    light = per_print(lighting.gain) * (1 - beyond(lighting.shadow_edge) * lost_in_shadow) * uncovered
+    coverage = coverage * uncovered
+    return torch.cat([(per_print(lighting.veil) * coverage).addcmul(reflectance, light), coverage], 1)

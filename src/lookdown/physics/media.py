@@ -12,7 +12,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.errors import LookdownError
-from lookdown.runs.devices import to_device
 from lookdown.scenes.srgb import to_linear, to_srgb
 from lookdown.validation import nearest
 
@@ -42,8 +41,14 @@ def printed(texture: Tensor, medium: str) -> Tensor:
     where = texture.flip(0).permute(1, 2, 0)[None, None] * 2 - 1
     # On the very edge it gives no gradient, and a saturated texel would never move again.
     where = where * (1 - 1e-5)
-    table = to_device(table_of(medium), texture)[None]
+    table = _on_device(table_of(medium), texture.device, texture.dtype)[None]
     return to_linear(functional.grid_sample(table, where, padding_mode="border", align_corners=True)[0, :, 0])
+
+
+@lru_cache(maxsize=8)
+def _on_device(table: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
+    with torch.inference_mode(False):
+        return table.to(device, dtype, copy=True)
 
 
 def table_of(medium: str) -> Tensor:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,39 +11,57 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.physics.cameras import Camera
+from lookdown.physics.tensors import NOISE_STARTS, constant, noise_series
 from lookdown.runs.devices import to_device
 from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.srgb import GAMMA, to_linear, to_srgb
 
 _LUMA = (0.299, 0.587, 0.114)
-_STARTS = 1 << 21
-_normals: dict[torch.device, Tensor] = {}
 _READ_NOISE = 0.002
 _SHOT_NOISE = 2.0
 """Times the root of the light, this is 1 in sRGB at middle grey."""
 
 
-def exposed(images: Tensor, camera: Camera, rngs: Sequence[np.random.Generator]) -> Tensor:
-    """`images` [B, 3, H, W], each with an exposure and noise from its own generator."""
+class Exposures(NamedTuple):
+    """What the sensor does to each of B pictures."""
+
+    gain: Tensor
+    """[B]: the light is multiplied by this."""
+    noise_start: Tensor
+    """[B]: where in the noise series the picture's noise is read from."""
+
+
+def draw_exposures(camera: Camera, rngs: Sequence[np.random.Generator]) -> Exposures:
+    """One exposure from each generator."""
     gains = [2 ** rng.uniform(-camera.exposure_stops, camera.exposure_stops) for rng in rngs]
-    gain = to_device(gains, images).view(-1, 1, 1, 1)
+    starts = [int(rng.integers(NOISE_STARTS)) for rng in rngs]
+    return Exposures(torch.tensor(gains), torch.tensor(starts))
+
+
+def exposed(images: Tensor, camera: Camera, rngs: Sequence[np.random.Generator]) -> Tensor:
+    """`recorded`, with each image's exposure drawn from its own generator."""
+    return recorded(images, camera, draw_exposures(camera, rngs))
+
+
+def recorded(images: Tensor, camera: Camera, exposures: Exposures) -> Tensor:
+    """`images` [B, 3, H, W] at their exposures, with the sensor's noise."""
+    gain = to_device(exposures.gain, images).view(-1, 1, 1, 1)
     light = to_linear(images.detach()) * gain
-    noise = torch.stack([_noise(images[0], rng) for rng in rngs])
+    noise = _noise(images, exposures.noise_start)
     light.addcmul_(noise, (light + _READ_NOISE).sqrt_(), value=_SHOT_NOISE * camera.noise)
-    recorded = to_srgb(light.clamp_(0, 1))
+    pictures = to_srgb(light.clamp_(0, 1))
     if not images.requires_grad:
-        return recorded
+        return pictures
     # On the curve's power law the slope is this constant, which spares a backward pass through both curves.
-    return recorded.addcmul(images - images.detach(), (1 - light).ceil_() * gain ** (1 / GAMMA))
+    unclipped = (1 - light).ceil_()
+    return pictures.addcmul(images - images.detach(), unclipped * gain ** (1 / GAMMA))
 
 
-def _noise(like: Tensor, rng: np.random.Generator) -> Tensor:
-    """A stretch of one long series, as drawing it anew costs a fifth of a small detector's pass."""
-    if len(series := _normals.get(like.device, like.new_empty(0))) < like.numel() + _STARTS:
-        # A longer series begins with the shorter one, so no result depends on what came before.
-        drawn = np.random.default_rng(0).standard_normal(like.numel() + _STARTS, np.float32)
-        series = _normals[like.device] = to_device(drawn, like.device)
-    return series.narrow(0, int(rng.integers(_STARTS)), like.numel()).view(like.shape)
+def _noise(images: Tensor, starts: Tensor) -> Tensor:
+    """Standard normal noise in the shape of `images`."""
+    length = images[0].numel()
+    stretches = noise_series(length, images.device).unfold(0, length, 1)
+    return stretches[starts].view(images.shape)
 
 
 def compressed(images: Tensor, camera: Camera) -> Tensor:
@@ -57,7 +76,7 @@ def compressed(images: Tensor, camera: Camera) -> Tensor:
 
 def with_halved_colour(images: Tensor) -> Tensor:
     """The part of JPEG that costs a patch most, with a gradient: colour is kept at half the resolution."""
-    luma = (images * to_device(_LUMA, images)[:, None, None]).sum(1, keepdim=True)
+    luma = (images * constant(_LUMA, images)[:, None, None]).sum(1, keepdim=True)
     colour = functional.avg_pool2d(images - luma, 2, ceil_mode=True)
     colour = functional.interpolate(colour, scale_factor=2.0, mode="bilinear")
     return (luma + colour[..., : images.shape[2], : images.shape[3]]).clamp(0, 1)
