@@ -30,7 +30,7 @@ def test_patches_go_on_and_off_vehicles_and_some_vehicles_stay_bare(view):
             assert image[:, int(y0) : int(y1) + 1, int(x0) : int(x1) + 1].max() > 0.9
         for x0, y0, x1, y1 in each.clipped(160, 128).boxes:
             image[:, int(y0) : int(y1) + 1, int(x0) : int(x1) + 1] = 0
-        assert image.max() < 0.01
+        assert image.max() < 0.03  # A turned corner spills a trace of light into the next pixel.
 
 
 @pytest.fixture(scope="module")
