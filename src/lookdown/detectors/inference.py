@@ -10,14 +10,19 @@ import torch
 from torch import Tensor
 
 from lookdown.detectors.protocols import Detector
+from lookdown.detectors.traits import traits_of
 from lookdown.runs import workers
 from lookdown.scenes.chipping import chips, tile_windows
-from lookdown.scenes.detections import Detections, areas, intersections
+from lookdown.scenes.detections import Detections
+from lookdown.scenes.overlaps import overlaps
 from lookdown.scenes.scene import Scene, Window
 
 WHOLE_UP_TO_PX = 4096
 DEFAULT_TILE_PX = 1024
-_SEAM_PX, _SCENES_A_CHUNK = 2, 16
+_SEAM_PX = 2
+_SAME_TARGET = 0.5
+_SCENES_A_CHUNK = 16
+_MAX_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,14 @@ class Inference:
 
     def tile_side(self, detector: Detector, scene: Scene) -> int | None:
         """None for a scene that goes in whole. A photograph does, if the detector resizes it as deployed."""
-        asked = self.tile_px or getattr(detector, "tile_px", None)
+        traits = traits_of(detector)
+        asked = self.tile_px or traits.tile_px
         if max(scene.width, scene.height) <= (asked or WHOLE_UP_TO_PX):
             return None
-        return asked or getattr(detector, "input_px", None) or DEFAULT_TILE_PX
+        return asked or traits.input_px or DEFAULT_TILE_PX
 
     def windows(self, detector: Detector, scene: Scene) -> list[Window]:
+        """The parts of a scene that the detector is shown, one at a time."""
         side = self.tile_side(detector, scene)
         return tile_windows(scene.width, scene.height, side) if side else [scene.window]
 
@@ -50,19 +57,24 @@ class Inference:
         return [chip for scene, side in sides for chip in (chips(scene, side) if side else [scene])]
 
     def batch_size(self, detector: Detector, window: Window) -> int:
+        """The batch that the user asked for, or else as many such windows as suit the device."""
         return self.batch or self.room_for(detector, window)
 
     def room_for(self, detector: Detector, window: Window, slack: int = 1) -> int:
+        """How many such windows suit the device at once. `slack` multiplies its budget of pixels."""
         # Past about this many pixels a CPU falls out of its cache and slows down.
         budget = 8_000_000 if self.device.type == "cuda" else 300_000
-        pixels = max(window.width * window.height, (getattr(detector, "input_px", None) or 0) ** 2)
-        return min(max(slack * budget // pixels, 1), 64)
+        pixels = max(window.width * window.height, (traits_of(detector).input_px or 0) ** 2)
+        return min(max(slack * budget // pixels, 1), _MAX_BATCH)
 
 
 class View(NamedTuple):
+    """One image of a batch: a whole scene, or a tile of one."""
+
     scene: Scene
     window: Window
     last: bool
+    """Whether it is the last of its scene."""
 
 
 Painter = Callable[[Tensor, list[View]], Tensor]
@@ -104,9 +116,10 @@ def detect_shared(
         for start in range(done // chunk * chunk, len(scenes), chunk * workers.count()):
             first = start + chunk * workers.rank()
             seen = detect_scenes(detector, scenes[first : first + chunk], inference, paint)
-            yield from (
-                seen if workers.count() == 1 else chain(*workers.gathered(list(seen), f"at image {start}"))
-            )
+            if workers.count() == 1:
+                yield from seen
+            else:
+                yield from chain(*workers.gathered(list(seen), f"at image {start}"))
 
     return islice(each(), done % chunk, None)
 
@@ -116,9 +129,8 @@ def _batches(detector: Detector, scenes: Iterable[Scene], inference: Inference) 
     for scene in scenes:
         windows = inference.windows(detector, scene)
         for window in windows:
-            if views and (
-                window[2:] != views[0].window[2:] or len(views) >= inference.batch_size(detector, window)
-            ):
+            full = len(views) >= inference.batch_size(detector, window)
+            if views and (full or not _same_size(window, views[0].window)):
                 yield views
                 views = []
             views.append(View(scene, window, window is windows[-1]))
@@ -126,26 +138,40 @@ def _batches(detector: Detector, scenes: Iterable[Scene], inference: Inference) 
         yield views
 
 
+def _same_size(first: Window, second: Window) -> bool:
+    return (first.width, first.height) == (second.width, second.height)
+
+
 def merge_tiles(tiles: list[tuple[Window, Detections]], whole: Window) -> Detections:
-    """Keep one box for a vehicle that several tiles saw, preferring a tile that saw all of it."""
-    parts = [found.shifted(window.x, window.y) for window, found in tiles]
-    frames = np.array([[w.x, w.y, w.x + w.width, w.y + w.height] for w, _ in tiles], np.float32)
-    inner_edges = frames != (0, 0, whole.width, whole.height)
-    cut = [
-        ((abs(part.boxes - frame) <= _SEAM_PX) & inner).any(1)
-        for part, frame, inner in zip(parts, frames, inner_edges, strict=True)
-    ]
-    keep = [np.ones(len(part), bool) for part in parts]
-    for first in range(len(parts)):
-        for second in np.flatnonzero(intersections(frames[first : first + 1], frames[:first])[0]):
-            a, b = parts[first], parts[second]
-            shared, a_area, b_area = intersections(a.boxes, b.boxes), areas(a.boxes)[:, None], areas(b.boxes)
-            a_cut, b_cut = cut[first][:, None], cut[second]
-            # A box cut by a seam is a piece of the whole one, however small their IoU.
-            union = np.where(a_cut | b_cut, np.minimum(a_area, b_area), a_area + b_area - shared)
-            same = (shared > 0.5 * union) & ((a.labels[:, None] == b.labels) | a_cut | b_cut)
-            # Halving, not dropping: a faint whole box must not remove a confident piece.
-            a_wins = (a.scores / (1 + cut[first]))[:, None] > b.scores / (1 + b_cut)
-            keep[first] &= ~(same & ~a_wins).any(1)
-            keep[second] &= ~(same & a_wins).any(0)
-    return Detections.join([part[kept] for part, kept in zip(parts, keep, strict=True)])
+    """Keep one box for a target that several tiles saw, preferring a tile that saw all of it."""
+    found = Detections.join([seen.shifted(window.x, window.y) for window, seen in tiles])
+    tile = np.repeat(np.arange(len(tiles)), [len(seen) for _, seen in tiles])
+    cut = np.concatenate([_cut_by_seam(seen, window, whole) for window, seen in tiles])
+
+    # Each pair comes up both ways round. The question is always whether `rival` removes `box`.
+    pairs = overlaps(found, found)
+    pairs = pairs[tile[pairs.first] != tile[pairs.second]]
+    # A box cut by a seam is a piece of the whole one, however small their IoU and whatever its class.
+    is_piece = pairs.shared_area > _SAME_TARGET * np.minimum(pairs.first_area, pairs.second_area)
+    is_twin = (pairs.ious > _SAME_TARGET) & (found.labels[pairs.first] == found.labels[pairs.second])
+    pairs = pairs[np.where(cut[pairs.first] | cut[pairs.second], is_piece, is_twin)]
+    pairs = pairs[np.argsort(-pairs.ious, kind="stable")]
+    box, rival = pairs.first, pairs.second
+
+    # Of a tile's whole boxes a rival stands only for the one that it fits best, so close neighbours survive.
+    fits_best = np.zeros(len(pairs), bool)
+    fits_best[np.unique(rival * len(tiles) + tile[box], return_index=True)[1]] = True
+    # Halving, not dropping: a faint whole box must not remove a confident piece.
+    strength = np.where(cut, found.scores / 2, found.scores)
+    rival_wins = (strength[rival] > strength[box]) | ((strength[rival] == strength[box]) & (rival < box))
+    keep = np.ones(len(found), bool)
+    keep[box[rival_wins & (fits_best | cut[box])]] = False
+    return found[keep]
+
+
+def _cut_by_seam(found: Detections, window: Window, whole: Window) -> np.ndarray:
+    """Which of a tile's boxes reach an edge of the tile that is not an edge of the scene."""
+    starts, sides = np.array([window.x, window.y]), np.array([window.width, window.height])
+    at_start = (found.boxes[:, :2] <= _SEAM_PX) & (starts > 0)
+    at_end = (found.boxes[:, 2:] >= sides - _SEAM_PX) & (starts + sides < (whole.width, whole.height))
+    return (at_start | at_end).any(1)

@@ -1,140 +1,213 @@
-"""COCO's twelve scores, and mAP and mAR under resampling. The only module that knows hotcoco."""
+"""COCO's twelve scores, and mAP and mAR under resampling.
 
-from collections.abc import Iterator, Sequence
+The rules are those of pycocotools, with two additions. Every detection counts, where it keeps only 100 of a
+class in an image, and a pair of oriented boxes is compared by its rotated IoU.
+"""
 
-import hotcoco
+from collections.abc import Sequence
+
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
+from lookdown.metrics.assignment import Pooled, match_greedily, pooled_detections
 from lookdown.scenes.detections import Detections, areas
-from lookdown.scenes.scene import ANY_CLASS, Scene
+from lookdown.scenes.scene import Scene
 
-NAMES = (
-    *("map", "map50", "map75", "map_small", "map_medium", "map_large"),
-    *("mar1", "mar10", "mar", "mar_small", "mar_medium", "mar_large"),
-)
+_IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+_IOU_50, _IOU_75 = 0, 5
 _RECALL_LEVELS = np.linspace(0, 1, 101)
-_CELLS_AT_ONCE = 1_000_000
-
-
-def _xywh(found: Detections) -> np.ndarray:
-    boxes = found.boxes.astype(np.float64)
-    return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-
-
-def _image_ids(parts: Sequence[Detections]) -> np.ndarray:
-    # Ids start at 1 throughout: COCO evaluators read an id of 0 as "no match".
-    return np.repeat(np.arange(1, len(parts) + 1), [len(part) for part in parts])
+# In square pixels: all, small, medium and large.
+_SIZE_RANGES = np.array([[0, 1e10], [0, 32**2], [32**2, 96**2], [96**2, 1e10]])
+_ALL, _SMALL, _MEDIUM, _LARGE = range(len(_SIZE_RANGES))
+_CELLS_AT_ONCE = 50_000
 
 
 class CocoScores:
     """Detections matched to the truth once, to be summarised or resampled."""
 
     def __init__(self, scenes: Sequence[Scene], found: Sequence[Detections], class_count: int) -> None:
-        crowds = [scene.ignored[scene.ignored.labels != ANY_CLASS] for scene in scenes]
-        truths = [scene.truth for scene in scenes]
-        boxes = Detections.join(truths + crowds)
-        stated = [areas(t.boxes) if t.outline_areas is None else t.outline_areas for t in truths + crowds]
-        self._truth = hotcoco.COCO.from_arrays(
-            [{"id": i + 1, "width": s.width, "height": s.height} for i, s in enumerate(scenes)],
-            [{"id": label + 1, "name": str(label)} for label in range(class_count)],
-            np.concatenate([_image_ids(truths), _image_ids(crowds)]),
-            boxes.labels + 1,
-            _xywh(boxes),
-            ids=np.arange(1, len(boxes) + 1),
-            area=np.concatenate(stated).astype(np.float64),
-            iscrowd=np.arange(len(boxes)) >= sum(map(len, truths)),
-        )
-        joined = Detections.join(found)
-        rows = np.column_stack([_image_ids(found), _xywh(joined), joined.scores, joined.labels + 1])
-        self._found = self._truth.load_res(rows)
+        detections = pooled_detections(scenes, found)
+        self._truth = Pooled.of([scene.truth for scene in scenes])
+        self._counted = _in_size_ranges(_truth_areas(scenes, self._truth.boxes))
+        """[truths, sizes]: whether a truth is of that size."""
+        crowds = Pooled.of([scene.ignored for scene in scenes])
+        self._hit, self._miss = _match(detections, self._truth, self._counted, crowds)
+        """[detections, sizes, thresholds]. A detection that is neither is ignored."""
+        self._images = detections.images
+        self._ranks = _ranks_in_image_and_class(detections, class_count)
+        best_first = np.argsort(-detections.boxes.scores, kind="stable")
+        labels = detections.boxes.labels[best_first]
+        self._by_class = {label: best_first[labels == label] for label in np.unique(self._truth.boxes.labels)}
+        """For each class that has truth, its detections, best first."""
 
     def summary(self) -> dict[str, float | None]:
-        """None where COCO gives -1, for a size of object that the truth does not have."""
-        evaluator = hotcoco.COCOeval(self._truth, self._found, "bbox")
-        evaluator.evaluate()
-        evaluator.accumulate()
-        evaluator.summary_lines()
-        return {name: None if v < 0 else float(v) for name, v in zip(NAMES, evaluator.stats, strict=True)}
+        """COCO's twelve scores. None where COCO gives -1, for a size that no target has."""
+        precision = [self._mean_precision(size) for size in range(len(_SIZE_RANGES))]
+        scores = {
+            "map": precision[_ALL].mean(),
+            "map50": precision[_ALL][_IOU_50],
+            "map75": precision[_ALL][_IOU_75],
+            "map_small": precision[_SMALL].mean(),
+            "map_medium": precision[_MEDIUM].mean(),
+            "map_large": precision[_LARGE].mean(),
+            "mar1": self._mean_recall(_ALL, best=1),
+            "mar10": self._mean_recall(_ALL, best=10),
+            "mar": self._mean_recall(_ALL),
+            "mar_small": self._mean_recall(_SMALL),
+            "mar_medium": self._mean_recall(_MEDIUM),
+            "mar_large": self._mean_recall(_LARGE),
+        }
+        return {name: None if np.isnan(score) else float(score) for name, score in scores.items()}
+
+    def _classes_of_size(self, size: int) -> list[tuple[np.ndarray, int]]:
+        """The ranked detections and the number of truths, for each class that has truth of that size."""
+        labels, counts = np.unique(self._truth.boxes.labels[self._counted[:, size]], return_counts=True)
+        return [(self._by_class[label], count) for label, count in zip(labels, counts, strict=True)]
+
+    def _mean_precision(self, size: int) -> np.ndarray:
+        """[thresholds]: average precision, as a mean over classes."""
+        by_class = []
+        for ranked, truth_count in self._classes_of_size(size):
+            hit, miss = self._hit[ranked, size], self._miss[ranked, size]
+            at_hits = hit.any(1)
+            hits, misses = hit[at_hits].cumsum(0), miss.cumsum(0, np.int32)[at_hits]
+            by_class.append(_average_precision(hits, misses, np.array(truth_count)))
+        return np.mean(by_class, axis=0) if by_class else np.full(len(_IOU_THRESHOLDS), np.nan)
+
+    def _mean_recall(self, size: int, best: float = np.inf) -> float:
+        """Over classes and thresholds, by the `best` detections of each class in each image."""
+        by_class = [
+            np.count_nonzero(self._hit[ranked[self._ranks[ranked] < best], size]) / truth_count
+            for ranked, truth_count in self._classes_of_size(size)
+        ]
+        return float(np.mean(by_class)) / len(_IOU_THRESHOLDS) if by_class else np.nan
 
     def resampled(self, weights: np.ndarray, source_of: np.ndarray) -> dict[str, np.ndarray]:
         """`map`, `map50` and `mar` for each row of `weights` [R, sources], the times a source is drawn.
 
-        Repeating image ids would not do: COCO evaluators count a repeated id once.
+        `source_of` gives each scene's source. The result equals that of scoring real copies of the scenes.
         """
-        totals, classes = np.zeros((2, 10, len(weights))), np.zeros(len(weights))
-        for image, matched, ignored, truth_image in self._ranked_by_class():
-            truths = (
-                weights @ np.bincount(source_of[truth_image], minlength=weights.shape[1]).astype(np.float32)
-            ).astype(float)
-            classes += truths > 0
-            rows_at_once = max(_CELLS_AT_ONCE // max(len(truth_image), 1), 16)
-            for start in range(0, len(weights), rows_at_once):
-                rows = slice(start, start + rows_at_once)
-                drawn = torch.tensor(weights[rows].T, dtype=torch.float32).contiguous()
-                totals[:, :, rows] += _precision_and_recall(
-                    drawn, source_of[image], matched, ignored, truths[rows]
-                )
-        precision, recall = totals / np.where(classes > 0, classes, np.nan)
-        return {"map": precision.mean(0), "map50": precision[0], "mar": recall.mean(0)}
-
-    def _ranked_by_class(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """Best score first: each detection's image, [10, N] matched and ignored; then each truth's image."""
-        evaluator = hotcoco.COCOeval(self._truth, self._found, "bbox")
-        evaluator.params.areaRng = [[0, 1e10]]
-        evaluator.params.areaRngLbl = ["all"]
-        evaluator.evaluate()
-        by_class: dict[int, list[dict]] = {}
-        for entry in filter(None, evaluator.eval_imgs):
-            by_class.setdefault(entry["category_id"], []).append(entry)
-        for entries in by_class.values():
-            images = np.array([entry["image_id"] - 1 for entry in entries])
-            order = np.argsort(-np.concatenate([entry["dtScores"] for entry in entries]), kind="stable")
-            matched, ignored = (
-                np.hstack([np.array(entry[name], bool).reshape(10, -1) for entry in entries])[:, order]
-                for name in ("dtMatches", "dtIgnore")
-            )
-            image = np.repeat(images, [len(entry["dtScores"]) for entry in entries])[order]
-            counted = [len(entry["gtIgnore"]) - sum(entry["gtIgnore"]) for entry in entries]
-            yield image, matched, ignored, np.repeat(images, counted)
+        draws = torch.tensor(weights.T, dtype=torch.float32).contiguous()
+        precision = np.zeros((len(_IOU_THRESHOLDS), len(weights)))
+        recall = np.zeros_like(precision)
+        class_counts = np.zeros(len(weights))
+        for label, ranked in self._by_class.items():
+            truth_sources = source_of[self._truth.images[self._truth.boxes.labels == label]]
+            truths = _running_totals(draws, truth_sources, np.array([len(truth_sources)]))[0].astype(float)
+            class_counts += truths > 0
+            sources = source_of[self._images[ranked]]
+            hit, miss = self._hit[ranked, _ALL].T, self._miss[ranked, _ALL].T
+            for level in np.flatnonzero(hit.any(1)):
+                scores = _resampled_curve(draws, sources, hit[level], miss[level], np.maximum(truths, 1))
+                precision[level] += scores[0]
+                recall[level] += scores[1]
+        class_counts[class_counts == 0] = np.nan
+        return {
+            "map": precision.mean(0) / class_counts,
+            "map50": precision[_IOU_50] / class_counts,
+            "mar": recall.mean(0) / class_counts,
+        }
 
 
-def _precision_and_recall(
-    weights: Tensor, source: np.ndarray, matched: np.ndarray, ignored: np.ndarray, truths: np.ndarray
-) -> np.ndarray:
-    """[2, 10, R]: COCO's 101-point average precision, and recall.
+def _truth_areas(scenes: Sequence[Scene], joined: Detections) -> np.ndarray:
+    """The area that the labels state, or else the box's."""
+    sizes = areas(joined.boxes)
+    start = 0
+    for scene in scenes:
+        if scene.truth.outline_areas is not None:
+            sizes[start : start + len(scene.truth)] = scene.truth.outline_areas
+        start += len(scene.truth)
+    return sizes
 
-    `weights` [sources, R] are the times that each is drawn, and `source` [N] is each ranked detection's.
+
+def _in_size_ranges(sizes: np.ndarray) -> np.ndarray:
+    return (sizes[:, None] >= _SIZE_RANGES[:, 0]) & (sizes[:, None] <= _SIZE_RANGES[:, 1])
+
+
+def _match(
+    detections: Pooled, truth: Pooled, counted: np.ndarray, crowds: Pooled
+) -> tuple[np.ndarray, np.ndarray]:
+    """Hits and misses, each [detections, sizes, thresholds].
+
+    A detection takes the free truth of the size in question that it fits best. Failing that, it is excused
+    by a crowd or by a free truth of another size, or by being of another size itself.
     """
-    result, needed = np.zeros((2, 10, len(truths))), _hits_needed(truths)
-    for level, (is_match, is_ignored) in enumerate(zip(matched, ignored, strict=True)):
-        # Precision only rises at a hit, so the curve is needed nowhere else.
-        ranked, hits = (
-            torch.from_numpy(source[~is_ignored]),
-            torch.from_numpy(is_match[~is_ignored]).nonzero()[:, 0],
-        )
-        if not len(hits):
-            continue
-        since_last_hit = functional.pad(hits + 1, (1, 0))
-        claimed = functional.embedding_bag(
-            ranked[: hits[-1] + 1], weights, since_last_hit, mode="sum", include_last_offset=True
-        )
-        true, claimed = (each.T.contiguous().cumsum_(1) for each in (weights[ranked[hits]], claimed))
-        # A zero at the end of each row stands for the recalls that are never reached.
-        precision = functional.pad(true / claimed.clamp_(min=1), (0, 1)).numpy()
-        reached = (
-            torch.searchsorted(true, needed).numpy() + np.arange(len(truths))[:, None] * precision.shape[1]
-        )
-        best = np.maximum.reduceat(precision.ravel(), reached.ravel()).reshape(reached.shape)
-        envelope = np.maximum.accumulate(best[:, ::-1], axis=1)
-        result[:, level] = envelope.mean(1, np.float64), true[:, -1].numpy() / np.maximum(truths, 1)
-    return result * (truths > 0)
+    on_truth, on_crowd = detections.overlaps_in_class(truth), detections.overlaps_in_class(crowds)
+    detection = np.concatenate([on_truth.first, on_crowd.first])
+    # A crowd excuses any number of detections, so each of its pairs stands for a truth of its own.
+    target = np.concatenate([on_truth.second, len(counted) + np.arange(len(on_crowd))])
+    fit = np.concatenate([on_truth.ious, on_crowd.shares_of_first])
+    counts = np.concatenate([counted[on_truth.second], np.zeros((len(on_crowd), len(_SIZE_RANGES)), bool)])
+
+    # Of two equal fits, pycocotools takes the later truth.
+    close = np.flatnonzero(fit >= _IOU_THRESHOLDS[0])
+    order = close[np.lexsort((-target[close], -fit[close], detection[close]))]
+    detection, target = detection[order], target[order]
+    fits = (fit[order, None] >= _IOU_THRESHOLDS)[:, None]
+    counts = counts[order, :, None]
+
+    # Every pair is offered twice: first to make a hit, and after all of those to make an excuse.
+    shape = len(_SIZE_RANGES), len(_IOU_THRESHOLDS)
+    offers = np.concatenate([fits & counts, fits & ~counts]).reshape(-1, shape[0] * shape[1])
+    taken = match_greedily(np.tile(detection, 2), np.tile(target, 2), offers)
+    as_hit, as_excuse = taken.reshape(2, len(order), *shape)
+
+    hit = np.zeros((len(detections.boxes), *shape), bool)
+    pair, size, level = np.nonzero(as_hit)
+    hit[detection[pair], size, level] = True
+    miss = _in_size_ranges(areas(detections.boxes.boxes.astype(np.float64)))[..., None] & ~hit
+    pair, size, level = np.nonzero(as_excuse)
+    miss[detection[pair], size, level] = False
+    return hit, miss
 
 
-def _hits_needed(truths: np.ndarray) -> Tensor:
-    """[R, 101]: the fewest hits that reach each recall, rounded as COCO's own division rounds."""
-    truths = np.maximum(truths, 1)[:, None]
-    fewest = np.round(_RECALL_LEVELS * truths)
-    return torch.tensor(fewest + (fewest / truths < _RECALL_LEVELS), dtype=torch.float32)
+def _ranks_in_image_and_class(detections: Pooled, class_count: int) -> np.ndarray:
+    """0 for the best detection of a class in an image, 1 for the next, and so on."""
+    groups = detections.images * class_count + detections.boxes.labels
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty(len(groups), int)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
+def _resampled_curve(
+    draws: torch.Tensor, sources: np.ndarray, hit: np.ndarray, miss: np.ndarray, truths: np.ndarray
+) -> np.ndarray:
+    """[2, R]: average precision and recall, for one class at one threshold.
+
+    `draws` [sources, R] are the times that each source is drawn. `sources`, `hit` and `miss` [N] describe the
+    ranked detections.
+    """
+    # Precision peaks at the end of each unbroken run of hits, so the curve is needed nowhere else.
+    misses_before = miss.cumsum()[hit]
+    hit_ends = np.append(np.flatnonzero(np.diff(misses_before)) + 1, len(misses_before))
+    miss_ends = misses_before[hit_ends - 1]
+    scores = np.empty((2, len(truths)))
+    at_once = max(_CELLS_AT_ONCE // len(hit_ends), 64)
+    for start in range(0, len(truths), at_once):
+        part = slice(start, start + at_once)
+        hits = _running_totals(draws[:, part], sources[hit], hit_ends)
+        misses = _running_totals(draws[:, part], sources[miss], miss_ends)
+        scores[:, part] = _average_precision(hits, misses, truths[part]), hits[-1] / truths[part]
+    return scores
+
+
+def _running_totals(draws: torch.Tensor, sources: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """[K, R]: how often the first `ends[k]` of some boxes, from these `sources`, are drawn in all."""
+    offsets = torch.from_numpy(np.append(0, ends))
+    boxes = torch.from_numpy(sources[: ends[-1]])
+    sums = functional.embedding_bag(boxes, draws.contiguous(), offsets, mode="sum", include_last_offset=True)
+    return sums.cumsum_(0).numpy()
+
+
+def _average_precision(hits: np.ndarray, misses: np.ndarray, truths: np.ndarray) -> np.ndarray:
+    """[C]: COCO's 101-point average precision of C curves, given their running totals [K, C] at K points."""
+    precision = hits / np.maximum(hits + misses, 1)
+    envelope = np.maximum.accumulate(precision[::-1], axis=0)[::-1]
+    recall = hits / truths
+    # The last level is settled by comparison, so that it rounds as in pycocotools.
+    nearest = (recall * 100 + 0.5).astype(np.intp)
+    levels_reached = nearest + (_RECALL_LEVELS[nearest] <= recall)
+    new_levels = np.diff(levels_reached, axis=0, prepend=0)
+    return (envelope * new_levels).sum(0) / len(_RECALL_LEVELS)

@@ -13,6 +13,7 @@ from lookdown.scenes.oriented import (
     scaled_oriented,
     upright_around,
     upright_as_oriented,
+    visible_parts,
 )
 
 
@@ -32,6 +33,8 @@ class Detections:
     """float32 [N, 5], for oriented boxes: the centre's x and y, the width and height in pixels, and the angle
     of the width's axis in radians, clockwise from the x axis as the image is seen. `boxes` still holds the
     upright box of each. A row of NaN marks a box that is only upright."""
+    unmerged_labels: np.ndarray | None = None
+    """[N], for truth whose classes were merged: indices into its data set's `original_classes`."""
 
     @classmethod
     def of(cls, boxes: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None) -> "Detections":
@@ -84,9 +87,14 @@ class Detections:
 
     def __getitem__(self, keep: Any) -> "Detections":
         """Select by mask, index array or slice."""
-        outline_areas = None if self.outline_areas is None else self.outline_areas[keep]
-        oriented = None if self.oriented is None else self.oriented[keep]
-        return Detections(self.boxes[keep], self.labels[keep], self.scores[keep], outline_areas, oriented)
+        return Detections(
+            self.boxes[keep],
+            self.labels[keep],
+            self.scores[keep],
+            None if self.outline_areas is None else self.outline_areas[keep],
+            None if self.oriented is None else self.oriented[keep],
+            None if self.unmerged_labels is None else self.unmerged_labels[keep],
+        )
 
     @property
     def sizes(self) -> np.ndarray:
@@ -155,6 +163,16 @@ class Detections:
         """Upright boxes cut to an image. Oriented boxes stay whole, since a cut one is no rectangle."""
         return replace(self, boxes=self.boxes.clip(0, np.array([width, height] * 2, np.float32)))
 
+    def cropped(self, width: float, height: float) -> "Detections":
+        """As `clipped`, but an oriented box also shrinks, at its own angle, to the part that is left."""
+        inside = self.clipped(width, height)
+        cut = self.is_oriented & (inside.boxes != self.boxes).any(1) & (areas(inside.boxes) > 0)
+        if self.oriented is None or not cut.any():
+            return inside
+        oriented = self.oriented.copy()
+        oriented[cut] = visible_parts(oriented[cut], width, height)
+        return replace(inside, oriented=oriented)
+
 
 def areas(boxes: np.ndarray) -> np.ndarray:
     """[N] areas of xyxy boxes."""
@@ -177,3 +195,18 @@ def ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def shares_inside(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """[N, M]: how much of each of the first boxes lies inside each of the second."""
     return intersections(first, second) / areas(first)[:, None].clip(min=1e-9)
+
+
+def covered_shares(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """[N]: how much of each xyxy box lies under the regions. Ground under two regions counts once."""
+    if not len(regions):
+        return np.zeros(len(boxes))
+    # The regions' edges cut the image into cells, each of which is wholly covered or wholly clear.
+    xs, ys = np.unique(regions[:, ::2]), np.unique(regions[:, 1::2])
+    in_column = (regions[:, 0:1] <= xs[:-1]) & (xs[1:] <= regions[:, 2:3])
+    in_row = (regions[:, 1:2] <= ys[:-1]) & (ys[1:] <= regions[:, 3:4])
+    covered = in_row.T @ in_column
+    boxes = boxes.astype(np.float64)
+    widths = np.diff(xs.clip(boxes[:, 0:1], boxes[:, 2:3]))
+    heights = np.diff(ys.clip(boxes[:, 1:2], boxes[:, 3:4]))
+    return ((heights @ covered) * widths).sum(1) / areas(boxes).clip(min=1e-9)

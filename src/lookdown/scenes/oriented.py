@@ -58,6 +58,18 @@ def scaled_oriented(oriented: np.ndarray, x: float, y: float) -> np.ndarray:
     return np.stack(columns, axis=1).astype(oriented.dtype)
 
 
+def visible_parts(oriented: np.ndarray, width: float, height: float) -> np.ndarray:
+    """Each box shrunk, at its own angle, to its part inside an image. One wholly outside is unchanged."""
+    import shapely
+
+    shrunk = oriented.copy()
+    parts = shapely.clip_by_rect(shapely.polygons(corners_of(oriented)), 0, 0, width, height)
+    for index in np.flatnonzero(shapely.area(parts) > 0):
+        points = shapely.get_coordinates(parts[index])
+        shrunk[index] = _smallest_along(points[None], oriented[None, index, 4:])[0]
+    return shrunk
+
+
 def minimum_rectangles(polygons: Sequence[ArrayLike] | np.ndarray) -> np.ndarray:
     """float32 [N, 5]: the oriented box of least area around each polygon, with the long side as its width.
 
