@@ -22,6 +22,7 @@ Method = Literal["lee-kolter", "camolo", "stealthy", "robust"]
 PlacementKind = Literal["scene", "vehicle", "ground", "strips"]
 ScoreKind = Literal["objectness", "class", "product"]
 ScoreOf = Literal["image", "vehicle"]
+Objective = Literal["score", "margin", "count", "wrong-class", "decoy"]
 Schedule = Literal["constant", "cosine", "plateau"]
 UpdateRule = Literal["sign", "adam"]
 
