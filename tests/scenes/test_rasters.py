@@ -72,11 +72,11 @@ def test_11_bit_images_share_one_scale(tmp_path, driver):
     first, second = open_rasters(paths)
     np.testing.assert_allclose(read(first), (bright / 2047).clip(max=1), atol=1e-6)
     np.testing.assert_allclose(read(second), (bright // 4 / 2047).clip(max=1), atol=1e-6)
-    assert second.fingerprint() != open_raster(paths[1]).fingerprint()
+    assert second.fingerprint() == open_raster(paths[1]).fingerprint()
 
 
 @pytest.mark.parametrize(
-    ("dtype", "nodata", "value", "white"), [("uint16", 65535, 900, 1023), ("float32", np.nan, 0.5, 1)]
+    ("dtype", "nodata", "value", "white"), [("uint16", 65535, 900, 2047), ("float32", np.nan, 0.5, 1)]
 )
 def test_no_data_is_black_and_does_not_set_the_scale(tmp_path, dtype, nodata, value, white):
     bands = np.full((3, 20, 20), value, dtype)
@@ -90,7 +90,9 @@ def test_colour_bands_are_found_among_many(tmp_path):
     path = write_bands(
         tmp_path / "a.tif", np.arange(5, dtype=np.uint8).reshape(5, 1, 1), photometric="minisblack"
     )
-    assert (read(open_raster(path)) * 255).round().ravel().tolist() == [0, 1, 2]
+    with pytest.raises(LookdownError, match=r"a.tif has 5 bands.*--bands"):
+        open_raster(path)
+    assert (read(open_raster(path, bands=[3, 2, 1])) * 255).round().ravel().tolist() == [2, 1, 0]
     with rasterio.open(path, "r+") as file:
         file.descriptions = "Coastal", "Blue", "Green", "Yellow", "Red"
     assert (read(open_raster(path)) * 255).round().ravel().tolist() == [4, 2, 1]

@@ -32,6 +32,10 @@ class CroppedRaster:
     width: int
     height: int
 
+    @property
+    def grey(self) -> bool:
+        return self.whole.grey
+
     def read(self, window: Window) -> np.ndarray:
         return self.whole.read(window._replace(x=window.x + self.x, y=window.y + self.y))
 

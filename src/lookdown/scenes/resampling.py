@@ -19,6 +19,10 @@ class ResampledRaster:
     width: int
     height: int
 
+    @property
+    def grey(self) -> bool:
+        return self.whole.grey
+
     def read(self, window: Window) -> np.ndarray:
         step_x, step_y = self.whole.width / self.width, self.whole.height / self.height
         x0, x1 = window.x * step_x, min((window.x + window.width) * step_x, self.whole.width)

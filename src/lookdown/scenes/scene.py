@@ -13,6 +13,8 @@ ANY_CLASS = -1
 
 
 class Window(NamedTuple):
+    """A rectangle of pixels, from its top left corner."""
+
     x: int
     y: int
     width: int
@@ -20,11 +22,17 @@ class Window(NamedTuple):
 
 
 class Raster(Protocol):
+    """A scene's pixels, wherever they are kept."""
+
     @property
     def width(self) -> int: ...
 
     @property
     def height(self) -> int: ...
+
+    @property
+    def grey(self) -> bool:
+        """Whether the picture was recorded in one channel. A part of a picture answers for the whole."""
 
     def read(self, window: Window) -> np.ndarray:
         """float32 RGB [3, height, width], 0 to 1, in a new array. The window lies inside the raster."""
@@ -35,6 +43,8 @@ class Raster(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """One picture of the ground, with its labels and what is known of how it was taken."""
+
     id: int | str
     """The data's own image id, as COCO results should give it."""
     name: str
@@ -49,6 +59,17 @@ class Scene:
     """The data's own word, where it has one: "train", "validation" or "test"."""
     offset_px: tuple[int, int] = (0, 0)
     """Where a chip lies in the image that has its id."""
+    view_angle_deg: float | None = None
+    """Degrees from straight down, where the file records the gimbal's pitch."""
+
+    def __repr__(self) -> str:
+        resolution = f", {self.gsd_m:.3g} m a pixel" if self.gsd_m else ""
+        return f"<Scene {self.name!r}: {self.width} x {self.height} px{resolution}, boxes: {len(self.truth)}>"
+
+    @property
+    def grey(self) -> bool:
+        """True for imagery recorded in one channel, also where it is stored as three equal ones."""
+        return self.raster.grey
 
     @property
     def width(self) -> int:
@@ -63,10 +84,11 @@ class Scene:
         return Window(0, 0, self.width, self.height)
 
     def read(self, window: Window | None = None) -> np.ndarray:
+        """float32 RGB [3, height, width], 0 to 1: the whole scene, or one window of it."""
         return self.raster.read(window or self.window)
 
 
 def usual_gsd_m(scenes: Sequence[Scene]) -> float | None:
-    """None unless every scene has a ground resolution."""
+    """The median ground resolution, or None unless every scene has one."""
     known = [scene.gsd_m for scene in scenes if scene.gsd_m]
     return float(np.median(known)) if len(known) == len(scenes) else None

@@ -22,7 +22,8 @@ class DecodedImages:
     @contextmanager
     def keeping_all(self) -> Iterator[None]:
         """For a loop that comes back to whole images."""
-        before, self._keeping_all = self._keeping_all, True
+        before = self._keeping_all
+        self._keeping_all = True
         try:
             yield
         finally:

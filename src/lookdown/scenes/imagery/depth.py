@@ -1,47 +1,94 @@
-"""One scale for all of a data set's images that have more than 8 bits."""
+"""Scaling images that have more than 8 bits. Each image's white level comes from that image alone."""
 
-import math
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
-from lookdown.scenes.imagery.stored import StoredImage
-from lookdown.scenes.scene import Window
+from lookdown.errors import LookdownError
 
-_SAMPLED_IMAGES = 16
-_SAMPLED_SIDE_PX = 256
+# Only depths that sensors commonly have, so that the dark and bright chips of one collection get one level.
+_USUAL_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 11, 12, 14, 16))
 _BRIGHT_PERCENTILE = 99.5
+_DARK_PERCENTILE = 5
+_MAX_REFLECTANCE = 2
+_MAX_SHARE_OF_WHITE_BELOW_ZERO = 0.1
+_USUAL_BRIGHT_FILLS = (32767, 65535)
+_HIGHEST_NEGATIVE_FILL = -999
 
 
-class DeepScale:
-    """Files say 16 bits for 11- or 12-bit data, so the depth in use is measured from the pixels."""
+@dataclass(frozen=True)
+class Levels:
+    """How one image's stored values become brightness."""
 
-    def __init__(self, images: list[StoredImage]) -> None:
-        self._images = sorted((image for image in images if image.deep), key=lambda image: image.path)
+    white: float
+    """The stored value that reads as 1."""
+    fills: tuple[float, ...] = ()
+    """Values that stand for missing data where all bands have them."""
 
-    @cached_property
-    def white(self) -> int:
-        """A whole number of bits, so that parts of one collection agree and hot pixels do not count."""
-        chosen = self._images[:: math.ceil(len(self._images) / _SAMPLED_IMAGES)]
-        values = np.concatenate([part for image in chosen for part in _sample(image)])
-        bright = float(np.percentile(values, _BRIGHT_PERCENTILE)) if len(values) else 255
-        if values.dtype.kind == "f" and bright < 2:  # Reflectance, which can overshoot 1.
-            return 1
-        return 2 ** max(math.ceil(bright).bit_length(), 8) - 1
-
-    def apply(self, samples: np.ndarray, nodata: float | None) -> np.ndarray:
-        """float32 from 0 to 1, and black where there is no data."""
-        return (np.where(_has_data(samples, nodata), samples, 0).astype(np.float32) / self.white).clip(0, 1)
+    def apply(self, samples: np.ndarray) -> np.ndarray:
+        """float32 [3, height, width] from 0 to 1, from [height, width, 3]. Missing data is black."""
+        kept = np.where(_has_data(samples, self.fills)[..., None], samples, 0).transpose(2, 0, 1)
+        return (kept.astype(np.float32, order="C") / np.float32(self.white)).clip(0, 1)
 
 
-def _has_data(samples: np.ndarray, nodata: float | None) -> np.ndarray:
-    """[height, width, 1]. One band at the no-data value is only a saturated colour."""
-    return np.isfinite(samples).all(axis=2, keepdims=True) & (samples != nodata).any(axis=2, keepdims=True)
+def measure_levels(name: object, samples: np.ndarray, nodata: float | None, white: float | None) -> Levels:
+    """The levels of an image, from [height, width, 3] samples that reach its edges.
+
+    Files say 16 bits for 11- or 12-bit data, so unless `white` is given it is measured from the samples.
+    """
+    declared = () if nodata is None else (nodata,)
+    fills = declared + _undeclared_fills(samples, declared)
+    values = samples[_has_data(samples, fills)]
+    levels = Levels(white or _white_level(values), fills)
+    if len(values):
+        _refuse_negative(name, values, levels.white)
+    return levels
 
 
-def _sample(image: StoredImage) -> list[np.ndarray]:
-    width, height = min(image.width, _SAMPLED_SIDE_PX), min(image.height, _SAMPLED_SIDE_PX)
-    lefts = np.unique(np.linspace(0, image.width - width, 5).astype(int)).tolist()
-    tops = np.unique(np.linspace(0, image.height - height, 5).astype(int)).tolist()
-    parts = (image.samples(Window(x, y, width, height))[::2, ::2] for y in tops for x in lefts)
-    return [part[_has_data(part, image.nodata) & (part > 0)] for part in parts]
+def _has_data(samples: np.ndarray, fills: tuple[float, ...]) -> np.ndarray:
+    """[height, width]. One band at a fill value is only a saturated colour."""
+    has_data = np.isfinite(samples).all(axis=2)
+    for fill in fills:
+        has_data &= (samples != fill).any(axis=2)
+    return has_data
+
+
+def _undeclared_fills(samples: np.ndarray, declared: tuple[float, ...]) -> tuple[float, ...]:
+    """Borders are often filled with a value far outside the picture's range, with no tag to say so."""
+    values = samples[_has_data(samples, declared)]
+    if not len(values):
+        return ()
+    lowest, highest = values.min().item(), values.max().item()
+    fills = (lowest,) if lowest <= _HIGHEST_NEGATIVE_FILL else ()
+    others = values[(values != highest).any(axis=1)]
+    white_without_highest = _white_level(others)
+    if white_without_highest >= _white_level(values):  # Hot pixels, or the picture's own white.
+        return fills
+    edges = np.concatenate([samples[0], samples[-1], samples[:, 0], samples[:, -1]])
+    # One more bit is not enough: that is a cloud at the sensor's own limit.
+    far_above = highest > 2 * white_without_highest + 1 and len(others) > 0
+    fills_an_edge = far_above and (edges == highest).all(axis=1).any()
+    if highest in _USUAL_BRIGHT_FILLS or fills_an_edge:
+        return (*fills, highest)
+    return fills
+
+
+def _white_level(values: np.ndarray) -> int:
+    """The lowest usual level that covers all but a few hot pixels."""
+    lit = values[values > 0]
+    bright = float(np.percentile(lit, _BRIGHT_PERCENTILE)) if len(lit) else 0
+    if values.dtype.kind == "f" and bright < _MAX_REFLECTANCE:
+        return 1
+    beyond_16_bits = 2 ** int(bright).bit_length() - 1
+    return next((level for level in _USUAL_WHITE_LEVELS if level >= bright), beyond_16_bits)
+
+
+def _refuse_negative(name: object, values: np.ndarray, white: float) -> None:
+    """Corrected reflectance dips a little below zero. Anything more is not brightness."""
+    dark, bright = np.percentile(values.astype(float), [_DARK_PERCENTILE, _BRIGHT_PERCENTILE])
+    if bright < 0 or dark < -_MAX_SHARE_OF_WHITE_BELOW_ZERO * white:
+        raise LookdownError(
+            f"{name} holds negative values ({dark:.3g} to {bright:.3g}), as decibels and normalised images "
+            "do, and they would read as black. Convert it to the picture that your detector sees, from 0 "
+            "upwards. For a file: gdal_translate -ot Byte -scale IN OUT.tif"
+        )
