@@ -53,6 +53,8 @@ class Dataset:
     """The names that were kept, as they stood before any merging."""
     asked_classes: list[str] = field(default_factory=list)
     """The names that the user chose to keep, if they chose."""
+    left_out_classes: dict[str, int] = field(default_factory=dict)
+    """The classes that were not kept, each with its number of boxes."""
     left_out_centres: dict[str, np.ndarray] = field(default_factory=dict)
     """By scene name, [N, 2] pixels: the centre of each box whose class was not kept."""
     single_file: bool = False
