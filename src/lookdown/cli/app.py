@@ -2,8 +2,8 @@
 
 import json as json_module
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from cyclopts import App, Parameter
@@ -21,7 +21,9 @@ app = App(
 )
 
 
-def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> Any:
+@contextmanager
+def working() -> Iterator[None]:
+    """The block in which a command does its work, with progress on standard error."""
     # Whatever a user's model prints must not get into the JSON.
     with (
         workers.sharing_work(),
@@ -29,7 +31,19 @@ def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) ->
         lookdown.show_progress(),
         redirect_stdout(sys.stderr),
     ):
-        result, speaks = work(), workers.rank() == 0
+        yield
+
+
+def show(work: Callable[[], Any], describe: Callable[[Any], str], json: bool) -> Any:
+    """Do the work, and print its result as JSON or as `describe` words it. Of several workers, one prints."""
+    with working():
+        result = work()
+        speaks = workers.rank() == 0
     if speaks:
-        print(json_module.dumps(getattr(result, "results", result)) if json else describe(result))
+        print(json_module.dumps(_as_json(result)) if json else describe(result))
     return result
+
+
+def _as_json(result: Any) -> Any:
+    """Every command returns JSON already, except those that return a `Run`."""
+    return result if isinstance(result, dict | list | str) else result.results
