@@ -1,19 +1,13 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from scipy import ndimage
 
-from lookdown import LookdownError
-from lookdown.detectors.inference import Inference, detect_scenes
-from lookdown.detectors.matching import match_classes
-from lookdown.scenes.classes import select_classes
-from lookdown.scenes.dataset import Dataset
+from lookdown.detectors.inference import Inference, detect_scenes, merge_tiles
+from lookdown.scenes.chipping import tile_windows
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
-from lookdown.scenes.scene import Scene
-from tests.miniatures import scene
+from lookdown.scenes.scene import Scene, Window
 
 CPU = torch.device("cpu")
 
@@ -57,51 +51,43 @@ def test_a_photograph_goes_in_whole_and_a_large_scene_in_tiles(width, seen):
     assert detector.shapes == {seen}
 
 
-class Fixed:
-    """Gives one box under each of its labels."""
-
-    def __init__(self, *classes):
-        self.classes = classes
-
-    def predict(self, images):
-        return [Detections.of([[0, 0, 9, 9]] * len(self.classes), range(len(self.classes)))]
-
-
-DATA = Dataset("cars", "coco", ["Car", "Truck"], [1, 2], [scene("a", [[0, 0, 9, 9]] * 2, [0, 1])])
-
-
-def pairs(detector, data=DATA, keep=None, merge=False, **class_map):
-    return match_classes(detector, "mine", select_classes(data, keep, merge), class_map)[1].pairs()
-
-
-def test_classes_match_by_name_in_any_case_and_order():
-    assert pairs(Fixed("person", "TRUCK", "car")) == [("TRUCK", "Truck"), ("car", "Car")]
-    assert pairs(Fixed("lorry", "car"), Lorry="truck") == [("lorry", "Truck"), ("car", "Car")]
-    assert pairs(Fixed("person", "car"), keep=["car"], merge=True) == [("car", "vehicle")]
-
-
-@pytest.mark.parametrize("classes", [("0", "1"), ("car", "lorry"), ("vehicle",)])
-def test_classes_are_never_guessed(classes):
-    with pytest.raises(LookdownError, match=r"mine .* cars: nothing matches .*Truck.*--class-map"):
-        pairs(Fixed(*classes))
-
-
-def test_merged_classes_give_one_box_for_one_vehicle():
-    _, merged = match_classes(Fixed("car", "lorry"), "mine", select_classes(DATA, None, True), {})
-    assert merged.predict(None)[0].labels.tolist() == [0]
-
-
-def test_a_general_detectors_other_classes_are_not_merged_into_vehicles():
-    general = Fixed("person", "kite", "car", "bus", "carrot")
-    assert [own for own, _ in pairs(general, merge=True)] == ["car", "bus"]
-    assert [own for own, _ in pairs(general, replace(DATA, labelled=False))] == ["car", "bus"]
-
-
 def test_one_large_scene_has_a_whole_data_set_tiled():
     scenes = [with_blobs(width, 100)[0] for width in (1920, 5000)]
     assert Inference(CPU).settled(Blobs(), scenes).tile_side(Blobs(), scenes[0]) == 640
 
 
-def test_unlabelled_data_takes_the_detectors_classes():
-    plain = replace(DATA, classes=[], category_ids=[], scenes=[scene("a", [], [])], labelled=False)
-    assert pairs(Fixed("person", "car"), plain, keep=["CAR"]) == [("car", "car")]
+def seen_in_tiles(truth, whole, side_px):
+    """What a perfect detector gives for each tile: the visible part of every target."""
+    tiles = []
+    for window in tile_windows(whole.width, whole.height, side_px):
+        inside = truth.shifted(-window.x, -window.y).cropped(window.width, window.height)
+        tiles.append((window, inside[(inside.sizes > 0).all(1)]))
+    return tiles
+
+
+@pytest.mark.parametrize("oriented", [False, True])
+def test_close_neighbours_survive_the_merging_of_tiles(oriented):
+    """Buses parked side by side at 45 degrees. Their upright boxes overlap by more than half."""
+    rng = np.random.default_rng(0)
+    centres = [
+        (x + 6 * bus, y - 6 * bus) for x in range(40, 900, 90) for y in range(60, 900, 90) for bus in range(4)
+    ]
+    rows = [[x, y, 60, 8, np.pi / 4] for x, y in centres]
+    truth = Detections.of_oriented(rows, [0] * len(rows), rng.uniform(0.6, 1, len(rows)))
+    truth = truth if oriented else truth.upright()
+    whole = Window(0, 0, 920, 920)
+    merged = merge_tiles(seen_in_tiles(truth, whole, 400), whole)
+    assert sorted(merged.centres.round().tolist()) == sorted(map(list, centres))
+    assert merged.is_oriented.all() == oriented
+
+
+def test_crossing_oriented_boxes_from_two_tiles_are_two_targets():
+    left, right = Window(0, 0, 200, 100), Window(100, 0, 200, 100)
+    tiles = [
+        (left, Detections.of_oriented([[150, 50, 60, 8, np.pi / 4]], [0])),
+        (right, Detections.of_oriented([[50, 50, 60, 8, -np.pi / 4]], [0])),
+    ]
+    assert len(merge_tiles(tiles, Window(0, 0, 300, 100))) == 2
+    assert (
+        len(merge_tiles([(window, found.upright()) for window, found in tiles], Window(0, 0, 300, 100))) == 1
+    )

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from lookdown.metrics.intervals import Resampling
-from lookdown.metrics.outcomes import Outcome, best_threshold, judge
+from lookdown.metrics.outcomes import Outcome, best_threshold, box_shapes, judge, judge_all
+from lookdown.results.pairing import BoxShapes
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import ANY_CLASS
 from tests.miniatures import scene
@@ -39,6 +40,41 @@ def test_hundreds_of_decoys_do_not_count_as_hiding():
 def test_detections_in_ignored_regions_are_not_false_alarms(label, alarms):
     with_region = replace(scene("a"), ignored=Detections.of([[0, 0, 50, 50]], [label]))
     assert judge(with_region, Detections.of(CARS[:1], [0]), 0.5).false_alarms.sum() == alarms
+
+
+def test_ground_under_two_ignored_regions_counts_once():
+    def false_alarms(regions):
+        masked = replace(scene("a"), ignored=Detections.of(regions, [ANY_CLASS] * 2))
+        return judge(masked, Detections.of(CARS[:1], [0]), 0.5).false_alarms.sum()
+
+    assert false_alarms([[0, 0, 6, 20], [0, 0, 7, 20]]) == 1
+    assert false_alarms([[0, 0, 6, 20], [14, 0, 20, 20]]) == 0
+
+
+def test_scenes_judged_together_do_not_share_boxes():
+    scenes = [scene("a", CARS[:1]), scene("b"), scene("c", CARS[:2])]
+    found = [Detections.empty(), Detections.of(CARS[:1], [0]), Detections.of(CARS[1:2], [0])]
+    judged = judge_all(scenes, found, 0.5)
+    assert [each.vehicles.tolist() for each in judged] == [
+        [Outcome.HIDDEN],
+        [],
+        [Outcome.HIDDEN, Outcome.FOUND],
+    ]
+    assert [each.false_alarms.tolist() for each in judged] == [[], [True], [False]]
+
+
+def test_a_box_at_the_wrong_heading_finds_its_target_only_when_scored_upright():
+    truth = Detections.of_oriented([[50, 30, 40, 16, np.pi / 4]], [0])
+    across = Detections.of_oriented([[50, 30, 40, 16, -np.pi / 4]], [0])
+    for labels, found, outcome, shapes in [
+        (truth, across, Outcome.DISTORTED, BoxShapes.ORIENTED),
+        (truth, across.upright(), Outcome.FOUND, BoxShapes.ONLY_LABELS_ORIENTED),
+        (truth.upright(), across, Outcome.FOUND, BoxShapes.ONLY_DETECTOR_ORIENTED),
+        (truth.upright(), across.upright(), Outcome.FOUND, BoxShapes.UPRIGHT),
+    ]:
+        labelled = replace(scene("a"), truth=labels)
+        assert judge(labelled, found, 0.5).vehicles.tolist() == [outcome]
+        assert box_shapes([labelled], [found]) is shapes
 
 
 def test_the_threshold_separates_hits_from_misses():

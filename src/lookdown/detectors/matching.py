@@ -1,113 +1,268 @@
 """Matching a detector's classes to the data's, so that it can be scored in the data's own terms."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torchvision.ops import batched_nms
 
+from lookdown.detectors.pairing import (
+    covered_by,
+    index_of,
+    of_shared_kinds,
+    pair_apart,
+    stands_for_kind,
+    usual_targets,
+)
 from lookdown.detectors.protocols import Detector
+from lookdown.detectors.traits import traits_of
 from lookdown.errors import LookdownError
+from lookdown.results.pairing import ClassPairing, listed
+from lookdown.scenes.classes import keep_classes, select_classes, unmerged_classes
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections
-from lookdown.scenes.readers.folder import comparable
+from lookdown.scenes.nouns import (
+    MERGED_VEHICLES,
+    class_key,
+    classes_in_use,
+    common_kind,
+    is_placeholder,
+    kind_of,
+    merged_name,
+    names_a_whole_kind,
+)
+from lookdown.scenes.overlaps import overlaps
 
 _UNMATCHED = -1
 _SAME_OBJECT_IOU = 0.7
-_ROAD_VEHICLES = re.compile(r"\b(car|van|truck|lorry|bus|pickup|vehicle)\b")
 
 
 class Matched:
     """A detector that answers with the data's labels, and leaves out its other classes."""
 
-    def __init__(self, model: Detector, classes: Sequence[str], labels: Sequence[int]) -> None:
-        self.model, self.classes, self.labels = model, list(classes), np.array(labels)
-        self.input_px = getattr(model, "input_px", None)
-        self.tile_px = getattr(model, "tile_px", None)
-        self.context_px = getattr(model, "context_px", None)
+    def __init__(
+        self,
+        model: Detector,
+        classes: Sequence[str],
+        labels: Sequence[int],
+        pairing: ClassPairing | None = None,
+    ) -> None:
+        """`labels` gives, for each of the model's own labels, an index into `classes`, or -1 for none."""
+        self.model = model
+        self.classes = list(classes)
+        self.labels = np.array(labels)
+        self.traits = traits_of(model)
+        self.input_px = self.traits.input_px
+        self.tile_px = self.traits.tile_px
+        self.context_px = self.traits.context_px
         self.counted = np.flatnonzero(self.labels != _UNMATCHED)
         """The model's own labels that stand for a class of the data."""
+        self.pairing = pairing or ClassPairing(
+            pairs=self.pairs(),
+            merged_classes=[],
+            merged_by_default=False,
+            detector_left_out=[model.classes[own] for own in np.flatnonzero(self.labels == _UNMATCHED)],
+            data_left_out={},
+        )
+        """What was paired and what was left out, for every output to state."""
         self._merges = len(set(self.labels[self.counted])) < len(self.counted)
 
+    def with_model(self, model: Detector) -> "Matched":
+        """Another model with the same classes, such as a hardened copy, paired in the same way."""
+        return Matched(model, self.classes, self.labels.tolist(), self.pairing)
+
     def pairs(self) -> list[tuple[str, str]]:
+        """Each of the model's classes that counts, with the class that it is scored as."""
         return [(self.model.classes[own], self.classes[self.labels[own]]) for own in self.counted.tolist()]
 
     def predict(self, images: torch.Tensor) -> list[Detections]:
+        """The model's detections of the classes that count, with the data's labels."""
         return [self._translated(found) for found in self.model.predict(images)]
 
     def _translated(self, found: Detections) -> Detections:
-        found = replace(found, labels=self.labels[found.labels])
-        found = found[found.labels != _UNMATCHED]
-        if not self._merges:
-            return found
-        # One vehicle called both car and van would otherwise be a hit and a false alarm.
-        parts = (torch.from_numpy(part) for part in (found.boxes, found.scores, found.labels))
-        return found[batched_nms(*parts, _SAME_OBJECT_IOU).numpy()]
+        found = found[self.labels[found.labels] != _UNMATCHED]
+        if self._merges:
+            found = self._one_box_each(found)
+        return replace(found, labels=self.labels[found.labels])
 
+    def _one_box_each(self, found: Detections) -> Detections:
+        """One target called both car and van would otherwise be a hit and a false alarm.
 
-def _listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def _folded(name: str) -> str:
-    return comparable(name.strip())
-
-
-def _vehicles_among(own: Sequence[str], named_by_data: Collection[str] = ()) -> list[int]:
-    """Every label, except for a model that also knows people: a kite on a patch is no false vehicle."""
-    vehicles = [n for n, name in enumerate(own) if name in named_by_data or _ROAD_VEHICLES.search(name)]
-    return vehicles if vehicles and {"person", "pedestrian"} & set(own) else list(range(len(own)))
+        Boxes of one class are left alone: the detector has already had its say on those.
+        """
+        found = found[np.argsort(-found.scores, kind="stable")]
+        pairs = overlaps(found, found)
+        pairs = pairs[(pairs.first < pairs.second) & (pairs.ious > _SAME_OBJECT_IOU)]
+        first_labels, second_labels = found.labels[pairs.first], found.labels[pairs.second]
+        pairs = pairs[
+            (first_labels != second_labels) & (self.labels[first_labels] == self.labels[second_labels])
+        ]
+        keep = np.ones(len(found), bool)
+        for better, worse in sorted(zip(pairs.first.tolist(), pairs.second.tolist(), strict=True)):
+            if keep[better]:
+                keep[worse] = False
+        return found[keep]
 
 
 def match_classes(
     model: Detector, name: str, data: Dataset, class_map: Mapping[str, str]
 ) -> tuple[Dataset, Matched]:
-    """By name in any case, then by `class_map` (detector's name to data's). Never by position.
+    """Pair a detector's classes with the data's by name or by `class_map`, and never by position.
 
-    Data without labels comes back with the detector's classes.
+    `class_map` goes from the detector's names to the data's. Use the data that comes back, and its scenes:
+    it may have been merged, or have lost kinds that the detector does not look for. Data without labels comes
+    back with the detector's classes.
     """
-    if not data.labelled:
-        return _for_unlabelled(model, name, data)
-    own = [_folded(each) for each in model.classes]
-    original = list(data.original_classes or data.classes)
-    label_of = {_folded(each): 0 if data.merged else label for label, each in enumerate(original)}
-    label_of |= {_folded(each): label for label, each in enumerate(data.classes)}
-    for source, target in class_map.items():
-        if _folded(source) not in own:
-            raise LookdownError(
-                f"--class-map: {name} has no class {source}. It has {_listed(model.classes)}."
-            )
-        if _folded(target) not in label_of:
-            raise LookdownError(
-                f"--class-map: {data.name} has no class {target}. It has {_listed(original)}."
-            )
-    renamed = {_folded(source): _folded(target) for source, target in class_map.items()}
-    labels = [label_of.get(renamed.get(each, each), _UNMATCHED) for each in own]
-
-    alone = len(own) == 1 and (data.merged or (getattr(model, "unnamed", False) and len(data.classes) == 1))
-    if alone or (data.merged and not class_map and not data.asked_classes):
-        labels = [0 if label in _vehicles_among(own, label_of) else _UNMATCHED for label in range(len(own))]
-    present = set(np.concatenate([scene.truth.labels for scene in data.scenes]).tolist())
-    missing = [data.classes[label] for label in sorted(present - set(labels))]
-    if missing or max(labels) == _UNMATCHED:
-        missing = original if data.merged or not missing else missing
-        raise LookdownError(
-            f"The classes of {name} ({_listed(model.classes)}) do not cover those of {data.name}: nothing "
-            f"matches {_listed(missing)}. Score all classes as one with --merge-classes, pair them with "
-            f"--class-map '{model.classes[0]}={missing[0]}', or keep only some with --classes."
+    detector = _DetectorClasses(name, list(model.classes), traits_of(model).unnamed)
+    merged_by_default = False
+    if data.labelled:
+        mapped = _mapped(detector, data, class_map)
+        merged_by_default = not mapped and _merges_by_default(detector, data)
+        if merged_by_default:
+            data = select_classes(data, None, merge=True)
+        data, labels = (
+            _pair_merged(detector, data, mapped) if data.merged else _pair_apart(detector, data, mapped)
         )
-    return data, Matched(model, data.classes, labels)
+    else:
+        data, labels = _pair_unlabelled(detector, data)
+    matched = Matched(model, data.classes, labels)
+    of_data = {
+        "merged_classes": (classes_in_use(data) or unmerged_classes(data))
+        if data.merged and data.labelled
+        else [],
+        "merged_by_default": merged_by_default,
+        "data_left_out": {each: count for each, count in data.left_out_classes.items() if count},
+    }
+    matched.pairing = matched.pairing.model_copy(update=of_data)
+    return data, matched
 
 
-def _for_unlabelled(model: Detector, name: str, data: Dataset) -> tuple[Dataset, Matched]:
-    own = [_folded(each) for each in model.classes]
-    if unknown := [each for each in data.asked_classes if _folded(each) not in own]:
-        raise LookdownError(f"--classes: {name} has no class {unknown[0]}. It has {_listed(model.classes)}.")
-    asked = set(map(_folded, data.asked_classes))
-    kept = [label for label, each in enumerate(own) if each in asked] or _vehicles_among(own)
-    if not data.merged:
-        data = replace(data, classes=[model.classes[n] for n in kept], category_ids=[n + 1 for n in kept])
-    labels = [(0 if data.merged else kept.index(n)) if n in kept else _UNMATCHED for n in range(len(own))]
-    return data, Matched(model, data.classes, labels)
+@dataclass(frozen=True)
+class _DetectorClasses:
+    detector_name: str
+    names: list[str]
+    unnamed: bool
+
+    def label_of(self, name: str, flag: str) -> int:
+        label = index_of(name, self.names)
+        if label is None:
+            raise LookdownError(
+                f"{flag}: {self.detector_name} has no class {name}. It has {listed(self.names)}."
+            )
+        return label
+
+    def names_to_pair(self, data: Dataset, mapped: Mapping[int, str]) -> list[str | None]:
+        """The name under which each label pairs. None for a label number that says nothing of its class."""
+        # Numbers are trusted only where both sides have the very same ones: one side may start at 1.
+        same_numbers = set(self.names) == {*unmerged_classes(data), *data.left_out_classes}
+        trusted = same_numbers or not self.unnamed
+        return [mapped.get(label, name if trusted else None) for label, name in enumerate(self.names)]
+
+    def no_match(self, data: Dataset, missing: Sequence[str]) -> LookdownError:
+        kind = kind_of(missing[0])
+        likely = next((name for name in self.names if kind and kind_of(name) is kind), self.names[0])
+        first_fix = "Pair" if data.merged else "Score all classes as one with --merge-classes, pair"
+        return LookdownError(
+            f"The classes of {self.detector_name} ({listed(self.names)}) do not cover those of {data.where}: "
+            f"nothing matches {listed(missing)}. {first_fix} them with --class-map '{likely}={missing[0]}', "
+            "or keep only some with --classes."
+        )
+
+
+def _mapped(detector: _DetectorClasses, data: Dataset, class_map: Mapping[str, str]) -> dict[int, str]:
+    """By the detector's label, the data's own spelling of the class that `class_map` gives it."""
+    known = list(unmerged_classes(data))
+    mapped = {}
+    for source, target in class_map.items():
+        label = detector.label_of(source, "--class-map")
+        if data.merged and class_key(target) in (class_key(data.classes[0]), MERGED_VEHICLES):
+            mapped[label] = data.classes[0]
+        elif (index := index_of(target, known)) is not None:
+            mapped[label] = known[index]
+        else:
+            raise LookdownError(f"--class-map: {data.where} has no class {target}. It has {listed(known)}.")
+    return mapped
+
+
+def _merges_by_default(detector: _DetectorClasses, data: Dataset) -> bool:
+    """Whether the detector's one class names a whole kind, and all the data's classes are of that kind."""
+    if data.merged or len(detector.names) > 1 or len(data.classes) == 1:
+        return False
+    general, in_use = detector.names[0], classes_in_use(data)
+    if not names_a_whole_kind(general) or not common_kind(in_use) or in_use == [general]:
+        return False
+    return common_kind([general, *in_use]) is kind_of(general)
+
+
+def _pair_apart(
+    detector: _DetectorClasses, data: Dataset, mapped: Mapping[int, str]
+) -> tuple[Dataset, list[int]]:
+    """Every class of the data that has boxes must be paired."""
+    in_use = classes_in_use(data) or data.classes
+    labels = pair_apart(detector.names_to_pair(data, mapped), data.classes, in_use)
+    one_each = len(detector.names) == 1 and len(in_use) == 1 and not mapped
+    if one_each and (is_placeholder(detector.names[0]) or is_placeholder(in_use[0])):
+        labels = [data.classes.index(in_use[0])]
+    missing = [name for name in classes_in_use(data) if data.classes.index(name) not in labels]
+    if missing or all(label is None for label in labels):
+        raise detector.no_match(data, missing or data.classes)
+    return data, [_UNMATCHED if label is None else label for label in labels]
+
+
+def _pair_merged(
+    detector: _DetectorClasses, data: Dataset, mapped: Mapping[int, str]
+) -> tuple[Dataset, list[int]]:
+    """Choose the detector's classes that count, and then keep the same kinds in the data."""
+    in_use = classes_in_use(data) or unmerged_classes(data)
+    own = detector.names_to_pair(data, mapped)
+    # A class that is mapped to the merged one stands for all of it.
+    for_all = [label for label, name in mapped.items() if name == data.classes[0]]
+    by_name = len(own) > 1 and bool(mapped or data.asked_classes)
+    if by_name:
+        counted = sorted({*for_all, *_named(own, unmerged_classes(data), in_use)})
+    else:
+        counted = [0] if len(own) == 1 else of_shared_kinds(detector.names, in_use)
+    counted_names = [detector.names[label] if label in for_all else own[label] or "" for label in counted]
+
+    kept = covered_by(counted_names, in_use) if counted else []
+    # Detectors of format version 1 that were trained on merged classes say `vehicle`, whatever they find.
+    if not kept and (mapped or detector.names == [MERGED_VEHICLES]):
+        kept = in_use
+    if not kept:
+        raise detector.no_match(data, in_use)
+    if data.asked_classes:
+        kept = in_use
+    if by_name and not for_all and (missing := [name for name in kept if not _named(own, [name], [name])]):
+        raise detector.no_match(data, missing)
+
+    left_out = set(in_use) - set(kept)
+    data = keep_classes(data, [name for name in unmerged_classes(data) if name not in left_out])
+    return data, [0 if label in counted else _UNMATCHED for label in range(len(own))]
+
+
+def _named(own: Sequence[str | None], theirs: Sequence[str], in_use: Sequence[str]) -> list[int]:
+    """The detector's labels that pair with one of the data's classes, or that name the whole kind of one."""
+    return [
+        label
+        for label, (name, partner) in enumerate(zip(own, pair_apart(own, theirs, in_use), strict=True))
+        if partner is not None or (name and any(stands_for_kind(name, each) for each in in_use))
+    ]
+
+
+def _pair_unlabelled(detector: _DetectorClasses, data: Dataset) -> tuple[Dataset, list[int]]:
+    """The detector's clean detections will stand in for labels, so both sides keep the same classes."""
+    asked = {detector.names[detector.label_of(name, "--classes")] for name in data.asked_classes}
+    kept = [label for label, name in enumerate(detector.names) if name in asked] or usual_targets(
+        detector.names
+    )
+    names = [detector.names[label] for label in kept]
+    labels = np.full(len(detector.names), _UNMATCHED)
+    if data.merged:
+        labels[kept] = 0
+        data = replace(data, classes=[merged_name(names)], original_classes=names)
+    else:
+        labels[kept] = range(len(kept))
+        data = replace(
+            data, classes=names, original_classes=names, category_ids=[label + 1 for label in kept]
+        )
+    return data, labels.tolist()

@@ -61,8 +61,9 @@ def pooled_detections(scenes: Sequence[Scene], found: Sequence[Detections]) -> P
 def match_greedily(detections: np.ndarray, truths: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """Go through the pairs in order, and take each whose detection and truth are both still free.
 
-    `detections` and `truths` [P] are the pairs' indices. Each of the up to 62 columns of `allowed` [P, C] is a
-    separate matching, such as one at each IoU threshold. The result [P, C] marks the pairs that each took.
+    `detections` and `truths` [P] are the pairs' indices. Each column of `allowed` [P, C] is a separate
+    matching, such as one at each IoU threshold, and there may be up to 62. The result [P, C] marks the pairs
+    that each took.
     """
     # One bit of an integer stands for each column, so a single pass does all the matchings.
     bits = 1 << np.arange(allowed.shape[1], dtype=np.int64)

@@ -35,6 +35,8 @@ class Detections:
     upright box of each. A row of NaN marks a box that is only upright."""
     unmerged_labels: np.ndarray | None = None
     """[N], for truth whose classes were merged: indices into its data set's `original_classes`."""
+    track_ids: np.ndarray | None = None
+    """int64 [N], in labelled video: the number that each target keeps from frame to frame."""
 
     @classmethod
     def of(cls, boxes: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None) -> "Detections":
@@ -67,7 +69,7 @@ class Detections:
 
     @classmethod
     def join(cls, parts: Sequence["Detections"]) -> "Detections":
-        """All the parts' boxes, in order."""
+        """All the parts' boxes, in order, with their labels, scores and orientations."""
         if not parts:
             return cls.empty()
         joined = cls(
@@ -94,6 +96,7 @@ class Detections:
             None if self.outline_areas is None else self.outline_areas[keep],
             None if self.oriented is None else self.oriented[keep],
             None if self.unmerged_labels is None else self.unmerged_labels[keep],
+            None if self.track_ids is None else self.track_ids[keep],
         )
 
     @property

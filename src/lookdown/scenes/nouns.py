@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class Noun(NamedTuple):
 
 
 TARGET = Noun("target", "targets")
+MERGED_VEHICLES = "vehicle"
 
 
 class Kind(Enum):
@@ -40,6 +42,8 @@ class Kind(Enum):
     TRAIN = Noun("rail vehicle", "rail vehicles")
     PERSON = Noun("person", "people")
     ANIMAL = Noun("animal", "animals")
+    STRUCTURE = TARGET
+    """Buildings, courts and the like. They differ too much to stand in for one another."""
 
     @property
     def noun(self) -> Noun:
@@ -51,13 +55,16 @@ _WORDS_OF_KIND = {
     Kind.VEHICLE: "vehicle car automobile auto sedan saloon hatchback coupe suv jeep taxi van minivan pickup "
     "truck lorry semi trailer bus minibus coach camper caravan motorhome ambulance tractor excavator "
     "bulldozer loader grader forklift humvee",
-    Kind.CYCLE: "cycle bicycle bike motorcycle motorbike motor moped scooter tricycle rickshaw",
+    Kind.CYCLE: "cycle bicycle bike motorcycle motorbike motor moped scooter tricycle rickshaw cyclist",
     Kind.BOAT: "boat ship vessel watercraft motorboat sailboat speedboat tugboat tug barge ferry yacht "
     "warship destroyer frigate submarine kayak canoe jetski dinghy",
     Kind.AIRCRAFT: "aircraft plane airplane aeroplane airliner jet helicopter glider bomber fighter drone",
     Kind.TRAIN: "train locomotive railcar tram",
     Kind.PERSON: "person pedestrian human swimmer soldier",
     Kind.ANIMAL: "animal bird cat dog horse sheep cow cattle elephant bear zebra giraffe deer",
+    Kind.STRUCTURE: "building house hut tent shed hangar facility site lot helipad airport runway bridge "
+    "overpass roundabout harbor harbour dam court field diamond stadium pool container crane pylon tower "
+    "chimney windmill turbine tree",
 }
 _KIND_OF_WORD = {word: kind for kind, words in _WORDS_OF_KIND.items() for word in words.split()}
 # Names whose last word misleads or says nothing, written as `class_key` gives them. Most are xView's.
@@ -65,7 +72,6 @@ _KIND_OF_NAME = {
     "railwayvehicle": Kind.TRAIN,
     "railvehicle": Kind.TRAIN,
     "cargocar": Kind.TRAIN,
-    "cargocontainercar": Kind.TRAIN,
     "flatcar": Kind.TRAIN,
     "tankcar": Kind.TRAIN,
     "oiltanker": Kind.BOAT,
@@ -74,6 +80,7 @@ _KIND_OF_NAME = {
     "reachstacker": Kind.VEHICLE,
     "straddlecarrier": Kind.VEHICLE,
     "mobilecrane": Kind.VEHICLE,
+    "storagetank": Kind.STRUCTURE,
     "hotdog": None,
     "teddybear": None,
 }
@@ -87,6 +94,18 @@ _WHOLE_KINDS = {
     "aircraft",
     "person",
     "animal",
+}
+# Other spellings of one class. The first five are xView's own, beside those of Ultralytics' xView.yaml.
+_SAME_AS = {
+    "passengercargoplane": "cargoplane",
+    "trucktractorwboxtrailer": "truckwbox",
+    "trucktractorwflatbedtrailer": "truckwflatbed",
+    "trucktractorwliquidtank": "truckwliquid",
+    "cargocontainercar": "cargocar",
+    "aeroplane": "airplane",
+    "plane": "airplane",
+    "motorbike": "motorcycle",
+    "harbour": "harbor",
 }
 _PLACEHOLDER = re.compile(r"(class|label|category|cls|id|object|obj|item|target|thing|foreground)?\d*")
 _CATCH_ALLS = {"other", "unknown", "misc", "unclassified"}
@@ -103,9 +122,12 @@ _IRREGULAR_PLURALS = {
 _SINGULAR_OF = {plural: singular for singular, plural in _IRREGULAR_PLURALS.items()}
 
 
+@cache
 def class_key(name: str) -> str:
     """Equal for spellings of one name: `Small-Vehicle`, `small vehicle`, `small_vehicles`, `SmallVehicle`."""
-    return "".join(_words(name)) or name.strip()
+    # A space stays between two numbers, so that 1.0 is not 10.
+    key = re.sub(r"(?<!\d) | (?!\d)", "", " ".join(_words(name))) or name.strip()
+    return _SAME_AS.get(key, key)
 
 
 def is_placeholder(name: str) -> bool:
@@ -123,6 +145,7 @@ def names_a_whole_kind(name: str) -> bool:
     return class_key(name) in _WHOLE_KINDS
 
 
+@cache
 def kind_of(name: str) -> Kind | None:
     """The kind of a class, by its main word: `Cargo Truck` is a vehicle, and `Vehicle Lot` is not."""
     if class_key(name) in _KIND_OF_NAME:
@@ -153,7 +176,7 @@ def noun_for(classes: Iterable[str]) -> Noun:
     classes = list(classes)
     kind = common_kind(classes)
     words = {main_word(name) for name in classes}
-    if kind is not None:
+    if kind is not None and kind is not Kind.STRUCTURE:
         word = words.pop() if len(words) == 1 else ""
         return _noun(word) if _KIND_OF_WORD.get(word) is kind else kind.noun
     names = {" ".join(_words(name)) for name in classes}
@@ -165,17 +188,27 @@ def noun_for(classes: Iterable[str]) -> Noun:
     return TARGET
 
 
+def merged_name(classes: Sequence[str]) -> str:
+    """The name of the one class that these become: `vehicle` for any road classes, or else their noun."""
+    return MERGED_VEHICLES if common_kind(classes) is Kind.VEHICLE else noun_for(classes).singular
+
+
 def noun_of(dataset: Dataset) -> Noun:
     """The noun for a data set's targets. A class that is listed but has no box does not count."""
-    if dataset.merged:
-        return noun_for(dataset.original_classes or dataset.classes)
-    return noun_for(classes_in_use(dataset) or dataset.classes)
+    return noun_for(classes_in_use(dataset) or dataset.original_classes or dataset.classes)
 
 
 def classes_in_use(dataset: Dataset) -> list[str]:
-    """The classes that have at least one box."""
-    labels = [scene.truth.labels for scene in dataset.scenes]
-    return [dataset.classes[label] for label in np.unique(np.concatenate(labels))] if labels else []
+    """The classes that have at least one box. Of merged data, they are the classes that were merged."""
+    truths = [scene.truth for scene in dataset.scenes if len(scene.truth)]
+    if not truths:
+        return []
+    if not dataset.merged:
+        return [dataset.classes[label] for label in np.unique(np.concatenate([t.labels for t in truths]))]
+    unmerged = [truth.unmerged_labels for truth in truths if truth.unmerged_labels is not None]
+    if len(unmerged) < len(truths):
+        return list(dataset.original_classes or dataset.classes)
+    return [dataset.original_classes[label] for label in np.unique(np.concatenate(unmerged))]
 
 
 def _words(name: str) -> list[str]:

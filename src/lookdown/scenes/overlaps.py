@@ -38,7 +38,8 @@ class Overlaps:
     @property
     def ious(self) -> np.ndarray:
         """Intersection over union."""
-        return self.shared_area / np.maximum(self.first_area + self.second_area - self.shared_area, _TINY_AREA)
+        union = self.first_area + self.second_area - self.shared_area
+        return self.shared_area / np.maximum(union, _TINY_AREA)
 
     @property
     def shares_of_first(self) -> np.ndarray:
