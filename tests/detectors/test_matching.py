@@ -138,7 +138,7 @@ def test_a_detector_of_a_whole_kind_merges_the_data_by_default_and_says_so():
         (COCO, ["plane", "ship", "storage-tank"], ["airplane", "boat"], ["plane", "ship"], "target"),
         (COCO, ["pedestrian"], ["person"], ["pedestrian"], "pedestrian"),
         (COCO, ["0"], ["car", "bus", "truck"], ["0"], "target"),
-        (["sedan", "technical"], ["car", "apc"], ["sedan", "technical"], ["car", "apc"], "vehicle"),
+        (["sedan", "technical"], ["car", "apc"], ["sedan", "technical"], ["car", "apc"], "target"),
         # As a detector of format version 1 that was trained on ships is named.
         (["vehicle"], ["Yacht", "Ferry"], ["vehicle"], ["Yacht", "Ferry"], "boat"),
     ],

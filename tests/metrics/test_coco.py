@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import shapely
 from pycocotools.coco import COCO
-import shapely
 from pycocotools.cocoeval import COCOeval
 
 from lookdown.metrics.coco import CocoScores

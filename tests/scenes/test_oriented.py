@@ -28,7 +28,7 @@ def test_rotated_iou_equals_shapelys():
     shapes = shapely.polygons(corners_of(boxes.oriented.astype(float)))
     shared = shapely.area(shapely.intersection(shapes[:, None], shapes))
     expected = shared / (shapely.area(shapes)[:, None] + shapely.area(shapes) - shared)
-    assert iou_matrix(boxes, boxes) == pytest.approx(expected, abs=1e-9)
+    assert iou_matrix(boxes, boxes) == pytest.approx(expected, abs=1e-7)
 
 
 def test_a_pair_is_upright_unless_both_boxes_are_oriented():

@@ -219,7 +219,8 @@ def _pair_merged(
     for_all = [label for label, name in mapped.items() if name == data.classes[0]]
     by_name = len(own) > 1 and bool(mapped or data.asked_classes)
     if by_name:
-        counted = sorted({*for_all, *_named(own, unmerged_classes(data), in_use)})
+        # Once the user has said which classes stand for the merged one, no kind is guessed at.
+        counted = sorted({*for_all, *_named(own, unmerged_classes(data), [] if for_all else in_use)})
     else:
         counted = [0] if len(own) == 1 else of_shared_kinds(detector.names, in_use)
     counted_names = [detector.names[label] if label in for_all else own[label] or "" for label in counted]
@@ -241,11 +242,13 @@ def _pair_merged(
 
 
 def _named(own: Sequence[str | None], theirs: Sequence[str], in_use: Sequence[str]) -> list[int]:
-    """The detector's labels that pair with one of the data's classes, or that name the whole kind of one."""
+    """The detector's labels that pair with a class of the data, or name the kind of one that has no pair."""
+    partners = pair_apart(own, theirs, in_use)
+    unpaired = [name for name in in_use if theirs.index(name) not in partners]
     return [
         label
-        for label, (name, partner) in enumerate(zip(own, pair_apart(own, theirs, in_use), strict=True))
-        if partner is not None or (name and any(stands_for_kind(name, each) for each in in_use))
+        for label, (name, partner) in enumerate(zip(own, partners, strict=True))
+        if partner is not None or (name and any(stands_for_kind(name, each) for each in unpaired))
     ]
 
 
