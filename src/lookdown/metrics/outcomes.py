@@ -13,7 +13,7 @@ from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
 
 DEFAULT_THRESHOLD = 0.25
-_TOUCH_IOU = 0.1
+TOUCH_IOU = 0.1
 
 
 class Outcome(IntEnum):
@@ -73,7 +73,7 @@ def _outcomes(detections: Pooled, truth: Pooled, match_iou: float) -> tuple[np.n
     pairs = pairs[np.lexsort((pairs.second, -pairs.ious, pairs.first))]
     fits = pairs.ious >= match_iou
     same_class = detections.boxes.labels[pairs.first] == truth.boxes.labels[pairs.second]
-    touches = (pairs.ious >= _TOUCH_IOU) | (pairs.shares_of_first >= MOSTLY)
+    touches = (pairs.ious >= TOUCH_IOU) | (pairs.shares_of_first >= MOSTLY)
     # The rows are in the order of Outcome, so every find is settled before any lesser match.
     outcome, pair = np.nonzero([fits & same_class, fits, touches])
     taken = match_greedily(pairs.first[pair], pairs.second[pair], np.ones((len(pair), 1), bool))[:, 0]
