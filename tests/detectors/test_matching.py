@@ -6,7 +6,7 @@ import pytest
 from lookdown import LookdownError
 from lookdown.detectors.matching import match_classes
 from lookdown.detectors.traits import Traits
-from lookdown.scenes.classes import select_classes
+from lookdown.scenes.classes import relabelled, select_classes
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections
 from tests.miniatures import scene
@@ -201,3 +201,10 @@ def test_a_box_under_two_merged_classes_is_one_target():
     twice = replace(data_of(["car", "van"]), scenes=[scene("a", [[0, 0, 9, 9]] * 2, [0, 1])])
     merged = select_classes(twice, None, merge=True)
     assert len(merged.scenes[0].truth) == 1 and len(merged.skipped) == 1
+
+
+@pytest.mark.parametrize(("theirs", "merge", "boxes"), [(OIRDS, False, 5), (VISDRONE, True, 5)])
+def test_a_split_that_was_made_before_matching_can_follow_it(theirs, merge, boxes):
+    before = select_classes(data_of(theirs), None, merge)
+    after, _ = match_classes(Fixed(["vehicle"]), "mine", before, {})
+    assert relabelled(before.scenes, before, after)[0].truth.labels.tolist() == [0] * boxes

@@ -60,6 +60,14 @@ def keep_classes(dataset: Dataset, names: Collection[str]) -> Dataset:
     return replace(narrowed, category_ids=[dataset.category_ids[number] for number in kept])
 
 
+def relabelled(scenes: Sequence[Scene], before: Dataset, after: Dataset) -> list[Scene]:
+    """Scenes that were taken from `before`, such as a split, given the classes that `after` has."""
+    if not after.labelled:
+        return list(scenes)
+    part = keep_classes(replace(before, scenes=list(scenes)), unmerged_classes(after))
+    return select_classes(part, None, after.merged).scenes
+
+
 def unmerged_classes(dataset: Dataset) -> list[str]:
     """The data's classes as they stood before any merging."""
     return (dataset.merged and dataset.original_classes) or dataset.classes
