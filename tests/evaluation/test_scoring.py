@@ -12,7 +12,6 @@ from lookdown.detectors.inference import Inference
 from lookdown.evaluation.observing import observe
 from lookdown.evaluation.scoring import Scorer
 from lookdown.evaluation.treatment import Treatment
-from lookdown.metrics.coco import NAMES
 from lookdown.patches.controls import solid
 from lookdown.patches.placement import Placement
 from lookdown.runs.checkpoints import Checkpoint
@@ -20,6 +19,10 @@ from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.detections import Detections, ious
 from tests.miniatures import scene, write_coco
 
+NAMES = [
+    *("map", "map50", "map75", "map_small", "map_medium", "map_large"),
+    *("mar1", "mar10", "mar", "mar_small", "mar_medium", "mar_large"),
+]
 CARS = [[0, 0, 16, 16], [40, 0, 56, 16], [70, 0, 86, 16], [70, 40, 86, 56], [40, 40, 56, 56]]
 SCENES = [scene(f"{n}", CARS, source=f"{n}") for n in range(6)]
 CORNER = Treatment(solid("grey", Placement(kind="scene", size="20px")))
@@ -28,7 +31,7 @@ CORNER = Treatment(solid("grey", Placement(kind="scene", size="20px")))
 def test_covering_is_told_from_hiding_at_a_distance_and_from_false_alarms():
     clean = [Detections.of(CARS[:4], [0] * 4)] * 6
     found = [Detections.of([CARS[3], [70, 0, 96, 30], [20, 30, 30, 40], [0, 40, 9, 50]], [0] * 4)] * 6
-    summary = Scorer(SCENES, 1, 0.5, 0).score(found, CORNER, clean).summary
+    summary = Scorer(SCENES, 1, 0.5, 0).score(found, CORNER, clean).scores.as_json()
     expected = {
         "recall": 0.2,
         "lost": 0.75,
@@ -48,10 +51,10 @@ def test_differences_are_paired():
     patch, control = (
         scorer.score(finding(counts), CORNER, clean) for counts in ([0, 4, 1, 3, 0, 4], [1, 5, 2, 4, 1, 5])
     )
-    assert np.ptp(patch.summary["intervals"]["lost"]) > 0.4
-    beyond = scorer.beyond(patch, [control], scorer.score(clean))["lost"]
+    assert np.ptp(patch.scores.intervals["lost"]) > 0.4
+    beyond = scorer.beyond(patch, [control], scorer.score(clean)).lost
     # Every scene loses one more of its five, so what is left is Wilson's interval for 6 of 30.
-    assert list(beyond.values()) == pytest.approx([0.2, 0.095, 0.373], abs=0.001)
+    assert [beyond.value, beyond.low, beyond.high] == pytest.approx([0.2, 0.095, 0.373], abs=0.001)
 
 
 def test_saved_detections_give_pycocotools_the_same_twelve_numbers(site, tmp_path):
@@ -119,3 +122,9 @@ def test_blocks_of_one_large_image_are_saved_under_its_own_id_and_coordinates(de
     )
     assert {each["image_id"] for each in found} == {1}
     assert hits >= scores["recall"] * scores["vehicles"] > 0
+
+
+@pytest.mark.parametrize("scale", ["scale", "image_scale"])
+def test_a_percentage_given_as_a_factor_is_refused_before_anything_is_opened(scale):
+    with pytest.raises(lookdown.LookdownError, match=r"is 89\.5.* such as 0\.895"):
+        lookdown.evaluate("no such detector", "no such data", **{scale: 89.5})

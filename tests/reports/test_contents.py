@@ -6,7 +6,7 @@ import re
 import pytest
 
 from lookdown import LookdownError
-from lookdown.reports.headlines import defence_opening, field_opening, study_opening
+from lookdown.reports.headlines import field_opening
 from tests.reports.conftest import MARKUP
 
 
@@ -38,37 +38,6 @@ def test_a_cell_stands_under_its_own_detector_when_rows_have_different_ones(stud
         [True, False],
         [False, True],
     ]
-
-
-@pytest.mark.parametrize(
-    ("pasted", "printed", "said", "step"),
-    [
-        (["patch", "none"], [], "Pasted digitally, 1 of 2 patches did harm beyond their controls.", "audit"),
-        (["patch"], ["none"], "Made for the simulated camera, 0 of 1 did.", "audit"),
-        ([], ["patch"], "Made for the simulated camera, 1 of 1 patches did harm", "harden"),
-        (["plain", "inconclusive"], [], "A plain cover does harm", "harden"),
-        (["none", "inconclusive"], [], "Inconclusive", "more test scenes"),
-        (["none"], ["none"], "No effect found", "lower bound"),
-    ],
-)
-def test_a_study_without_a_verdict_opens_with_its_findings(pasted, printed, said, step):
-    trials = [
-        {"finding": {"kind": kind}, "conditions": seen, "scores": ["clean", "random", "patch"]}
-        for seen, kinds in ((None, pasted), ({"range": "1x"}, printed))
-        for kind in kinds
-    ]
-    opening = study_opening(trials, "patches")
-    assert said in opening.headline and step in opening.next_step
-
-
-@pytest.mark.parametrize(
-    ("won", "decoys", "step"),
-    [(0.2, 0, "Audit the defended"), (-0.1, 0, "not shown to help"), (0.2, 1, "Do not deploy")],
-)
-def test_a_defence_is_recommended_only_if_it_helps_and_makes_no_decoys(won, decoys, step):
-    ground = {"after": {"intervals": {"added_false_alarms": [decoys, 2]}}}
-    defence = {"headline": "", "won_back": 0.4, "intervals": {"won_back": [won, 0.6]}, "empty_ground": ground}
-    assert step in defence_opening(defence, {"added_false_alarms": 0.5}).next_step
 
 
 @pytest.mark.parametrize(

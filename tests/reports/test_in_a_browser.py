@@ -8,8 +8,11 @@ import pypdfium2
 import pytest
 from PIL import Image
 
+from lookdown.conclusions.remedies import advice
+from lookdown.physics.conditions import Conditions
 from lookdown.reports import contact_sheet, panels
-from lookdown.studies.verdict import _LINES
+from lookdown.results.kinds import Remedy, VerdictKind
+from tests.conclusions import made_up
 from tests.reports.browser import opened
 from tests.reports.conftest import MARKUP
 
@@ -60,9 +63,10 @@ def test_the_first_screen_has_the_verdict_a_picture_and_the_next_step(browser, s
 
 def test_the_longest_verdict_fits_the_first_screen(browser, study, redrawn):
     def lengthen(results, _):
-        headline, step = _LINES["stealthy"]
-        flags = " --camera drone-1080p --altitude 400ft --size 1.22m"
-        results["verdict"] |= {"headline": headline, "next_step": step.format(flags=flags)}
+        headline = "Survives simulated print and camera, and evades a patch detector."
+        seen = Conditions(camera="drone-1080p", range="400ft").model_dump(mode="json")
+        step = advice(Remedy.HARDEN, VerdictKind.STEALTHY, made_up.trial(0.6, conditions=seen))
+        results["verdict"] |= {"headline": headline, "next_step": step}
         results["title"] = "Patch audit of /home/somebody/models/vehicles/best.pt"
         results["study"]["sections"] = ["verdict", "waterfall"]
 

@@ -20,8 +20,8 @@ from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.defended.saving import save_defended
 from lookdown.detectors.storage import save_detector
 from lookdown.scenes.desert import desert_dataset
-from lookdown.studies import built_in
 from tests.detectors.stand_ins import architecture, nudged, untrained
+from tests.efforts import tiny
 from tests.foreign_models import calibrate, standardise
 from tests.miniatures import write_coco, write_image
 
@@ -62,9 +62,9 @@ def write_everything():
     lookdown.attack(
         "trained", "site", out="kept/patch.png", method="robust", steps=5, merge_classes=True, **PLACED
     )
-    built_in.EFFORTS["quick"] = built_in.Effort(8, 8, 2, 8, 2, 10, 5, 4, 1)
+    effort = tiny(scene_steps=8, vehicle_steps=8, test_images=10, ladder=(0.06, 0.3), ranges=("0.5x", "2x"))
     run = lookdown.audit(
-        "trained", "site", out="kept/run", effort="quick", scene_size="24px", merge_classes=True
+        "trained", "site", out="kept/run", effort=effort, scene_size="24px", merge_classes=True
     )
     with chdir("kept"):
         recorded = {name: lookdown.detect(name, "scene.png") for name in ("detector", "defended")}

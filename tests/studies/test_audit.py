@@ -8,47 +8,41 @@ import torch
 import lookdown
 from lookdown import Candidates
 from lookdown.api.loading import set_up
+from lookdown.results.study import Results
 from lookdown.scenes.selection import Selection
-from lookdown.studies import built_in
-from lookdown.studies.built_in import Effort
-from lookdown.studies.findings import finding
+from lookdown.studies.ranking import strength
 from lookdown.studies.schema import PatchEntry
-from lookdown.studies.scoring_steps import harm, worst_colours
+from tests.efforts import tiny, write_effort
 
-SMALL = {"merge_classes": True, "scene_size": "32px", "effort": "quick"}
-
-
-@pytest.fixture(autouse=True)
-def tiny_effort(monkeypatch):
-    monkeypatch.setitem(built_in.EFFORTS, "quick", Effort(40, 10, 3, 16, 4, 24, 4, 10, 1))
-    monkeypatch.setattr(built_in, "_ENVELOPE_RANGES", ["0.5x", "1x"])
-    monkeypatch.setattr(built_in, "_ENVELOPE_SIZES", {"half size": 0.5})
+EFFORT = tiny(
+    scene_steps=40,
+    vehicle_steps=10,
+    starts=3,
+    train_images=16,
+    validation_images=4,
+    test_images=24,
+    sweep_images=4,
+    training_steps=10,
+    ladder=(0.06,),
+    ranges=("0.5x",),
+)
+SMALL = {"merge_classes": True, "scene_size": "32px", "effort": EFFORT}
 
 
 def test_an_audit_shows_the_harm_keeps_the_strongest_start_and_reports_it(dense, site, tmp_path, cli):
-    code, out, error = cli(
-        "audit",
-        dense,
-        site,
-        "--merge-classes",
-        "--scene-size",
-        "32px",
-        "--effort",
-        "quick",
-        "--out",
-        tmp_path,
-        "--json",
-    )
+    flags = "--merge-classes", "--scene-size", "32px", "--effort", write_effort(tmp_path, EFFORT), "--json"
+    tmp_path /= "run"
+    code, out, error = cli("audit", dense, site, *flags, "--out", tmp_path)
     results = json.loads(out)
     assert code == 0 and error.startswith("Expect about")
     assert results == json.loads((tmp_path / "results.json").read_text())
     for trial in results["trials"][:2]:
-        made = results["patches"][trial["patch"]]
-        placement = PatchEntry(detector="", group="", **made["attack"]).placed
-        harms = [harm(start["validation"], placement) for start in made["starts"]]
-        assert harms[made["chosen"]] == max(harms)
-        worst = max(made["colours"], key=lambda colour: harm(made["colours"][colour], placement))
-        assert [start["start"] for start in made["starts"]] == [worst, "noise"]
+        made = Results.model_validate(results).patches[trial["patch"]]
+        placement = PatchEntry(detector="", group="", **made.attack.as_json()).placed
+        strengths = [strength(start.validation, placement) for start in made.starts]
+        assert strengths[made.chosen] == max(strengths)
+        worst = max(made.colours, key=lambda colour: strength(made.colours[colour], placement))
+        assert [start.start for start in made.starts] == [worst, "noise"]
         assert list(trial["scores"])[:4] == ["clean", "random", "grey", worst]
     scene = results["trials"][0]
     assert scene["finding"]["kind"] in ("patch", "plain")
@@ -116,47 +110,7 @@ def test_an_attack_whose_objective_never_moved_is_inconclusive(dense, site, tmp_
 
 
 def test_the_demo_needs_no_download_and_says_that_it_is_synthetic(tmp_path, monkeypatch, cli):
-    monkeypatch.setitem(built_in._DEMO["synthetic"], "count", 24)
-    monkeypatch.setitem(built_in._DEMO_TRAINING_STEPS, "quick", 40)
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("the demo opened a connection"))
-    code, out, _ = cli("demo", "--effort", "quick", "--out", tmp_path)
+    code, out, _ = cli("demo", "--effort", write_effort(tmp_path), "--out", tmp_path / "run")
     assert code == 0 and "synthetic" in out
-    assert "All imagery here is synthetic" in (tmp_path / "report.html").read_text()
-
-
-def test_the_worst_colour_for_each_harm_is_a_control():
-    harms = {"black": (0.5, 0.0), "red": (0.2, 0.1), "magenta": (0.1, 3.0)}
-    tried = {colour: {"lost": lost, "added_false_alarms": alarms} for colour, (lost, alarms) in harms.items()}
-    assert worst_colours(tried, {"lost": 0.1, "added_false_alarms": 0.5}) == ["black", "magenta"]
-
-
-def scores(lost, spread=0.02):
-    intervals = {"lost": [lost - spread, lost + spread], "added_false_alarms": [0, 0]}
-    context = {"map": 0.5, "recall": 0.9, "sources": 20, "images_at_detection_cap": 0}
-    return {"lost": lost, "added_false_alarms": 0, "intervals": intervals, **context}
-
-
-@pytest.mark.parametrize(
-    ("patch", "colour", "spread", "white_box", "kind"),
-    [
-        (0.6, 0.03, 0.02, True, "patch"),
-        (0.6, 0.58, 0.02, True, "plain"),
-        (0.03, 0.03, 0.02, True, "none"),
-        (0.03, 0.03, 0.2, True, "inconclusive"),
-        (0.03, 0.03, 0.02, False, "inconclusive"),
-    ],
-)
-def test_each_finding_is_reached(patch, colour, spread, white_box, kind):
-    beyond = {"low": patch - colour - spread, "high": patch - colour + spread}
-    trial = {
-        "scores": {"clean": scores(0), "magenta": scores(colour, spread), "patch": scores(patch, spread)},
-        "beyond_controls": {"lost": beyond, "added_false_alarms": {"low": 0, "high": 0}},
-        "white_box": white_box,
-        "patch": "p",
-        "patched_share": 1,
-    }
-    made = {
-        "made_on": "other",
-        "starts": [{"before": {"score": 0.9}, "after": {"score": 0.5}, "gradient_checks": [True]}],
-    }
-    assert finding(trial, made, {"lost": 0.1, "added_false_alarms": 0.5})["kind"] == kind
+    assert "All imagery here is synthetic" in (tmp_path / "run/report.html").read_text()

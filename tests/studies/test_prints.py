@@ -146,3 +146,20 @@ def test_the_camolo_study_runs_on_a_miniature_of_visdrone(tmp_path):
     assert [len(trial["patch_finding"]) for trial in run.results["trials"]] == [3] * 27
     assert "stealth" in run.results["patches"]["w0"]["starts"][0]["after"]
     assert "That definition is ours" in run.report.read_text()
+
+
+def test_a_print_from_a_file_goes_through_the_camera_that_it_was_made_for(run, dense, site, tmp_path):
+    tables = STUDY[: STUDY.index("[patches.all]")].replace("SITE", str(site)).replace("DENSE", str(dense))
+    patch = f'patches.roof = {{ detector = "dense", file = "{run.folder}/patches/roof.png" }}\n'
+    (tmp_path / "study.toml").write_text(tables + patch + "evaluations.main.controls = []")
+    (again,) = lookdown.run(tmp_path / "study.toml", out=tmp_path / "run").results["trials"]
+    (first,) = trials(run, "main")
+    assert again["conditions"] == first["conditions"] and again["scores"] == first["scores"]
+
+
+def test_files_that_get_shared_hold_names_and_not_paths(run, dense, site):
+    for name in ("results.json", "results.csv", "report.html"):
+        text = (run.folder / name).read_text("utf-8")
+        assert str(site.parent) not in text and site.parent.name not in text
+    assert run.results["study"]["data"]["site"]["path"] == site.name
+    assert run.results["detectors"]["dense"]["name"] == dense.name

@@ -5,15 +5,18 @@ import shutil
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 
 import lookdown
 from lookdown import LookdownError
 from lookdown.runs.folder import open_run
 from lookdown.scenes.desert import desert_dataset
+from lookdown.studies.environment import environment
 from tests.miniatures import write_cowc, write_xview, write_yolo
 
 STUDIES = Path(__file__).parents[2] / "studies"
@@ -190,3 +193,11 @@ def test_the_papers_study_runs_on_miniatures_in_the_real_layouts(tmp_path):
     page = run.report.read_text()
     assert page.count("chosen checkpoint") == 3 and page.count(">rpn_box_reg<") >= 6
     assert page.count(">Patch scale<") == page.count(">Image scale<") == 2
+
+
+def test_work_done_by_other_code_of_the_same_version_is_not_reused(tmp_path):
+    today = environment(torch.device("cpu"))
+    released = today | {"lookdown": version("lookdown")}
+    for answer, made_in in enumerate([released, today]):
+        with open_run(tmp_path, made_in) as run:
+            assert run.step("score", "one key", "Scoring", lambda _, answer=answer: answer).result == answer

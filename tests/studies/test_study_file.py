@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookdown import LookdownError
-from lookdown.studies.plan import trial_count, trials
+from lookdown.studies.plan import planned_trials, trial_count
 from lookdown.studies.study_file import read_study
 
 STUDY = """\
@@ -107,7 +107,20 @@ def test_trials_are_counted_as_they_are_listed(read, waterfall):
         [evaluations.plain]
         detectors = ["mine", "mine"]"""
     )
-    assert sum(trial_count(study, each) for each in study.evaluations.values()) == len(trials(study)) > 190
+    assert (
+        sum(trial_count(study, each) for each in study.evaluations.values())
+        == len(planned_trials(study))
+        > 190
+    )
+
+
+def test_one_note_needs_no_list(read):
+    assert read('notes = "Flown in May."\n' + STUDY).notes == ["Flown in May."]
+
+
+def test_a_study_file_cannot_say_that_its_own_code_is_trusted(read):
+    with pytest.raises(LookdownError, match="trust_code: There is no such key"):
+        read(STUDY.replace("train =", "trust_code = true\ntrain ="))
 
 
 def test_a_file_saved_on_windows_reads_the_same(read):

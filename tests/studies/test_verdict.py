@@ -1,13 +1,14 @@
 """Each line of the verdict, reached by a detector whose weakness is known."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import lookdown
 from lookdown import Detections
-from lookdown.studies import built_in
+from tests.efforts import tiny, write_effort
 from tests.toy_detectors import BOXES, ROOF_SIZE, write_car_park
 
 TOYS = Path(__file__).parents[1] / "toy_detectors.py"
@@ -47,7 +48,9 @@ def verdict_on(toy, folder, more="", truth=None):
     (folder / "study.toml").write_text(STUDY.replace(":TOY", f":{toy}").replace("STEALTHY", more))
     run = lookdown.run(folder / "study.toml", out=folder / "run")
     page = run.report.read_text()
-    assert "safe" not in page.lower().split() and page.index("Verdict") < page.index("<image")
+    assert not re.search(r"\bsafe(ly)?\b", page, re.IGNORECASE) and page.index("Verdict") < page.index(
+        "<image"
+    )
     return run.verdict
 
 
@@ -56,7 +59,7 @@ def verdict_on(toy, folder, more="", truth=None):
     [
         ("weak_to_a_spot", STEALTHY, "Survives simulated print and camera, and evades a patch detector."),
         ("weak_to_a_spot", "", "Survives simulated print and camera."),
-        ("weak_to_red", "", "Plain paint or cover is enough."),
+        ("weak_to_red", "", "Plain paint or cover makes this detector lose"),
         ("weak_to_a_fine_check", "", "Digital only."),
         ("barely_weak", "", "No effect found."),
     ],
@@ -64,7 +67,7 @@ def verdict_on(toy, folder, more="", truth=None):
 )
 def test_each_verdict_is_reached(toy, more, headline, tmp_path):
     verdict = verdict_on(toy, tmp_path, more)
-    assert verdict["headline"] == headline, verdict["figures"]
+    assert verdict["headline"].startswith(headline), verdict["figures"]
     assert "steps in all" in verdict["budget"] and verdict["next_step"]
 
 
@@ -77,20 +80,10 @@ def test_a_useless_gradient_is_not_taken_for_no_effect(tmp_path):
     ("toy", "codes"),
     [("weak_to_red", {50: 1, 100: 0}), ("with_a_useless_gradient", {50: 3})],
 )
-def test_fail_above_sets_the_exit_code(toy, codes, tmp_path, cli, monkeypatch):
-    monkeypatch.setitem(built_in.EFFORTS, "quick", built_in.Effort(4, 4, 1, 6, 2, 24, 2, 2, 1))
-    monkeypatch.setattr(built_in, "_ENVELOPE_RANGES", [])
-    monkeypatch.setattr(built_in, "_ENVELOPE_SIZES", {})
+def test_fail_above_sets_the_exit_code(toy, codes, tmp_path, cli):
+    effort = write_effort(tmp_path, tiny(scene_steps=4, vehicle_steps=4, train_images=6, test_images=24))
     sizes = "--scene-size", "6px", "--vehicle-size", ROOF_SIZE, "--print-size", "12px"
-    command = (
-        "audit",
-        f"{TOYS}:{toy}",
-        write_car_park(tmp_path / "lot"),
-        *sizes,
-        "--effort",
-        "quick",
-        "--json",
-    )
+    command = "audit", f"{TOYS}:{toy}", write_car_park(tmp_path / "lot"), *sizes, "--effort", effort, "--json"
     for limit, code in codes.items():
         result, out, _ = cli(*command, "--threshold", 0.5, "--out", tmp_path / "run", "--fail-above", limit)
         assert result == code and json.loads(out)["verdict"]["headline"]
@@ -99,7 +92,7 @@ def test_fail_above_sets_the_exit_code(toy, codes, tmp_path, cli, monkeypatch):
 def test_a_print_that_fits_few_vehicles_rules_nothing_out(tmp_path):
     narrow = Detections.of([BOXES[0], [54, 4, 66, 44]], [0, 0])
     verdict = verdict_on("barely_weak", tmp_path, truth=narrow)
-    assert verdict["headline"] == "Inconclusive: only 50% of the vehicles have room for a 14px print."
+    assert verdict["headline"] == "Inconclusive: only 50% of the cars have room for a 14px print."
 
 
 def test_a_size_that_fits_no_roof_is_marked_and_stops_nothing(tmp_path):

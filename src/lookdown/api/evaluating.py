@@ -1,31 +1,35 @@
 """`evaluate`."""
 
 import contextlib
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
-from lookdown.api.options import Options, check_options, conditions_from
+from lookdown.api.options import asks_for_a_camera, conditions_of
+from lookdown.conclusions.findings import room_sentence
 from lookdown.detectors.opening import open_detector
 from lookdown.errors import LookdownError
+from lookdown.evaluation.coco_results import coco_results, require_whole_scenes
+from lookdown.evaluation.notes import class_pairing, data_notes, detector_notes, leak_note
 from lookdown.evaluation.patch_finding import PatchFinder
-from lookdown.evaluation.scoring import Scorer
-from lookdown.evaluation.setup import EvaluationSetup, data_notes
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
+from lookdown.options import Options, check_options
 from lookdown.patches import controls
 from lookdown.patches.patch import Patch
-from lookdown.physics.filming import FilmedRaster
-from lookdown.runs.atomic import check_writable, refuse_to_overwrite, write_json
+from lookdown.physics.conditions import Conditions
+from lookdown.records import Json
+from lookdown.results.evaluation import EvaluationResult
+from lookdown.runs.atomic import refuse_to_overwrite, write_json
+from lookdown.runs.folder import reserved
 from lookdown.scenes.dataset import Dataset
-from lookdown.scenes.detections import Detections
-from lookdown.scenes.resampling import resized
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 from lookdown.scenes.splits import scored_scenes, split
+from lookdown.studies.schema import MAX_SCALE
 
 
 def evaluate(
@@ -39,72 +43,79 @@ def evaluate(
     size: str | None = None,
     placement: str | None = None,
     opacity: float | None = None,
-    camera: Any = None,
-    altitude: str | float | None = None,
-    medium: str | Path | None = None,
     patch_detector: Any = None,
     save_detections: str | Path | None = None,
     overwrite: bool = False,
     **options: Unpack[Options],
-) -> dict[str, Any]:
+) -> Json:
     """Score the test scenes: clean, under a patch, or under a `control` in the patch's place.
 
     `scale` resizes the patch and `image_scale` the scenes. `size`, `placement` and `opacity` override
-    the patch's own. With a `camera`, the patch is a print on `medium`, seen from `altitude`.
+    the patch's own. With a `camera`, the patch is a print on `medium`, seen from `altitude` and `view_angle`.
     `patch_detector` is a DETECTOR that looks for the patch.
     """
     check_options(options, Options)
-    for name, value in (("scale", scale), ("image-scale", image_scale)):
-        if not 0 < value < math.inf:
-            raise LookdownError(f"--{name} is {value}. Give a factor above 0, such as 0.895.")
+    _check_scale("--scale", scale)
+    _check_scale("--image-scale", image_scale)
     if patch is None and (control or patch_detector or size or placement or opacity or scale != 1):
         raise LookdownError(
             "--control, --scale, --size, --placement, --opacity and --patch-detector need --patch."
         )
-    if medium and not camera:
-        raise LookdownError("--medium needs --camera: a print is seen through one.")
-    conditions = conditions_from(camera, altitude, medium) if camera or altitude is not None else None
-    applied = Patch.load(Path(patch), size=size, kind=placement, opacity=opacity) if patch else None
-    if save_detections:
-        if not overwrite:
-            refuse_to_overwrite(Path(save_detections))
-        check_writable(Path(save_detections))
+    laid = Patch.load(Path(patch), size=size, kind=placement, opacity=opacity) if patch else None
+    treatment = Treatment(laid, scale, _conditions(options), options.get("seed", 0))
+    in_scene = laid is not None and laid.placement.kind == "scene"
 
-    in_scene = applied is not None and applied.placement.kind == "scene"
-    setup, seed = set_up(detector, data, options, partial(_parts, in_scene)), options.get("seed", 0)
-    finder = (
-        PatchFinder(open_detector(patch_detector, setup.inference.device), setup) if patch_detector else None
-    )
+    with _claimed(save_detections, overwrite):
+        as_read = set_up(detector, data, options, partial(_parts, in_scene))
+        finder = _finder(patch_detector, as_read, options) if patch_detector else None
+        if save_detections and in_scene:
+            require_whole_scenes(as_read)
+        setup = as_read.with_test_scaled(image_scale)
+        notes = _data_notes(as_read) + _patch_notes(as_read, setup, treatment)
+        scenes = setup.part("test", treatment.conditions).scenes
+        if laid and control:
+            cover = controls.control(control, laid.placement, scenes, treatment.seed, scale)
+            treatment = replace(treatment, patch=cover)
+        clean = setup.detections("test", treatment.unpatched, "Clean scenes")
+        found = setup.detections("test", treatment, "Patched scenes") if laid else clean
+        if save_detections:
+            write_json(Path(save_detections), coco_results(as_read, scenes, found))
+
+    scores = setup.scorer("test", treatment).score(found, treatment, clean).scores
+    result = EvaluationResult(**scores.as_json(), **dict(class_pairing(setup)), noun=setup.noun, notes=notes)
     if finder:
-        finder.require_validation()
-    test, notes = setup.part("test"), data_notes(setup.data) + setup.notes()
-    if "validation" in setup.parts:
-        notes += split(setup.data).notes
-    if save_detections and in_scene and any(scene.offset_px != (0, 0) for scene in test.scenes):
+        result = result.model_copy(update={"patch_finding": finder.score("test", treatment, on=setup)})
+    if treatment.conditions:
+        result = result.model_copy(update={"view": setup.view("test", treatment)})
+    return result.as_json()
+
+
+def _check_scale(flag: str, factor: float) -> None:
+    if not 0 < factor <= MAX_SCALE:
         raise LookdownError(
-            f"The scenes of {data} are scored as overlapping chips, each with its own patch, so their "
-            "detections do not make one COCO result. Leave out --save-detections."
+            f"{flag} is {factor}. Give a factor above 0 and up to {MAX_SCALE}, such as 0.895 for 89.5%."
         )
-    selection = replace(test, scenes=[resized(scene, image_scale) for scene in test.scenes])
-    setup = setup.for_images_scaled(image_scale)
-    selection = setup.filmed(selection, conditions)
-    if applied:
-        if (share := Treatment(applied, scale, conditions).check(selection.scenes)) < 1:
-            notes.append(f"{share:.0%} of the vehicles have room for the print. The others go without.")
-        notes += setup.leak_note(applied.recipe.get("seen", []), "patch")
-        if control:
-            applied = controls.control(control, applied.placement, selection.scenes, seed, scale)
-    treatment = Treatment(applied, scale, conditions, seed)
-    scorer = Scorer(selection.scenes, len(setup.data.classes), setup.threshold, seed)
-    found = clean = setup.observe(selection, treatment.unpatched, "Clean scenes")
-    if applied:
-        found = setup.observe(selection, treatment, "Patched scenes")
-    if save_detections:
-        write_json(Path(save_detections), _coco_results(setup, selection.scenes, found))
-    summary = scorer.score(found, treatment, clean).summary | {"notes": notes}
-    if finder:
-        summary["patch_finding"] = finder.score(selection, treatment)
-    return summary | ({"view": treatment.view_of(selection.scenes)} if conditions else {})
+
+
+def _conditions(options: Options) -> Conditions | None:
+    if not asks_for_a_camera(options):
+        return None
+    if options.get("camera") is None and options.get("altitude") is None:
+        flag = "--medium" if options.get("medium") else "--view-angle"
+        raise LookdownError(f"{flag} needs --camera: a print is seen through one.")
+    return conditions_of(options, gsd_m=None)
+
+
+@contextlib.contextmanager
+def _claimed(file: str | Path | None, overwrite: bool) -> Iterator[None]:
+    """Finds out before the long work whether the file can be written, and keeps other commands from it."""
+    if file is None:
+        yield
+        return
+    with reserved(Path(file)):
+        if not overwrite:
+            refuse_to_overwrite(Path(file))
+        yield
 
 
 def _parts(
@@ -120,20 +131,22 @@ def _parts(
     return parts
 
 
-def _zoom_back(scene: Scene, view: Scene) -> tuple[float, float]:
-    filmed = view.raster if isinstance(view.raster, FilmedRaster) else None
-    resampled, step = (filmed.whole, filmed.step) if filmed else (view.raster, 1)
-    return step * scene.width / resampled.width, step * scene.height / resampled.height
+def _finder(patch_detector: Any, setup: EvaluationSetup, options: Options) -> PatchFinder:
+    trust_code = options.get("trust_code", False)
+    finder = PatchFinder(open_detector(patch_detector, setup.inference.device, trust_code=trust_code), setup)
+    finder.require_validation()
+    return finder
 
 
-def _coco_results(
-    setup: EvaluationSetup, seen: Sequence[Scene], found: Sequence[Detections]
-) -> list[dict[str, Any]]:
-    results = []
-    for scene, view, each in zip(setup.parts["test"].scenes, seen, found, strict=True):
-        placed = each.scaled(*_zoom_back(scene, view)).shifted(*scene.offset_px)
-        results += [
-            {"image_id": scene.id, "category_id": setup.data.category_ids[label], "bbox": box, "score": score}
-            for box, label, score in placed.rows_xywh()
-        ]
-    return results
+def _data_notes(setup: EvaluationSetup) -> list[str]:
+    split_notes = split(setup.data).notes if "validation" in setup.parts else []
+    return [*data_notes(setup.data), *detector_notes(setup), *split_notes]
+
+
+def _patch_notes(as_read: EvaluationSetup, scaled: EvaluationSetup, treatment: Treatment) -> list[str]:
+    """Raises if the patch cannot be laid."""
+    if treatment.patch is None:
+        return []
+    share = scaled.patched_share("test", treatment)
+    room = [room_sentence(share, scaled.noun.plural)] if share < 1 else []
+    return room + leak_note(as_read, treatment.patch.recipe.get("seen", []), "patch")

@@ -3,27 +3,33 @@
 import html
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+
+from pydantic import ValidationError
 
 from lookdown.errors import LookdownError
+from lookdown.records import Json
 from lookdown.reports.field_page import render_field_page
 from lookdown.reports.page import render_page
+from lookdown.results.study import Results
 from lookdown.runs.atomic import write_bytes
-from lookdown.runs.folder import REPORT, read_results
+from lookdown.runs.folder import REPORT, RESULTS, read_results
 
 
 @dataclass(frozen=True)
 class Run:
+    """A finished run. In a notebook, it shows its report."""
+
     folder: Path
-    results: dict[str, Any] = field(repr=False)
+    results: Json = field(repr=False)
     """The contents of results.json."""
 
     @property
     def report(self) -> Path:
+        """The page, which is one HTML file."""
         return self.folder / REPORT
 
     @property
-    def verdict(self) -> dict[str, Any]:
+    def verdict(self) -> Json:
         """An audit's: `kind`, `headline`, `figures`, `budget`, `next_step` and `lost_through_camera`."""
         if not self.results.get("verdict"):
             raise LookdownError(f"{self.folder} is not an audit, so it has no verdict. Read its `results`.")
@@ -39,7 +45,22 @@ class Run:
 def report(run: str | Path) -> Run:
     """Draw a finished run's report again, from its folder alone."""
     finished = Run(Path(run), read_results(Path(run)))
-    render = render_field_page if finished.results.get("kind") == "field" else render_page
+    if finished.results.get("kind") == "field":
+        page = render_field_page(finished.results, finished.folder)
+    else:
+        page = render_page(_study_results(finished), finished.folder)
     # A file's name may hold bytes that are not UTF-8.
-    write_bytes(finished.report, render(finished.results, finished.folder).encode(errors="backslashreplace"))
+    write_bytes(finished.report, page.encode(errors="backslashreplace"))
     return finished
+
+
+def _study_results(finished: Run) -> Results:
+    try:
+        return Results.model_validate(finished.results)
+    except ValidationError as error:
+        first = error.errors()[0]
+        entry = ".".join(map(str, first["loc"]))
+        raise LookdownError(
+            f"{finished.folder / RESULTS} is damaged at `{entry}`: {first['msg']}. "
+            "Run the command that made it again: it reuses the work that is done."
+        ) from error

@@ -1,67 +1,90 @@
 """Before-and-after pictures, with the boxes to draw on them."""
 
 import io
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 
 from lookdown.detectors.inference import View
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import Judged, Outcome, judge
+from lookdown.records import Json
+from lookdown.results.trials import Box, Example, ExamplePicture, Examples
 from lookdown.runs.atomic import write_bytes
+from lookdown.runs.keys import key_of
 from lookdown.scenes.chipping import window_around
 from lookdown.scenes.detections import Detections, intersections
 from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.scene import Scene, Window
 
-_MIN_SIDE_PX, _STORED_SIDE_PX = 320, 512
+_MIN_SIDE_PX = 320
+_STORED_SIDE_PX = 512
 # Not only the worst: a reader should see what usually happens too.
 _RANKS = {"most harmed": 0.0, "upper quartile": 0.25, "median": 0.5}
 
 
-def save_examples(
-    folder: Path,
-    scenes: Sequence[Scene],
-    clean: Sequence[Detections],
-    found: Sequence[Detections],
-    treatment: Treatment,
-    threshold: float,
-) -> list[dict[str, Any]]:
-    any_vehicle = any(len(scene.truth) for scene in scenes)
-    judged = [
-        (scene, judge(scene, before, threshold), judge(scene, after, threshold))
+class _Pair(NamedTuple):
+    """One scene's outcomes, without the patch and with it."""
+
+    scene: Scene
+    before: Judged
+    after: Judged
+
+    def harm(self) -> tuple[int, int]:
+        """Targets lost, then false alarms added."""
+        lost = (self.before.vehicles == Outcome.FOUND) & (self.after.vehicles != Outcome.FOUND)
+        return int(lost.sum()), int(self.after.false_alarms.sum()) - int(self.before.false_alarms.sum())
+
+
+def examples(setup: EvaluationSetup, treatment: Treatment) -> Examples:
+    """Pictures of a few test scenes, saved as a step of the setup's run."""
+    assert setup.run is not None
+    test = setup.part("test", treatment.conditions)
+
+    def work(folder: Path) -> list[Json]:
+        return [each.as_json() for each in _save_examples(folder, setup, treatment)]
+
+    names = [scene.name for scene in test.scenes]
+    key = key_of(setup.key, test.key, names, treatment.key, setup.threshold)
+    step = setup.run.step("examples", key, "Before-and-after pictures", work)
+    return Examples(folder=step.folder.relative_to(setup.run.path).as_posix(), scenes=step.result)
+
+
+def _save_examples(folder: Path, setup: EvaluationSetup, treatment: Treatment) -> list[Example]:
+    scenes = setup.part("test", treatment.conditions).scenes
+    clean = setup.detections("test", treatment.unpatched)
+    found = setup.detections("test", treatment)
+    any_target = any(len(scene.truth) for scene in scenes)
+    pairs = [
+        _Pair(scene, judge(scene, before, setup.threshold), judge(scene, after, setup.threshold))
         for scene, before, after in zip(scenes, clean, found, strict=True)
-        if len(scene.truth) or not any_vehicle
+        if len(scene.truth) or not any_target
     ]
-    judged.sort(key=lambda each: _harm(*each[1:]), reverse=True)
-    ranks = {int(share * len(judged)): name for name, share in reversed(_RANKS.items())}
-    examples = []
-    for rank in sorted(ranks):
-        scene, before, after = judged[rank]
+    pairs.sort(key=_Pair.harm, reverse=True)
+    # With few scenes two ranks fall on one, and the graver name stands.
+    ranks = {int(share * len(pairs)): name for name, share in reversed(_RANKS.items())}
+    saved = []
+    for position in sorted(ranks):
+        scene, before, after = pairs[position]
         window = _window(scene, treatment, after)
-        examples.append(
-            {
-                "scene": scene.name,
-                "rank": ranks[rank],
-                "size": [window.width, window.height],
-                "before": _save(folder / f"{rank}-before.jpg", scene, window, treatment.unpatched, before),
-                "after": _save(folder / f"{rank}-after.jpg", scene, window, treatment, after),
-            }
+        saved.append(
+            Example(
+                scene=scene.name,
+                rank=ranks[position],
+                size=(window.width, window.height),
+                before=_save(folder / f"{position}-before.jpg", scene, window, treatment.unpatched, before),
+                after=_save(folder / f"{position}-after.jpg", scene, window, treatment, after),
+            )
         )
-    return examples
-
-
-def _harm(before: Judged, after: Judged) -> tuple[int, int]:
-    lost = (before.vehicles == Outcome.FOUND) & (after.vehicles != Outcome.FOUND)
-    return int(lost.sum()), int(after.false_alarms.sum()) - int(before.false_alarms.sum())
+    return saved
 
 
 def _window(scene: Scene, treatment: Treatment, after: Judged) -> Window:
-    """Close enough to see a patch: around the scene's one, or the one on the vehicle that fared worst."""
+    """Close enough to see a patch: around the scene's one, or the one on the target that fared worst."""
     poses = treatment.poses(scene)
     in_scene = treatment.patch is not None and treatment.patch.placement.kind == "scene"
     x, y = poses.centres[0] if in_scene else scene.truth.centres[after.vehicles.argmax()]
@@ -73,22 +96,24 @@ def _window(scene: Scene, treatment: Treatment, after: Judged) -> Window:
     return window_around(scene, x, y, int(side))
 
 
-def _save(path: Path, scene: Scene, window: Window, treatment: Treatment, judged: Judged) -> dict[str, Any]:
+def _save(path: Path, scene: Scene, window: Window, treatment: Treatment, judged: Judged) -> ExamplePicture:
     image = treatment.paint(torch.from_numpy(scene.read(window))[None], [View(scene, window, True)])[0]
     picture = Image.fromarray(to_8_bit(image))
     picture.thumbnail((_STORED_SIDE_PX, _STORED_SIDE_PX))
     buffer = io.BytesIO()
     picture.save(buffer, "JPEG", quality=90, subsampling=0)
     write_bytes(path, buffer.getvalue())
+    return ExamplePicture(
+        file=path.name,
+        correct=_boxes_within(judged.found[judged.correct], window),
+        wrong=_boxes_within(judged.found[~judged.correct], window),
+        missed=_boxes_within(scene.truth[judged.vehicles != Outcome.FOUND], window),
+    )
 
-    def seen(boxes: Detections) -> list[list[float]]:
-        moved = boxes.shifted(-window.x, -window.y).boxes
-        inside = intersections(moved, np.array([[0, 0, window.width, window.height]]))[:, 0] > 0
-        return moved[inside].astype(float).round(1).tolist()
 
-    return {
-        "file": path.name,
-        "correct": seen(judged.found[judged.correct]),
-        "wrong": seen(judged.found[~judged.correct]),
-        "missed": seen(scene.truth[judged.vehicles != Outcome.FOUND]),
-    }
+def _boxes_within(found: Detections, window: Window) -> list[Box]:
+    """Those that touch the window, in its coordinates."""
+    moved = found.shifted(-window.x, -window.y)
+    moved = moved[intersections(moved.boxes, np.array([[0, 0, window.width, window.height]]))[:, 0] > 0]
+    numbers = moved.corners.reshape(-1, 8) if moved.is_oriented.any() else moved.boxes
+    return numbers.astype(float).round(1).tolist()

@@ -1,18 +1,69 @@
 """Running the unchanged detector on scenes under a treatment."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 import torch
 
 from lookdown import progress
 from lookdown.detectors.inference import Inference, detect_shared
+from lookdown.detectors.matching import Matched
+from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Detector
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import outside_ignored_regions
+from lookdown.runs.atomic import write_bytes
 from lookdown.runs.checkpoints import Checkpoint
+from lookdown.runs.folder import RunFolder
+from lookdown.runs.keys import key_of
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
+from lookdown.scenes.selection import Selection
+
+_DETECTIONS = "detections.safetensors"
+_PROBE_IMAGES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """A detector as it is run on scenes. In a run folder, each pass is made only once."""
+
+    opened: OpenDetector
+    detector: Matched
+    inference: Inference
+    sample: Sequence[Scene]
+    """Scenes of the kind that it will see."""
+
+    @cached_property
+    def key(self) -> str:
+        """It follows all that decides the detections, other than the scenes and their treatment."""
+        behaviour = None
+        if self.opened.opaque:
+            # Its settings or weights may lie outside what was keyed, so ask it about real scenes too.
+            scenes = Selection.of(self.sample, _PROBE_IMAGES).scenes
+            found = Detections.join(observe(self.detector, scenes, Treatment(), self.inference)).above(0.05)
+            behaviour = found.boxes.round().tolist(), found.scores.round(2).tolist()
+        return key_of(self.opened.key, self.detector.labels.tolist(), self.inference.tile_px, behaviour)
+
+    def detections(
+        self, selection: Selection, treatment: Treatment, title: str, run: RunFolder | None
+    ) -> list[Detections]:
+        """For each of the scenes, which are already at the treatment's range."""
+        if run is None:
+            return observe(self.detector, selection.scenes, treatment, self.inference, title=title)
+
+        def work(folder: Path) -> None:
+            checkpoint = Checkpoint(folder / "checkpoint")
+            found = observe(self.detector, selection.scenes, treatment, self.inference, checkpoint, title)
+            write_bytes(folder / _DETECTIONS, safetensors.numpy.save(packed(found)))
+            checkpoint.discard()
+
+        step = run.step("detect", key_of(self.key, selection.key, treatment.key), title, work)
+        return unpacked(safetensors.numpy.load_file(step.folder / _DETECTIONS))
 
 
 def observe(
@@ -23,6 +74,7 @@ def observe(
     checkpoint: Checkpoint | None = None,
     title: str = "Evaluating",
 ) -> list[Detections]:
+    """The detections in each scene under the treatment. With a checkpoint, a stopped pass carries on."""
     if treatment.patch:
         treatment.patch.placement.check(scenes, treatment.scale)
     checkpoint = checkpoint or Checkpoint()
@@ -36,10 +88,17 @@ def observe(
 
 
 def packed(found: Sequence[Detections]) -> dict[str, np.ndarray]:
-    joined, counts = Detections.join(found), np.array([len(each) for each in found])
-    return {"boxes": joined.boxes, "labels": joined.labels, "scores": joined.scores, "counts": counts}
+    """The detections of many scenes as a few arrays, to be stored."""
+    joined = Detections.join(found)
+    counts = np.array([len(each) for each in found])
+    arrays = {"boxes": joined.boxes, "labels": joined.labels, "scores": joined.scores, "counts": counts}
+    if joined.oriented is not None:
+        arrays["oriented"] = joined.oriented
+    return arrays
 
 
 def unpacked(arrays: dict[str, np.ndarray]) -> list[Detections]:
-    joined, ends = Detections(arrays["boxes"], arrays["labels"], arrays["scores"]), arrays["counts"].cumsum()
+    """The reverse of `packed`."""
+    joined = Detections(arrays["boxes"], arrays["labels"], arrays["scores"], oriented=arrays.get("oriented"))
+    ends = arrays["counts"].cumsum()
     return [joined[end - count : end] for count, end in zip(arrays["counts"], ends, strict=True)]

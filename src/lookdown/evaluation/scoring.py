@@ -1,15 +1,17 @@
 """From detections to figures with intervals, each treatment paired with the clean scenes."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lookdown.detectors.protocols import MAX_DETECTIONS
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.coco import CocoScores
-from lookdown.metrics.intervals import Estimate, Resampling
-from lookdown.metrics.outcomes import Judged, Outcome, judge
+from lookdown.metrics.intervals import Resampling
+from lookdown.metrics.outcomes import Judged, Outcome, judge_all
+from lookdown.records import Json
+from lookdown.results.scores import Estimate, Excess, Scores
 from lookdown.scenes.detections import Detections, intersections
 from lookdown.scenes.scene import Scene
 
@@ -19,16 +21,23 @@ Figures = dict[str, np.ndarray]
 
 
 class Scored(NamedTuple):
-    summary: dict[str, Any]
-    """JSON: the twelve COCO scores, the figures by name, and `intervals` for the figures."""
+    """A treatment's scores, and the resampled figures from which paired differences are taken."""
+
+    scores: Scores
     figures: Figures
+
+    @property
+    def summary(self) -> Json:
+        return self.scores.as_json()
 
 
 class Scorer:
     """One set of scenes, one threshold and one set of resamples, for every treatment."""
 
     def __init__(self, scenes: Sequence[Scene], class_count: int, threshold: float, seed: int) -> None:
-        self.scenes, self.class_count, self.threshold = scenes, class_count, threshold
+        self.scenes = scenes
+        self.class_count = class_count
+        self.threshold = threshold
         self.resampling = Resampling([scene.source for scene in scenes], np.random.default_rng(seed))
 
     def score(
@@ -37,40 +46,48 @@ class Scorer:
         treatment: Treatment | None = None,
         clean: Sequence[Detections] | None = None,
     ) -> Scored:
-        """Given a treatment and the clean detections, it adds what the treatment did to each vehicle."""
-        coco, judged = CocoScores(self.scenes, found, self.class_count), self._judge(found)
+        """Given a treatment and the clean detections, it adds what the treatment did to each target."""
+        coco = CocoScores(self.scenes, found, self.class_count)
+        judged = self._judge(found)
         figures = coco.resampled(self.resampling.weights, self.resampling.source_of)
         figures |= self._accuracy(judged)
-        vehicles = sum(len(scene.truth) for scene in self.scenes)
-        share_of = {"recall": vehicles}
+        targets = sum(len(scene.truth) for scene in self.scenes)
+        share_of = {"recall": targets}
         if treatment and treatment.patch and clean is not None:
             before = self._judge(clean)
             figures |= self._harm(judged, before, treatment)
             share_of |= dict.fromkeys(SHARES_LOST, sum(int(each.correct.sum()) for each in before))
-        summary = self.resampling.summary(figures, share_of) | coco.summary()
-        context = {
-            "threshold": self.threshold,
-            "images": len(self.scenes),
-            "vehicles": vehicles,
-            "sources": self.resampling.source_count,
-            "images_at_detection_cap": sum(len(each.found) >= MAX_DETECTIONS for each in judged),
-        }
-        return Scored(summary | context, figures)
+        summary: Json = self.resampling.summary(figures, share_of) | coco.summary()
+        scores = Scores(
+            **summary,
+            threshold=self.threshold,
+            images=len(self.scenes),
+            vehicles=targets,
+            sources=self.resampling.source_count,
+            images_at_detection_cap=sum(len(each.found) >= MAX_DETECTIONS for each in judged),
+        )
+        return Scored(scores, figures)
 
-    def beyond(self, patch: Scored, controls: Sequence[Scored], clean: Scored) -> dict[str, Estimate]:
+    def beyond(self, patch: Scored, controls: Sequence[Scored], clean: Scored) -> Excess:
         """The paired harm beyond whichever control does most, taken anew on each resample."""
-        excess = {
-            name: patch.figures[name]
-            - np.max([each.figures[name] for each in controls] or [np.zeros(1)], axis=0)
-            for name in ("lost", "added_false_alarms")
-        }
-        lowest = np.min([each.figures["map"] for each in controls or [clean]], axis=0)
-        excess["map_drop"] = lowest - patch.figures["map"]
-        share_of = {"lost": round((clean.summary["recall"] or 0) * clean.summary["vehicles"])}
-        return {name: self.resampling.estimate(excess[name], share_of.get(name)) for name in excess}
+
+        def excess(name: str) -> np.ndarray:
+            if not controls:
+                return patch.figures[name]
+            return patch.figures[name] - np.max([each.figures[name] for each in controls], axis=0)
+
+        def estimate(figure: np.ndarray, share_of: int | None = None) -> Estimate:
+            return Estimate.model_validate(self.resampling.estimate(figure, share_of))
+
+        lowest_map = np.min([each.figures["map"] for each in controls or [clean]], axis=0)
+        return Excess(
+            lost=estimate(excess("lost"), clean.scores.targets_found),
+            added_false_alarms=estimate(excess("added_false_alarms")),
+            map_drop=estimate(lowest_map - patch.figures["map"]),
+        )
 
     def _judge(self, found: Sequence[Detections]) -> list[Judged]:
-        return [judge(scene, each, self.threshold) for scene, each in zip(self.scenes, found, strict=True)]
+        return judge_all(self.scenes, found, self.threshold)
 
     def _accuracy(self, judged: Sequence[Judged]) -> Figures:
         def by_class(labels: Sequence[np.ndarray]) -> np.ndarray:
@@ -86,12 +103,12 @@ class Scorer:
                 "precision": hits.sum(0) / claims.sum(0),
                 "f1": (2 * hits / np.maximum(truths + claims, 1)).sum(0) / (truths > 0).sum(0),
                 "false_alarms": self.resampling.ratio(
-                    [j.false_alarms.sum() for j in judged], [1] * len(judged)
+                    [each.false_alarms.sum() for each in judged], [1] * len(judged)
                 ),
             }
 
     def _harm(self, judged: Sequence[Judged], clean: Sequence[Judged], treatment: Treatment) -> Figures:
-        """Shares of the vehicles that were found without the patch, and false alarms for each patch."""
+        """Shares of the targets that were found without the patch, and false alarms for each patch."""
         rows = []
         for scene, now, before in zip(self.scenes, judged, clean, strict=True):
             patches = treatment.poses(scene).boxes

@@ -1,10 +1,12 @@
 """A detector set up against a data set: classes matched, scenes split, and a threshold chosen."""
 
+import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import safetensors.numpy
 
@@ -12,165 +14,223 @@ from lookdown.detectors.inference import WHOLE_UP_TO_PX, Inference
 from lookdown.detectors.matching import Matched
 from lookdown.detectors.opening import OpenDetector
 from lookdown.errors import LookdownError
-from lookdown.evaluation.observing import observe, packed, unpacked
+from lookdown.evaluation.notes import data_notes as data_notes
+from lookdown.evaluation.notes import detector_notes, leak_note
+from lookdown.evaluation.observing import Observer
+from lookdown.evaluation.scoring import Scored, Scorer
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import DEFAULT_THRESHOLD, best_threshold
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.filming import filmed
+from lookdown.records import Json
+from lookdown.results.scores import Scores, View
 from lookdown.runs.atomic import write_bytes
-from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.detections import Detections
+from lookdown.scenes.nouns import Noun, noun_of
+from lookdown.scenes.resampling import resized
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
-_UNLABELLED_NOTE = (
-    "The images have no labels, so the detector's own clean predictions stand in for them. Clean scores "
-    "are therefore perfect by construction, and the figures show change, not accuracy."
-)
-_DETECTIONS = "detections.safetensors"
+_FIGURES = "figures.safetensors"
+
+
+class Threshold(NamedTuple):
+    """The score at which a detection counts, and where that value came from."""
+
+    value: float
+    origin: str
 
 
 @dataclass(eq=False)
 class EvaluationSetup:
+    """Scores a detector on the `train`, `validation` or `test` part of its data, under any treatment.
+
+    Callers name the part. The setup brings its scenes to the range of the treatment's camera.
+    """
+
     opened: OpenDetector
     detector: Matched
     data: Dataset
     inference: Inference
     parts: Mapping[str, Selection]
-    """Any of `train`, `validation` and `test`."""
+    """Any of `train`, `validation` and `test`, as they were read."""
     given_threshold: float | None = None
     run: RunFolder | None = None
-    """Where to keep detections, so that they are made once."""
+    """Where to keep detections and scores, so that they are made once."""
     _labelled: dict[str, Selection] = field(default_factory=dict, init=False)
-    _filmed: dict[tuple, Selection] = field(default_factory=dict, init=False)
+    _filmed: dict[tuple[str, str, int], Selection] = field(default_factory=dict, init=False)
 
-    def part(self, name: str) -> Selection:
-        """With the clean predictions as truth, if the data has no labels."""
-        selection = self.parts[name]
+    def part(self, name: str, conditions: Conditions | None = None) -> Selection:
+        """Its scenes at the conditions' range. If the data has no labels, clean predictions are the truth."""
         if self.data.labelled:
-            return selection
+            return self.part_as_read(name, conditions)
         if name not in self._labelled:
-            found = self.observe(selection, title=f"Labelling the {name} images")
-            scenes = [self._with_truth(*pair) for pair in zip(selection.scenes, found, strict=True)]
-            self._labelled[name] = replace(selection, scenes=scenes)
-            if not self._labelled[name].vehicles:
-                raise LookdownError(
-                    f"{self.data.name} has no labels, and {self.opened.name} finds nothing in its {name} "
-                    f"images at a score of {self.threshold:g}. Add labels, or lower --threshold."
-                )
-        return self._labelled[name]
+            self._labelled[name] = self._labelled_by_detector(name)
+        return self.filmed(self._labelled[name], conditions)
 
-    def _with_truth(self, scene: Scene, found: Detections) -> Scene:
-        confident = found.above(self.threshold)
-        return replace(scene, truth=confident[(confident.sizes > 0).all(1)])
+    def part_as_read(self, name: str, conditions: Conditions | None = None) -> Selection:
+        """As `part`, but it never runs the detector, so data without labels has no targets."""
+        return self.filmed(self.parts[name], conditions)
+
+    def detections(
+        self, part: str, treatment: Treatment | None = None, title: str = "Evaluating"
+    ) -> list[Detections]:
+        """What the detector finds in each scene of a part, down to low scores."""
+        treatment = treatment or Treatment()
+        return self._observer.detections(self.part(part, treatment.conditions), treatment, title, self.run)
+
+    def score(self, part: str, treatment: Treatment, title: str = "Evaluating") -> Scored:
+        """A treatment's scores on a part, paired with the same scenes without the patch."""
+
+        def measure() -> Scored:
+            clean = self.detections(part, treatment.unpatched, f"Clean scenes for {self.opened.name}")
+            found = self.detections(part, treatment, title) if treatment.patch else clean
+            return self.scorer(part, treatment).score(found, treatment, clean)
+
+        def work(folder: Path) -> Json:
+            scored = measure()
+            write_bytes(folder / _FIGURES, safetensors.numpy.save(scored.figures))
+            return scored.scores.as_json()
+
+        if self.run is None:
+            return measure()
+        scenes = self.part(part, treatment.conditions)
+        key = key_of(self.key, scenes.key, treatment.key, treatment.seed, self.threshold, self.data.classes)
+        step = self.run.step("score", key, title, work)
+        return Scored(Scores.model_validate(step.result), safetensors.numpy.load_file(step.folder / _FIGURES))
+
+    def scorer(self, part: str, treatment: Treatment) -> Scorer:
+        """The scorer behind `score`, whose resamples pair any two treatments with the same seed."""
+        scenes = self.part(part, treatment.conditions).scenes
+        return Scorer(scenes, len(self.data.classes), self.threshold, treatment.seed)
+
+    def view(self, part: str, treatment: Treatment) -> View:
+        """How a part's scenes, and the patch in them, appear to the treatment's camera."""
+        return View.model_validate(treatment.view_of(self.part(part, treatment.conditions).scenes))
+
+    def patched_share(self, part: str, treatment: Treatment) -> float:
+        """The share of targets that have room for the patch. Raises if it cannot be laid at all."""
+        return treatment.check(self.part(part, treatment.conditions).scenes)
+
+    @property
+    def key(self) -> str:
+        """It follows the detector, its classes and the way that it is run."""
+        return self._observer.key
+
+    @cached_property
+    def noun(self) -> Noun:
+        """What the data's targets are called."""
+        return noun_of(self.data)
 
     @property
     def threshold(self) -> float:
-        return self.threshold_and_origin[0]
+        """The score at which a detection counts."""
+        return self.chosen_threshold.value
 
     @cached_property
-    def threshold_and_origin(self) -> tuple[float, str]:
+    def chosen_threshold(self) -> Threshold:
+        """The one given; or the one stored with the detector; or the best on validation scenes."""
         if self.given_threshold is not None:
-            return self.given_threshold, "given"
+            return Threshold(self.given_threshold, "given")
         if self.opened.card:
-            return self.opened.card["threshold"], "stored with the detector"
+            return Threshold(self.opened.card.threshold, "stored with the detector")
         validation = self.parts.get("validation")
         if validation is None or not validation.vehicles:
-            return DEFAULT_THRESHOLD, "the default, with no labelled validation scenes to choose on"
-        found = self.observe(validation, title="Choosing the score threshold")
-        return best_threshold(validation.scenes, found), "best clean F1 on validation scenes"
+            return Threshold(
+                DEFAULT_THRESHOLD, "the default, with no labelled validation scenes to choose on"
+            )
+        found = self.detections("validation", title="Choosing the score threshold")
+        return Threshold(best_threshold(validation.scenes, found), "best clean F1 on validation scenes")
 
-    @cached_property
-    def key(self) -> str:
-        behaviour = None
-        if self.opened.opaque:
-            # Its settings or weights may lie outside what was keyed, so ask it about real scenes too.
-            scenes = Selection.of(next(iter(self.parts.values())).scenes, 2).scenes
-            found = Detections.join(observe(self.detector, scenes, Treatment(), self.inference)).above(0.05)
-            behaviour = found.boxes.round().tolist(), found.scores.round(2).tolist()
-        return key_of(self.opened.key, self.detector.labels.tolist(), self.inference.tile_px, behaviour)
+    @property
+    def tile_px(self) -> int | None:
+        """The side above which images are cut into tiles."""
+        return self.inference.tile_px or self.opened.traits.tile_px
 
-    def observe(
-        self, selection: Selection, treatment: Treatment | None = None, title: str = "Evaluating"
-    ) -> list[Detections]:
-        arguments = self.detector, selection.scenes, treatment or Treatment(), self.inference
-        if self.run is None:
-            return observe(*arguments, title=title)
-
-        def work(folder: Path) -> None:
-            checkpoint = Checkpoint(folder / "checkpoint")
-            found = observe(*arguments, checkpoint, title)
-            write_bytes(folder / _DETECTIONS, safetensors.numpy.save(packed(found)))
-            checkpoint.discard()
-
-        step = self.run.step("detect", key_of(self.key, selection.key, arguments[2].key), title, work)
-        return unpacked(safetensors.numpy.load_file(step.folder / _DETECTIONS))
-
-    def for_images_scaled(self, scale: float) -> "EvaluationSetup":
-        """An enlarged chip must still go in whole, or it would be cut back to its old size and scale."""
-        tile_px = self.inference.tile_px or self.detector.tile_px
-        if scale <= 1 or tile_px is None:
-            return self
-        inference = replace(self.inference, tile_px=math.ceil(tile_px * scale))
-        return replace(self, inference=inference, given_threshold=self.threshold)
-
-    def with_detector(self, opened: OpenDetector) -> "EvaluationSetup":
+    def with_detector(self, opened: OpenDetector) -> Self:
         """The same scenes and labels for a detector with the same classes."""
         matched = Matched(opened.model, self.detector.classes, self.detector.labels.tolist())
         twin = replace(self, opened=opened, detector=matched)
         twin._labelled = {name: self.part(name) for name in self.parts}
         return twin
 
+    def with_test_scenes(self, selection: Selection) -> Self:
+        """The same detector at the same threshold, to be tested on these scenes, whose truth is given."""
+        twin = copy.copy(self)
+        twin.chosen_threshold = self.chosen_threshold
+        twin._observer = self._observer
+        twin.parts = {**self.parts, "test": selection}
+        twin._labelled = {**self._labelled, "test": selection}
+        return twin
+
+    def with_test_capped(self, most_images: int | None) -> Self:
+        """The same, with a fair sample of the test scenes."""
+        test = self.part("test")
+        if most_images is None or len(test.scenes) <= most_images:
+            return self
+        return self.with_test_scenes(Selection.of(test.scenes, most_images))
+
+    def with_test_scaled(self, scale: float) -> Self:
+        """The same, with the test images resized."""
+        if scale == 1:
+            return self
+        test = self.part("test")
+        twin = self.with_test_scenes(replace(test, scenes=[resized(scene, scale) for scene in test.scenes]))
+        if scale > 1 and self.tile_px is not None:
+            # An enlarged chip must still go in whole, or it would be cut back to its old size and scale.
+            twin.inference = replace(self.inference, tile_px=math.ceil(self.tile_px * scale))
+            twin._observer = replace(self._observer, inference=twin.inference)
+        return twin
+
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self.opened, self.detector, self.inference, next(iter(self.parts.values())).scenes)
+
+    def _labelled_by_detector(self, name: str) -> Selection:
+        def with_truth(scene: Scene, found: Detections) -> Scene:
+            confident = found.above(self.threshold)
+            return replace(scene, truth=confident[(confident.sizes > 0).all(1)])
+
+        selection = self.parts[name]
+        found = self._observer.detections(selection, Treatment(), f"Labelling the {name} images", self.run)
+        labelled = replace(selection, scenes=list(map(with_truth, selection.scenes, found)))
+        if not labelled.vehicles:
+            raise LookdownError(
+                f"{self.data.name} has no labels, and {self.opened.name} finds nothing in its {name} "
+                f"images at a score of {self.threshold:g}. Add labels, or lower --threshold."
+            )
+        return labelled
+
+    def notes(self) -> list[str]:
+        return detector_notes(self)
+
+    def leak_note(self, seen: list[str], what: str) -> list[str]:
+        return leak_note(self, seen, what)
+
+    def observe(
+        self, selection: Selection, treatment: Treatment | None = None, title: str = "Evaluating"
+    ) -> list[Detections]:
+        return self._observer.detections(selection, treatment or Treatment(), title, self.run)
+
     def filmed(self, selection: Selection, conditions: Conditions | None) -> Selection:
-        """The scenes at the conditions' range."""
         if conditions is None:
             return selection
-        key = selection.key, conditions.range, conditions.camera
+        # Only our own small models are known not to resize what they are given.
+        frame_px = 0 if self.opened.traits.fully_convolutional else self.tile_px or WHOLE_UP_TO_PX
+        key = selection.key, conditions.key, frame_px
         if key not in self._filmed:
-            # Only our own small models are known not to resize what they are given.
-            frame_px = (
-                0
-                if self.detector.context_px
-                else self.inference.tile_px or self.detector.tile_px or WHOLE_UP_TO_PX
-            )
             scenes = [filmed(scene, conditions, frame_px) for scene in selection.scenes]
             self._filmed[key] = replace(selection, scenes=scenes)
         return self._filmed[key]
 
-    def notes(self) -> list[str]:
-        """What a reader of the test figures should know."""
-        test, card = self.parts["test"], self.opened.card
-        notes = self.leak_note(card["training"]["seen"], "detector") if card else []
-        if len(test.scenes) < test.available:
-            first = ", those with vehicles first" * self.data.labelled
-            notes.append(f"{len(test.scenes)} of {test.available} test images were scored{first}.")
-        longest = max(max(scene.width, scene.height) for scene in test.scenes)
-        longest = min(longest, self.inference.tile_px or self.detector.tile_px or longest)
-        if longest > 3 * (self.detector.input_px or longest):
-            notes.append(
-                f"{self.opened.name} shrinks images of up to {longest} px to about {self.detector.input_px}. "
-                "If it is deployed on tiles, give their side with --tile."
-            )
-        return notes
-
-    def leak_note(self, seen: Sequence[str], what: str) -> list[str]:
-        """`seen` is the footprint of the scenes that the detector or a patch was made on."""
-        count = self.parts["test"].count_within(seen)
-        note = f"{count} of the test images are not held out: the {what} was made on them or on their source."
-        return [note] if count else []
-
-
-def data_notes(data: Dataset) -> list[str]:
-    skipped = f"{len(data.skipped)} files or boxes were left out; `lookdown inspect` says why."
-    return [_UNLABELLED_NOTE] * (not data.labelled) + [skipped] * bool(data.skipped)
-
 
 def require_vehicles(data: Dataset, name: str, selection: Selection) -> None:
+    """Refuse a labelled part that holds no target."""
     if data.labelled and not selection.vehicles:
         raise LookdownError(
-            f"The {name} scenes of {data.name} hold no labelled vehicles, so there is nothing to measure. "
-            "Check the labels with `lookdown inspect`, and --classes."
+            f"The {name} scenes of {data.where} hold no labelled {noun_of(data).plural}, so there is nothing "
+            "to measure. Check the labels with `lookdown inspect`, and --classes."
         )

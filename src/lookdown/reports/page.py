@@ -2,43 +2,63 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from lookdown.conclusions.basis import Basis
+from lookdown.conclusions.controls import control_name, worst_control
+from lookdown.conclusions.defence import defence_opening
+from lookdown.conclusions.findings import wall_finding
+from lookdown.conclusions.summary import summary
+from lookdown.conclusions.wording import pairing_sentence
 from lookdown.metrics.intervals import MIN_SOURCES
-from lookdown.reports import comparisons, curves, groupings, headlines
+from lookdown.reports import comparisons, curves, groupings
+from lookdown.reports.envelopes import envelopes
 from lookdown.reports.templating import render
-from lookdown.studies.findings import control_name
-from lookdown.units import Size
+from lookdown.results.study import Results
+from lookdown.results.trials import Box, scored
 
 
-def render_page(results: dict[str, Any], folder: Path) -> str:
-    study, trials, patches = results["study"], results["trials"], results["patches"]
-    full_size = [trial for trial in trials if trial["representative"]]
-    primary = [trial for trial in full_size if trial["primary"] and "scores" in trial]
-    watched = [trial for trial in full_size if trial.get("patch_finding")]
-    minimums = {"lost": study["min_lost"], "added_false_alarms": study["min_false_alarms"]}
+def render_page(results: Results, folder: Path) -> str:
+    """The page. It presents what the results and the `conclusions` package say, and decides nothing."""
+    basis = Basis(results.study.minimums, results.noun, results.patches)
+    representative = [trial for trial in results.trials if trial.representative]
+    primary = [trial for trial in scored(representative) if trial.primary]
+    watched = [trial for trial in scored(representative) if trial.patch_finding]
     context = {
+        **dict(results),
+        "noun": results.noun,
         "curves": curves,
         "comparisons": comparisons,
-        "headlines": headlines,
         "min_sources": MIN_SOURCES,
+        "summary": summary(results.trials),
+        "defence_openings": {name: defence_opening(each, basis) for name, each in results.defences.items()},
+        "scored": scored(results.trials),
         "primary": primary,
-        "by_diagonal": [trial for trial in primary if Size(trial["size"]).unit == "diagonal"],
-        "on_other_data": [trial for trial in full_size if not trial["own_data"]],
-        "pairings": {(t["patch"], t["detector"]): t for t in full_size if t["own_data"]},
-        "sweeps": groupings.resizing_sweeps(trials),
-        "envelopes": groupings.envelopes(trials, study["evaluations"]),
+        "by_diagonal": [trial for trial in primary if trial.size.unit == "diagonal"],
+        "on_other_data": [trial for trial in representative if not trial.own_data],
+        "pairings": {(trial.patch, trial.detector): trial for trial in representative if trial.own_data},
+        "sweeps": groupings.resizing_sweeps(scored(results.trials)),
+        "envelopes": envelopes(results),
         "watched": watched,
-        "finding_means": groupings.finding_means(watched, patches),
-        "gamma_sweeps": groupings.gamma_sweeps(watched, patches),
-        "synthetic": [name for name, data in results["data"].items() if data["synthetic"]],
+        "finding_means": groupings.finding_means(watched, results.patches),
+        "gamma_sweeps": groupings.gamma_sweeps(watched, results.patches),
+        "synthetic": [name for name, data in results.data.items() if data.synthetic],
     }
     return render(
         "page.html",
         folder,
-        results | context,
-        trial=trials.__getitem__,
-        control_name=control_name,
-        worst_control=groupings.worst_control,
-        defence_opening=partial(headlines.defence_opening, minimums=minimums),
+        context,
+        trial=results.trials.__getitem__,
+        control_name=partial(control_name, noun=results.noun),
+        worst_control=worst_control,
+        wall_finding=partial(wall_finding, basis=basis),
+        pairing_sentence=pairing_sentence,
+        outline=_outline,
     )
+
+
+def _outline(box: Box) -> str:
+    """An upright or oriented box, as part of an SVG path."""
+    if len(box) == 4:
+        left, top, right, bottom = box
+        return f"M{left} {top}H{right}V{bottom}H{left}Z"
+    return f"M{' '.join(map(str, box))}Z"

@@ -1,6 +1,7 @@
 """A plot as inline SVG. All have one width, that of a phone, so that their lettering is of one size."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +19,10 @@ from lookdown.reports.fonts import wrapped
 COLOURS = BLUE, ORANGE, BLACK, SKY, AMBER = "#0072B2", "#D55E00", "#222222", "#56B4E9", "#F0B400"
 MARKERS = "osD^v<>"
 _LINES = ["-", "--", "-.", ":"]
-_WIDTH_IN, _LEGEND_LINE_IN = 3.6, 0.19
-_LEGEND_LETTERS, _LETTERS_A_KEY = 48, 6
+_WIDTH_IN = 3.6
+_LEGEND_LINE_IN = 0.19
+_LEGEND_LETTERS = 48
+_LETTERS_A_KEY = 6
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "lookdown",
@@ -43,7 +46,7 @@ _STYLE: Any = {
 
 @contextmanager
 def panel(x_label: str, y_label: str, height_in: float = 2.5) -> Iterator[Any]:
-    """A notebook's own style, such as dark or with TeX, is set aside."""
+    """The axes of a new plot. A notebook's own style, such as dark or with TeX, is set aside."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser draws the letters, with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
@@ -53,15 +56,17 @@ def panel(x_label: str, y_label: str, height_in: float = 2.5) -> Iterator[Any]:
 
 def series_name(name: str) -> str:
     """Matplotlib would leave a name that starts with an underscore out of the legend."""
-    return " " * name.startswith("_") + wrapped(name, _LEGEND_LETTERS - 2 * _LETTERS_A_KEY)
+    return (" " if name.startswith("_") else "") + wrapped(name, _LEGEND_LETTERS - 2 * _LETTERS_A_KEY)
 
 
 def in_percent(axis: Any) -> None:
+    """Label an axis of shares in percent."""
     axis.set_major_formatter(PercentFormatter(1, 0))
     axis.get_major_locator().set_params(steps=[1, 2, 5, 10])
 
 
 def svg(axes: Any) -> Markup:
+    """The finished panel, with its legend."""
     _add_legend(axes)
     text = io.StringIO()
     axes.figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
@@ -73,11 +78,11 @@ def svg(axes: Any) -> Markup:
 def _add_legend(axes: Any) -> None:
     """Above the plot, in two columns if they fit. The figure grows by its height."""
     if labels := axes.get_legend_handles_labels()[1]:
-        half = -(-len(labels) // 2)
+        half = math.ceil(len(labels) / 2)
         letters = sum(
             max(map(len, part), default=0) + _LETTERS_A_KEY for part in (labels[:half], labels[half:])
         )
         columns = 2 if letters <= _LEGEND_LETTERS else 1
-        lines = -(-sum(1 + label.count("\n") for label in labels) // columns)
+        lines = math.ceil(sum(1 + label.count("\n") for label in labels) / columns)
         axes.figure.legend(loc="outside upper left", ncols=columns)
         axes.figure.set_figheight(axes.figure.get_figheight() + lines * _LEGEND_LINE_IN)

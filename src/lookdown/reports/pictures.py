@@ -16,6 +16,8 @@ _JPEG_QUALITY = 80
 
 
 class Pictures:
+    """Collects the pictures that a template asks for, and puts them in once the page's size is known."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._wanted: list[tuple[str, int | None]] = []

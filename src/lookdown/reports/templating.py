@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from markupsafe import Markup, escape
 from lookdown.reports.pictures import Pictures
 
 
-def render(template: str, folder: Path, context: dict[str, Any], **filters: Callable[..., Any]) -> str:
+def render(template: str, folder: Path, context: Mapping[str, object], **filters: Callable[..., Any]) -> str:
+    """A whole page. `folder` holds its pictures."""
     pictures = Pictures(folder)
     templates = Environment(
         loader=PackageLoader("lookdown.reports"),

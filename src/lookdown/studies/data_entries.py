@@ -8,13 +8,13 @@ from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.opening import check_images, open_data
 from lookdown.scenes.resampling import coarsened
+from lookdown.scenes.scene import Scene
 from lookdown.scenes.splits import Splits, split
 from lookdown.studies.schema import Data
 
-PARTS = ("train", "validation", "test")
-
 
 def open_entry(entry: Data) -> Dataset:
+    """Read or generate a data set, and check its images."""
     if entry.synthetic:
         data = select_classes(desert_dataset(**dict(entry.synthetic)), entry.classes, entry.merge_classes)
     else:
@@ -26,10 +26,14 @@ def open_entry(entry: Data) -> Dataset:
 
 
 def split_entry(data: Dataset, chip_px: int | None) -> Splits:
+    """Scenes are cut into chips after they are split, so that no scene's chips lie on both sides."""
     splits = split(data)
     if chip_px is None:
         return splits
-    train, validation, test = (
-        [c for s in getattr(splits, part) for c in chips(s, chip_px)] for part in PARTS
+
+    def chipped(scenes: list[Scene]) -> list[Scene]:
+        return [chip for scene in scenes for chip in chips(scene, chip_px)]
+
+    return replace(
+        splits, train=chipped(splits.train), validation=chipped(splits.validation), test=chipped(splits.test)
     )
-    return replace(splits, train=train, validation=validation, test=test)

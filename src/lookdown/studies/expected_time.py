@@ -1,4 +1,4 @@
-"""A rough time for a whole study, scaled from one pass of each detector."""
+"""A rough time for a whole study, scaled from a few passes of each detector."""
 
 import time
 
@@ -6,63 +6,90 @@ from lookdown.detectors.inference import detect_scenes
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.patches.controls import COLOURS
 from lookdown.studies.inputs import StudyInputs
-from lookdown.studies.plan import trials
+from lookdown.studies.plan import planned_trials
+from lookdown.studies.schema import Hardening, PatchEntry
 
-# A backward pass to the input costs a little more than a forward pass; one to the weights, twice that.
-_ATTACK_PASSES, _TRAINING_PASSES = 2.2, 3.2
-_CROPS_A_STEP, _CROP_PX = 27, 64
+# In forward passes. A backward pass to the input costs a little more than one; to the weights, twice that.
+_ATTACK_PASSES = 2.2
+_TRAINING_PASSES = 3.2
+_CROPS_A_STEP = 27
+_CROP_PX = 64
+_WHOLE_IMAGES_A_STEP = 4
 _PATCH_DETECTOR_SHARE = 0.3
-"""Of the vehicle detector's time."""
+"""Of the time of the detector that it watches."""
+_TIMED_IMAGES = 4
+_SLOW_S = 1
 
 
-def _seconds_an_image(setup: EvaluationSetup) -> tuple[float, int]:
-    """And that image's pixels. The first pass warms up, unless it is slow enough not to matter."""
-    scene = setup.parts["test"].scenes[0]
-    for _ in range(2):
-        started = time.perf_counter()
-        list(detect_scenes(setup.detector, [scene], setup.inference))
-        if (seconds := time.perf_counter() - started) > 1:
-            break
-    return seconds, scene.width * scene.height
+class _Speed:
+    """How long one detector takes."""
+
+    def __init__(self, setup: EvaluationSetup) -> None:
+        self.traits = setup.opened.traits
+        scenes = setup.parts["test"].scenes[:_TIMED_IMAGES]
+        self._pixels = scenes[0].width * scenes[0].height
+        # The first pass warms up, unless it is so slow that warming up does not matter.
+        for sample in (scenes[:1], scenes):
+            started = time.perf_counter()
+            list(detect_scenes(setup.detector, sample, setup.inference))
+            self._seconds_an_image = (time.perf_counter() - started) / len(sample)
+            if self._seconds_an_image > _SLOW_S:
+                break
+
+    def seconds(self, images: float, side_px: int | None = None) -> float:
+        """For forward passes of that many images, or of crops of that side."""
+        share = side_px**2 / self._pixels if side_px and not self.traits.input_px else 1
+        return self._seconds_an_image * images * share
 
 
 def expected_seconds(inputs: StudyInputs) -> float:
-    study, setups = inputs.study, inputs.setups
-    timed = {name: _seconds_an_image(setup) for name, setup in setups.items()}
-
-    def seconds(name: str, images: float, side_px: int | None = None) -> float:
-        each, pixels = timed[name]
-        return each * images * (side_px**2 / pixels if side_px and not setups[name].detector.input_px else 1)
-
-    total = 0.0
+    """For the whole study, if none of its steps has been done."""
+    study = inputs.study
+    speeds = {name: _Speed(setup) for name, setup in inputs.setups.items()}
+    total = _scoring_seconds(inputs, speeds)
     for name, entry in study.detectors.items():
         if entry.train:
             recipe = inputs.training_job(name).recipe
-            total += _TRAINING_PASSES * seconds(name, recipe.steps * recipe.batch, recipe.crop_px)
-        elif (defence := entry.harden) and defence.kind != "smoothing":
-            crops = _CROPS_A_STEP if setups[name].detector.context_px else 4
-            total += _TRAINING_PASSES * seconds(name, defence.rounds * defence.steps * crops, _CROP_PX)
-            attacked = defence.rounds * 2 * defence.attack_steps * defence.attack(0).batch
-            total += _ATTACK_PASSES * seconds(name, attacked, setups[name].detector.context_px)
+            total += _TRAINING_PASSES * speeds[name].seconds(recipe.steps * recipe.batch, recipe.crop_px)
+        elif entry.harden and entry.harden.kind != "smoothing":
+            total += _hardening_seconds(entry.harden, speeds[name])
     for finder in study.patch_detectors.values():
         crops = 0 if finder.load else (finder.train.steps or 0) * _CROPS_A_STEP
-        total += _PATCH_DETECTOR_SHARE * _TRAINING_PASSES * seconds(finder.detector, crops, _CROP_PX)
-    for patch in (patch for patch in study.patches.values() if not patch.file):
-        maker, starts = inputs.maker_of(patch.detector), patch.starts or [patch.start]
-        window_px = setups[maker].detector.context_px if patch.placement != "scene" else None
-        total += _ATTACK_PASSES * seconds(maker, len(starts) * patch.steps * patch.batch, window_px)
-        tried = len(starts) + len(COLOURS) * ("colour" in starts) if len(starts) > 1 else 0
-        total += seconds(patch.detector, tried * len(setups[patch.detector].parts["validation"].scenes))
-    shared = set()
-    for trial in trials(study):
-        evaluation, test = study.evaluations[trial.evaluation], setups[trial.detector].parts["test"].scenes
+        total += _PATCH_DETECTOR_SHARE * _TRAINING_PASSES * speeds[finder.detector].seconds(crops, _CROP_PX)
+    return total + sum(
+        _patch_seconds(each, inputs, speeds) for each in study.patches.values() if not each.file
+    )
+
+
+def _hardening_seconds(defence: Hardening, speed: _Speed) -> float:
+    crops = _CROPS_A_STEP if speed.traits.fully_convolutional else _WHOLE_IMAGES_A_STEP
+    training = _TRAINING_PASSES * speed.seconds(defence.rounds * defence.steps * crops, _CROP_PX)
+    attacked = defence.rounds * 2 * defence.attack_steps * defence.attack(0).batch
+    return training + _ATTACK_PASSES * speed.seconds(attacked, speed.traits.context_px)
+
+
+def _patch_seconds(patch: PatchEntry, inputs: StudyInputs, speeds: dict[str, _Speed]) -> float:
+    maker, starts = speeds[inputs.maker_of(patch.detector)], patch.every_start
+    window_px = None if patch.placement == "scene" else maker.traits.context_px
+    attacking = _ATTACK_PASSES * maker.seconds(len(starts) * patch.steps * patch.batch, window_px)
+    validated = len(starts) if len(starts) > 1 else 0
+    if "colour" in starts:
+        validated += len(COLOURS)
+    images = len(inputs.setups[patch.detector].parts["validation"].scenes)
+    return attacking + speeds[patch.detector].seconds(validated * images)
+
+
+def _scoring_seconds(inputs: StudyInputs, speeds: dict[str, _Speed]) -> float:
+    total = 0.0
+    controlled = set()
+    for trial in planned_trials(inputs.study):
+        evaluation = inputs.study.evaluations[trial.evaluation]
+        passes = 1 + _PATCH_DETECTOR_SHARE * len(evaluation.patch_detectors)
         # Patches that are laid alike share their controls.
-        way = trial._replace(patch="")
-        passes = (
-            1
-            + len(evaluation.controls) * (way not in shared)
-            + _PATCH_DETECTOR_SHARE * len(evaluation.patch_detectors)
-        )
-        shared.add(way)
-        total += seconds(trial.detector, passes * min(len(test), evaluation.max_images or len(test)))
+        laying = trial._replace(patch="")
+        if laying not in controlled:
+            passes += len(evaluation.controls)
+        controlled.add(laying)
+        images = len(inputs.setups[trial.detector].parts["test"].scenes)
+        total += speeds[trial.detector].seconds(passes * min(images, evaluation.max_images or images))
     return total

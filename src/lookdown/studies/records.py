@@ -1,70 +1,111 @@
-"""What results.json says about a study's data, its detectors and the machine."""
+"""What a run records of its settings, data, detectors and patches. Files appear by name alone."""
 
-import platform
-from importlib.metadata import version
-from typing import Any
-
-import torch
-
-from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.opening import OpenDetector
-from lookdown.evaluation.setup import data_notes
+from lookdown.evaluation.notes import class_pairing, data_notes, detector_notes
 from lookdown.evaluation.treatment import Treatment
+from lookdown.results.inputs import DataSummary, DetectorSummary, PartSize, TrainingSummary
+from lookdown.results.patches import MadePatch, MadePatchDetector
+from lookdown.results.settings import AttackSettings, StudySettings
+from lookdown.scenes.nouns import noun_of
+from lookdown.studies.environment import environment as environment
 from lookdown.studies.inputs import StudyInputs
+from lookdown.studies.patch_steps import BuiltPatch
+from lookdown.studies.paths import file_name, folder_remover, with_names_for_paths
 from lookdown.studies.schema import PLAIN_LIBRARY, Study
-from lookdown.studies.scoring_steps import score
 
 
-def data_record(inputs: StudyInputs, name: str) -> dict[str, Any]:
+def study_settings(study: Study) -> StudySettings:
+    """Every setting of the study."""
+    return StudySettings.model_validate(with_names_for_paths(study.model_dump(mode="json")))
+
+
+def data_summary(inputs: StudyInputs, name: str) -> DataSummary:
+    """The study's data set of that name, in the classes that its first detector is scored on."""
     data = inputs.data[name]
-    facts = {"name": data.name, "format": data.format, "classes": data.classes, "images": len(data.scenes)}
-    notes = inputs.splits[name].notes + data_notes(data)
-    return facts | {"synthetic": data.synthetic, "labelled": data.labelled, "notes": notes}
-
-
-def detector_record(inputs: StudyInputs, name: str) -> dict[str, Any]:
-    setup, study = inputs.setups[name], inputs.study
-    parts = {}
-    for part, chosen in setup.parts.items():
-        sizes = {"images": len(chosen.scenes), "available": chosen.available, "sources": len(chosen.sources)}
-        parts[part] = sizes | {"vehicles": chosen.vehicles if setup.data.labelled else None}
-    record = {
-        "name": setup.opened.name,
-        "data": study.detectors[name].data,
-        "key": setup.key,
-        "threshold": setup.threshold,
-        "threshold_origin": setup.threshold_and_origin[1],
-        "class_pairs": setup.detector.pairs(),
-        "input_px": setup.detector.input_px,
-        "tile_px": setup.inference.tile_px or setup.detector.tile_px,
-        "parts": parts,
-        **dict.fromkeys(("model", "training", "clean")),
-        "notes": [],
-    }
-    if (card := setup.opened.card) and "curve" in card["training"]:
-        record["model"] = card["architecture"]["model"]
-        record["training"] = {key: value for key, value in card["training"].items() if key != "seen"}
-    if not any(entry.stand_in == name for entry in study.detectors.values()):
-        record["clean"] = score(
-            setup, setup.part("test"), Treatment(seed=study.seed), f"Scoring {name}"
-        ).summary
-        record["notes"] = setup.notes()
-    return record
-
-
-def patch_detector_record(study: Study, name: str, opened: OpenDetector) -> dict[str, Any]:
-    library = study.library_of(name) + [
-        each for each in PLAIN_LIBRARY if each in study.patch_detectors[name].library
+    scored_as = [
+        inputs.setups[each].data for each, entry in inputs.study.detectors.items() if entry.data == name
     ]
-    return {"key": opened.key, "library": library, "model": opened.architecture and opened.architecture.model}
+    return DataSummary(
+        name=data.name,
+        format=data.format,
+        classes=data.classes,
+        noun=noun_of(scored_as[0] if scored_as else data),
+        images=len(data.scenes),
+        synthetic=data.synthetic,
+        labelled=data.labelled,
+        notes=_shareable(inputs.splits[name].notes + data_notes(data), inputs.study),
+    )
 
 
-def environment(device: torch.device) -> dict[str, Any]:
-    return {
-        **{package: version(package) for package in ("lookdown", "torch", "torchvision", "numpy", "hotcoco")},
-        "python": platform.python_version(),
-        "system": f"{platform.system()} {platform.machine()}",
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
-        "threads": torch.get_num_threads(),
-        "bfloat16": fast_at_bfloat16(device),
+def detector_summary(inputs: StudyInputs, name: str) -> DetectorSummary:
+    """The study's detector of that name. Unless it is a stand-in, it is scored on the clean test scenes."""
+    setup, study = inputs.setups[name], inputs.study
+    opened = setup.opened
+    tested = not any(entry.stand_in == name for entry in study.detectors.values())
+    parts = {
+        part: PartSize(
+            images=len(chosen.scenes),
+            available=chosen.available,
+            sources=len(chosen.sources),
+            vehicles=chosen.vehicles if setup.data.labelled else None,
+        )
+        for part, chosen in setup.parts.items()
     }
+    training = _training(opened)
+    return DetectorSummary(
+        **dict(class_pairing(setup)),
+        name=file_name(opened.name) if study.detectors[name].load else opened.name,
+        data=study.detectors[name].data,
+        key=setup.key,
+        threshold=setup.threshold,
+        threshold_origin=setup.chosen_threshold.origin,
+        input_px=opened.traits.input_px,
+        tile_px=setup.tile_px,
+        parts=parts,
+        model=opened.architecture.model if training and opened.architecture else None,
+        training=training,
+        clean=setup.score("test", Treatment(seed=study.seed), f"Scoring {name}").scores if tested else None,
+        notes=_shareable(detector_notes(setup), study) if tested else [],
+    )
+
+
+def made_patch(inputs: StudyInputs, name: str, built: BuiltPatch, file: str) -> MadePatch:
+    """The study's patch of that name. `file` is where the run folder holds it."""
+    entry = inputs.study.patches[name]
+    test = inputs.setups[entry.detector].part("test", entry.conditions)
+    return MadePatch(
+        file=file,
+        group=entry.group,
+        detector=entry.detector,
+        made_on=entry.file.name if entry.file else inputs.maker_of(entry.detector),
+        attack=AttackSettings.model_validate(with_names_for_paths(entry.attack.model_dump(mode="json"))),
+        drawn_px=entry.placed.typical_px(test.scenes),
+        evades=entry.patch_detectors,
+        colours=built.colours,
+        starts=list(built.starts),
+        chosen=built.chosen,
+    )
+
+
+def made_patch_detector(study: Study, name: str, opened: OpenDetector) -> MadePatchDetector:
+    """The study's patch detector of that name."""
+    untrained = [each for each in PLAIN_LIBRARY if each in study.patch_detectors[name].library]
+    return MadePatchDetector(
+        key=opened.key,
+        library=study.library_of(name) + untrained,
+        model=opened.architecture.model if opened.architecture else None,
+    )
+
+
+def _training(opened: OpenDetector) -> TrainingSummary | None:
+    if not opened.card or not opened.card.training.curve:
+        return None
+    training = opened.card.training.as_json()
+    training.pop("seen", None)
+    # A detector of an earlier release may name its data and its start by their paths.
+    training["data"] = file_name(training["data"])
+    return TrainingSummary.model_validate(with_names_for_paths(training))
+
+
+def _shareable(notes: list[str], study: Study) -> list[str]:
+    return list(map(folder_remover(study), notes))

@@ -1,113 +1,120 @@
-"""The study runner. `audit`, `demo` and study files all come through here."""
+"""The study runner. `audit`, `harden`, `demo` and study files all come through here."""
 
 import re
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
-
-import torch
+from collections.abc import Iterable, Sequence
 
 from lookdown import progress
 from lookdown.attacks.job import Attacker
-from lookdown.runs.folder import PATCHES, TABLE, RunFolder, check_run_folder
+from lookdown.conclusions.study import conclude
+from lookdown.results.answers import DefenceFigures
+from lookdown.results.inputs import DataSummary, DetectorSummary, StepUse
+from lookdown.results.study import Results, StudyFigures
+from lookdown.results.trials import ScoredTrial, Trial
+from lookdown.runs.folder import PATCHES, TABLE, RunFolder
 from lookdown.runs.keys import key_of
-from lookdown.studies.defence_steps import defence_record
-from lookdown.studies.expected_time import expected_seconds
-from lookdown.studies.findings import finding
+from lookdown.studies import records
+from lookdown.studies.defence_steps import defence_figures
+from lookdown.studies.detector_steps import make_detectors
+from lookdown.studies.input_checks import check_patches
 from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.patch_steps import PatchBuilder
-from lookdown.studies.records import data_record, detector_record, patch_detector_record
+from lookdown.studies.paths import folder_remover
 from lookdown.studies.schema import Study
 from lookdown.studies.spreadsheet import spreadsheet
-from lookdown.studies.trial_steps import Trials
-from lookdown.studies.verdict import verdict
-from lookdown.studies.waterfall import waterfalls
+from lookdown.studies.trial_steps import TrialRunner
 
-
-def prepare(study: Study, out: Path, device: torch.device, opened: Mapping[str, Any]) -> StudyInputs:
-    """Everything that can be checked, before anything is written."""
-    check_run_folder(out)
-    inputs = StudyInputs(study, device, opened)
-    expected = progress.duration(expected_seconds(inputs))
-    reused = " Steps that are already done are reused." if (out / "steps").exists() else ""
-    progress.say(f"Expect about {expected} for the whole run.{reused}")
-    return inputs
+_LONGEST_STEM = 100
 
 
 def run_study(inputs: StudyInputs, run: RunFolder) -> None:
+    """Train, attack, score and conclude, and write the results into the run folder."""
     study = inputs.study
     attacker = Attacker(run, study.tuned)
-    inputs.train(attacker)
-    inputs.check_patches()
+    make_detectors(inputs, attacker)
+    # Some checks need the trained detectors, or the targets that they find in data without labels.
+    check_patches(inputs)
     builder = PatchBuilder(inputs, attacker)
     builder.make_all()
-    made, trials = {name: builder.patches[name] for name in study.patches}, Trials(builder)
+
     progress.say("Scoring on the test scenes.")
-    done = [trials.run(trial) for trial in progress.track(trials.planned, "Trials", len(trials.planned))]
-    _mark_representatives(done, study)
-    for trial in done:
-        if "scores" in trial and trial["placement"] != "wall":
-            trial["finding"] = finding(trial, made[trial["patch"]].record, study.minimums)
+    runner = TrialRunner(builder)
+    trials = [runner.run(trial) for trial in progress.track(runner.planned, "Trials", len(runner.planned))]
+    figures = _figures(builder, _with_representatives(trials, study))
+    results = conclude(figures, _defences(runner, trials))
+    _publish(results, builder, run)
 
-    files = {}
-    for name, each in made.items():
-        stem = re.sub(r"[^\w.=-]+", "-", name).strip("-.")[:100]
-        file = f"{PATCHES}/{stem}.png"
-        each.record["file"] = file if file not in files else f"{PATCHES}/{stem}-{key_of(name)}.png"
-        files[each.record["file"]] = each.file.read_bytes()
-    results: dict[str, Any] = {
-        "title": study.title,
-        "study": study.model_dump(mode="json"),
-        "data": {name: data_record(inputs, name) for name in study.data},
-        "detectors": {name: detector_record(inputs, name) for name in study.detectors},
-        "patches": {name: each.record for name, each in made.items()},
-        "patch_detectors": {
-            n: patch_detector_record(study, n, each) for n, each in builder.patch_detectors.items()
+
+def _figures(builder: PatchBuilder, trials: list[Trial]) -> StudyFigures:
+    inputs, study = builder.inputs, builder.study
+    data = {name: records.data_summary(inputs, name) for name in study.data}
+    detectors = {name: records.detector_summary(inputs, name) for name in study.detectors}
+    described: list[DataSummary | DetectorSummary] = [*data.values(), *detectors.values()]
+    return StudyFigures(
+        title=study.title,
+        study=records.study_settings(study),
+        data=data,
+        detectors=detectors,
+        patches={
+            name: records.made_patch(inputs, name, builder.patches[name], file)
+            for name, file in _patch_files(study.patches).items()
         },
-        "trials": done,
+        patch_detectors={
+            name: records.made_patch_detector(study, name, opened)
+            for name, opened in builder.patch_detectors.items()
+        },
+        trials=trials,
+        notes=list(dict.fromkeys(note for each in described for note in each.notes)),
+    )
+
+
+def _defences(runner: TrialRunner, trials: Sequence[Trial]) -> dict[str, DefenceFigures]:
+    hardened = [name for name, entry in runner.study.detectors.items() if entry.harden]
+    return {name: figures for name in hardened if (figures := defence_figures(runner, name, trials))}
+
+
+def _publish(results: Results, builder: PatchBuilder, run: RunFolder) -> None:
+    files = {made.file: builder.patches[name].file.read_bytes() for name, made in results.patches.items()}
+    files[TABLE] = spreadsheet(results)
+    without_folders = folder_remover(builder.study)
+    steps = {
+        name: StepUse.model_validate(step | {"title": without_folders(step["title"])})
+        for name, step in run.steps.items()
     }
-    results |= _conclusions(results, trials)
-    described = [*results["data"].values(), *results["detectors"].values()]
-    results["notes"] = list(dict.fromkeys(note for each in described for note in each["notes"]))
-    results |= {"key": key_of(results), "environment": run.environment, "steps": run.steps}
-    run.publish(results, files | {TABLE: spreadsheet(results)})
-
-
-def _conclusions(results: dict[str, Any], trials: Trials) -> dict[str, Any]:
-    study, done = trials.study, results["trials"]
-    primary = [
-        t for t in done if t["primary"] and "scores" in t and t["detector"] == next(iter(study.detectors))
-    ]
-    others = [
-        t
-        for t in done
-        if not t["primary"]
-        and t["own_data"]
-        and "finding" in t
-        and t["detector"] == next(iter(study.detectors))
-    ]
-    judged = "verdict" in study.sections and primary
-    hardened = [name for name, entry in study.detectors.items() if entry.harden]
-    return {
-        "verdict": verdict(primary, results["patches"], study.minimums, others) if judged else None,
-        "waterfalls": waterfalls(
-            done, [n for n, each in study.evaluations.items() if each.waterfall], study.minimums
-        ),
-        "defences": {name: record for name in hardened if (record := defence_record(trials, name, done))},
+    about_the_run = {
+        "key": key_of(results.as_json()),
+        "environment": run.environment,
+        "steps": steps,
     }
+    run.publish(results.model_copy(update=about_the_run).as_json(), files)
 
 
-def _mark_representatives(done: list[dict[str, Any]], study: Study) -> None:
-    """Where evaluations repeat a full-size trial, the one with most images, then most controls, speaks."""
+def _patch_files(names: Iterable[str]) -> dict[str, str]:
+    """A file for each patch. Names that differ only in case or punctuation still get one each."""
+    files: dict[str, str] = {}
+    stems = set()
+    for name in names:
+        stem = re.sub(r"[^\w.=-]+", "-", name).strip("-.")[:_LONGEST_STEM]
+        if not stem or stem.casefold() in stems:
+            stem = f"{stem}-{key_of(name)}"
+        stems.add(stem.casefold())
+        files[name] = f"{PATCHES}/{stem}.png"
+    return files
 
-    def weight(trial: dict[str, Any]) -> tuple[int, int]:
-        return (trial["scores"]["clean"]["images"], len(trial["scores"])) if "scores" in trial else (0, 0)
 
-    spoken = set()
-    for trial in sorted(done, key=weight, reverse=True):
-        pairing = trial["patch"], trial["detector"], trial["data"]
-        swept = study.evaluations[trial["evaluation"]].of_prints
-        trial["representative"] = trial["as_made"] and not swept and pairing not in spoken
-        own = trial["own_data"] and trial["detector"] == study.patches[trial["patch"]].detector
-        trial["primary"] = trial["representative"] and own
-        spoken |= {pairing} if trial["representative"] else set()
+def _with_representatives(trials: Sequence[Trial], study: Study) -> list[Trial]:
+    """Where evaluations repeat a trial, the one with most images, and then most controls, speaks."""
+
+    def weight(trial: Trial) -> tuple[int, int]:
+        return (trial.clean.images, len(trial.scores)) if isinstance(trial, ScoredTrial) else (0, 0)
+
+    speakers: dict[tuple[str, str, str], Trial] = {}
+    for trial in sorted(trials, key=weight, reverse=True):
+        if trial.as_made and not study.evaluations[trial.evaluation].of_prints:
+            speakers.setdefault((trial.patch, trial.detector, trial.data), trial)
+
+    def marked(trial: Trial) -> Trial:
+        speaks = speakers.get((trial.patch, trial.detector, trial.data)) is trial
+        own = trial.own_data and trial.detector == study.patches[trial.patch].detector
+        return trial.model_copy(update={"representative": speaks, "primary": speaks and own})
+
+    return [marked(trial) for trial in trials]

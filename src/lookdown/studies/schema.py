@@ -3,7 +3,7 @@
 import itertools
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BaseModel,
@@ -16,12 +16,17 @@ from pydantic import (
 )
 
 from lookdown.attacks.settings import PLAIN, Attack
+from lookdown.conclusions.status import DEFAULT_MINIMUMS, Minimums
 from lookdown.defences.patch_detector import DEFAULT_TRAINING
 from lookdown.defences.settings import Defence
 from lookdown.detectors.models.catalogue import Training
 from lookdown.errors import LookdownError
+from lookdown.options import ImageSide, Share, Weight
 from lookdown.patches.patch import Patch
 from lookdown.physics.conditions import Conditions
+from lookdown.records import Json
+from lookdown.results.kinds import Harm
+from lookdown.results.settings import PlacementKind
 from lookdown.units import Range, Size
 
 Control = Literal["random", "grey", "colour", "tarp", "ground", "decoy"]
@@ -34,8 +39,10 @@ PATCH_START = "patch:"
 """Before a patch's name, makes it another patch's start."""
 PLAIN_LIBRARY = ("random", "colours")
 DEFAULT_SECTIONS: list[Section] = ["findings", "outcomes", "examples", "patches", "losses"]
-MAX_PATCHES, MAX_TRIALS = 10_000, 100_000
-Scale = Annotated[float, Field(gt=0, le=10)]
+MAX_PATCHES = 10_000
+MAX_TRIALS = 100_000
+MAX_SCALE = 10
+Scale = Annotated[float, Field(gt=0, le=MAX_SCALE)]
 
 
 class _Table(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -43,6 +50,8 @@ class _Table(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 
 class Synthetic(_Table, frozen=True):
+    """The generated desert site."""
+
     count: Annotated[int, Field(ge=12, le=100_000)]
     side_px: Annotated[int, Field(ge=48, le=4096)] = 192
     gsd_m: PositiveFloat = 0.15
@@ -50,6 +59,8 @@ class Synthetic(_Table, frozen=True):
 
 
 class Data(_Table, frozen=True):
+    """A data set, and how it is read."""
+
     path: Path | None = None
     synthetic: Synthetic | None = None
     format: str | None = None
@@ -70,6 +81,8 @@ class Data(_Table, frozen=True):
 
 
 class MaxImages(_Table, frozen=True):
+    """The most images that are taken from each part of the data."""
+
     train: PositiveInt | None = None
     """For attacks. Training a detector uses every image."""
     validation: PositiveInt | None = 200
@@ -77,10 +90,14 @@ class MaxImages(_Table, frozen=True):
 
 
 class Hardening(Defence, frozen=True):
+    """A defence of an earlier detector of the study."""
+
     of: str
 
 
 class DetectorEntry(_Table, frozen=True):
+    """A detector that is loaded, trained or hardened, and the data that it is scored on."""
+
     data: str
     load: str | None = None
     train: Training | None = None
@@ -89,7 +106,8 @@ class DetectorEntry(_Table, frozen=True):
     weights: Path | None = None
     classes: list[str] | None = None
     class_map: dict[str, str] = {}
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    threshold: Share | None = None
+    imgsz: ImageSide | None = None
     tile_px: Annotated[int, Field(ge=32)] | None = None
     batch: PositiveInt | None = None
     max_images: MaxImages = MaxImages()
@@ -124,12 +142,14 @@ class PatchEntry(Attack, frozen=True):
         if not isinstance(given, dict) or not isinstance(given.get("file"), str | Path):
             return given
         try:
-            placed = Patch.load(
-                Path(given["file"]), size=given.get("size"), kind=given.get("placement")
-            ).placement
+            patch = Patch.load(Path(given["file"]), size=given.get("size"), kind=given.get("placement"))
         except LookdownError as error:
             raise ValueError(str(error)) from error
-        return {"method": "camolo", "placement": placed.kind, **placed.model_dump(exclude={"kind"}), **given}
+        placed = patch.placement.model_dump(include=set(Attack.model_fields))
+        # A print that was made for a camera is scored through that camera, and not pasted.
+        conditions = patch.recipe.get("attack", {}).get("conditions")
+        stored = {"method": "camolo", "placement": patch.placement.kind, "conditions": conditions, **placed}
+        return stored | given
 
     @model_validator(mode="after")
     def _one_way_to_start(self) -> Self:
@@ -141,13 +161,29 @@ class PatchEntry(Attack, frozen=True):
 
     @property
     def attack(self) -> Attack:
+        """Its settings without the study's own keys."""
         return Attack(**self.model_dump(include=set(Attack.model_fields)))
+
+    @property
+    def every_start(self) -> list[str]:
+        """`starts`, or else the one `start`."""
+        return self.starts or [self.start]
+
+    @property
+    def starting_patches(self) -> list[str]:
+        """The other patches of the study from which it carries on."""
+        return [
+            start.removeprefix(PATCH_START) for start in self.every_start if start.startswith(PATCH_START)
+        ]
 
 
 class PatchDetectorEntry(_Table, frozen=True):
+    """A detector of patches, which is loaded or is trained on some of the study's."""
+
     detector: str
-    """The vehicle detector whose scenes it learns on."""
+    """The detector whose scenes it learns on."""
     load: str | None = None
+    imgsz: ImageSide | None = None
     library: list[str] = []
     """Patches or their tables, with `random` and `colours` for untrained ones."""
     train: Training = Training.model_validate(DEFAULT_TRAINING)
@@ -167,11 +203,15 @@ class PatchDetectorEntry(_Table, frozen=True):
 
 
 class Print(_Table, frozen=True):
+    """A size and medium at which a patch is tried."""
+
     size: Size
     medium: str | None = None
 
 
 class Evaluation(_Table, frozen=True):
+    """A set of trials. Its lists multiply."""
+
     patches: list[str] | None = None
     """Tables of the study file, or single members of their grids. All of them by default."""
     detectors: list[str] | None = None
@@ -186,7 +226,7 @@ class Evaluation(_Table, frozen=True):
     conditions: Conditions | None = None
     """By default, each patch's own."""
     prints: list[Print] = []
-    placements: list[Literal["scene", "vehicle", "ground", "wall"]] = []
+    placements: list[PlacementKind] = []
     ranges: list[Range] = []
     waterfall: bool = False
     compare_with: str | None = None
@@ -194,16 +234,26 @@ class Evaluation(_Table, frozen=True):
 
     @property
     def of_prints(self) -> bool:
+        """Whether it takes each patch through other prints, ranges or stages than its own."""
         return bool(self.prints or self.ranges or self.waterfall)
 
 
+class Making(NamedTuple):
+    """A patch or a patch detector that is to be made."""
+
+    table: Literal["patches", "patch_detectors"]
+    name: str
+
+
 class Study(_Table, frozen=True):
+    """All that a run does. `audit`, `harden` and `demo` build one, and a study file declares one."""
+
     title: str
     seed: NonNegativeInt = 0
     notes: list[str] = []
     sections: list[Section] = DEFAULT_SECTIONS
-    min_lost: Annotated[float, Field(ge=0, le=1)] = 0.1
-    min_false_alarms: Annotated[float, Field(ge=0)] = 0.5
+    min_lost: Share = DEFAULT_MINIMUMS[Harm.LOST]
+    min_false_alarms: Weight = DEFAULT_MINIMUMS[Harm.FALSE_ALARMS]
     tuned: bool = True
     data: Annotated[dict[str, Data], Field(min_length=1)]
     detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]
@@ -212,8 +262,14 @@ class Study(_Table, frozen=True):
     evaluations: dict[str, Evaluation] = {"main": Evaluation()}
 
     @property
-    def minimums(self) -> dict[str, float]:
-        return {"lost": self.min_lost, "added_false_alarms": self.min_false_alarms}
+    def minimums(self) -> Minimums:
+        """The least of each harm that counts."""
+        return {Harm.LOST: self.min_lost, Harm.FALSE_ALARMS: self.min_false_alarms}
+
+    @field_validator("notes", mode="before")
+    @classmethod
+    def _one_note_or_several(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
 
     @field_validator("detectors", mode="before")
     @classmethod
@@ -222,7 +278,7 @@ class Study(_Table, frozen=True):
         for name, table in tables.items():
             hardening = table.get("harden") if isinstance(table, dict) else None
             if isinstance(hardening, dict) and isinstance(base := tables.get(str(hardening.get("of"))), dict):
-                own = ("load", "train", "weights", "classes")
+                own = ("load", "train", "weights", "classes", "imgsz")
                 tables[name] = {key: value for key, value in base.items() if key not in own} | table
         return tables or given
 
@@ -230,36 +286,39 @@ class Study(_Table, frozen=True):
         """Tables stand for all their members. None stands for every patch."""
         if names is None:
             return list(self.patches)
-        return list(
-            dict.fromkeys(
-                n for name in names for n, entry in self.patches.items() if name in (n, entry.group)
-            )
-        )
+        named = [
+            patch for name in names for patch, entry in self.patches.items() if name in (patch, entry.group)
+        ]
+        return list(dict.fromkeys(named))
 
     def library_of(self, patch_detector: str) -> list[str]:
+        """The patches that it is trained on."""
         return self.patches_named(self.patch_detectors[patch_detector].library)
 
-    def making_order(self) -> list[tuple[str, str]]:
-        """Patches and patch detectors, by their table's name and their own. Raises graphlib's CycleError."""
-        needs: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    def making_order(self) -> list[Making]:
+        """Patches and patch detectors, each after those that it needs. Raises graphlib's CycleError."""
+        needs: dict[Making, list[Making]] = {}
         for name, patch in self.patches.items():
-            starts = [each for each in patch.starts or [patch.start] if each.startswith(PATCH_START)]
-            needs["patches", name] = [("patches", each.removeprefix(PATCH_START)) for each in starts]
-            needs["patches", name] += [
-                ("patch_detectors", n) for n in patch.patch_detectors if n in self.patch_detectors
+            evaded = [each for each in patch.patch_detectors if each in self.patch_detectors]
+            needs[Making("patches", name)] = [
+                *(Making("patches", each) for each in patch.starting_patches),
+                *(Making("patch_detectors", each) for each in evaded),
             ]
         for name in self.patch_detectors:
-            needs["patch_detectors", name] = [("patches", each) for each in self.library_of(name)]
+            needs[Making("patch_detectors", name)] = [
+                Making("patches", each) for each in self.library_of(name)
+            ]
         return list(TopologicalSorter(needs).static_order())
 
 
-def grid_members(name: str, table: dict[str, Any], grid: dict[str, list[Any]]) -> dict[str, dict[str, Any]]:
+def grid_members(name: str, table: Json, grid: dict[str, list[Any]]) -> dict[str, Json]:
     """A patch's settings for every combination of the grid's values, by name."""
     members = {}
     for values in itertools.product(*grid.values()):
         varied = dict(zip(grid, values, strict=True))
         words = [
-            str(v) if key in ("detector", "size", "method") else f"{key}={v}" for key, v in varied.items()
+            str(value) if key in ("detector", "size", "method") else f"{key}={value}"
+            for key, value in varied.items()
         ]
         members[" ".join([name, *words])] = table | varied
     return members

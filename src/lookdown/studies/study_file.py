@@ -1,9 +1,6 @@
 """Reading a study file. Every mistake in it is reported, with its line, before any work starts."""
 
-import bisect
-import contextlib
 import math
-import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -13,8 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from lookdown.errors import LookdownError
-from lookdown.patches.controls import SOLIDS
-from lookdown.physics.media import MEDIA
+from lookdown.records import Json
+from lookdown.studies.lines import place_in_file
+from lookdown.studies.paths import anchor_paths
 from lookdown.studies.plan import trial_count
 from lookdown.studies.references import circular, dangling
 from lookdown.studies.schema import MAX_PATCHES, MAX_TRIALS, Study, grid_members
@@ -23,10 +21,6 @@ from lookdown.validation import Place, mistakes, nearest
 _MAX_FILE_KB = 200
 _MOST_TOLD = 30
 _SWITCHES = ("tuned", "merge_classes", "examples", "waterfall")
-_NOT_PATHS = re.compile(
-    "|".join(["(torchvision|timm|patch):.*|coco|scratch|noise|colour|plain", *SOLIDS, *MEDIA])
-)
-_PATH_KEYS = {"path", "load", "weights", "start", "starts", "file", "palette", "medium", "camera"}
 
 
 def read_study(
@@ -41,7 +35,7 @@ def read_study(
             )
         text = path.read_text(encoding="utf-8-sig")
         document = {"title": path.stem} | tomllib.loads(text)
-        _anchor_paths(document, path.parent)
+        document = anchor_paths(document, path.parent)
     except OSError as error:
         raise LookdownError(
             f"Cannot read the study file {path}: {error.strerror}. Check the path."
@@ -50,7 +44,7 @@ def read_study(
         raise LookdownError(f"{path} is not TOML in UTF-8: {error}") from error
     except RecursionError as error:
         raise LookdownError(f"{path} nests too deeply to be a study file. Check that it is one.") from error
-    where = partial(_where, path, text)
+    where = partial(place_in_file, path, text)
     for name, moved in (paths or {}).items():
         _set(document, _path_key(document, name, path), str(moved))
     for key, value in (settings or {}).items():
@@ -74,13 +68,22 @@ def read_study(
     found = found or list(_misplaced_booleans(document))
     if not found:
         return study
-    in_file = dict.fromkeys(
-        ((p[0], groups.get(p[1], p[1]), *p[2:]) if p[:1] == ("patches",) and p[1:] else p, m)
-        for p, m in found
-    )
-    told = dict.fromkeys(f"{where(p)}: {m}" for p, m in list(in_file)[:_MOST_TOLD])
-    more = [f"And {len(in_file) - _MOST_TOLD:,} more."] * (len(in_file) > _MOST_TOLD)
-    raise LookdownError("\n".join([*told, *more]))
+    raise LookdownError(_listed(found, groups, where))
+
+
+def _listed(found: list[tuple[Place, str]], groups: dict[Any, str], where: Callable[[Place], str]) -> str:
+    """A mistake that all members of a grid share is told once, at their table."""
+
+    def in_file(place: Place) -> Place:
+        if len(place) > 1 and place[0] == "patches":
+            return ("patches", groups.get(place[1], place[1]), *place[2:])
+        return place
+
+    distinct = list(dict.fromkeys((in_file(place), message) for place, message in found))
+    lines = list(dict.fromkeys(f"{where(place)}: {message}" for place, message in distinct[:_MOST_TOLD]))
+    if len(distinct) > _MOST_TOLD:
+        lines.append(f"And {len(distinct) - _MOST_TOLD:,} more.")
+    return "\n".join(lines)
 
 
 def _too_many_trials(study: Study) -> list[tuple[Place, str]]:
@@ -96,34 +99,14 @@ def _too_many_trials(study: Study) -> list[tuple[Place, str]]:
     return []
 
 
-def _tables(document: dict[str, Any], kind: str) -> dict[str, dict[str, Any]]:
+def _tables(document: Json, kind: str) -> dict[str, Json]:
     tables = document.get(kind)
-    return {n: t for n, t in tables.items() if isinstance(t, dict)} if isinstance(tables, dict) else {}
+    if not isinstance(tables, dict):
+        return {}
+    return {name: table for name, table in tables.items() if isinstance(table, dict)}
 
 
-def _anchor_paths(document: dict[str, Any], folder: Path) -> None:
-    """Paths in the file are relative to the file, wherever the command is run."""
-
-    def anchored(value: Any, key: str) -> Any:
-        if isinstance(value, list):
-            return [anchored(each, key) for each in value]
-        if isinstance(value, dict):
-            return {
-                name: each if name == "class_map" else anchored(each, name) for name, each in value.items()
-            }
-        if key not in _PATH_KEYS or not isinstance(value, str) or _NOT_PATHS.fullmatch(value):
-            return value
-        if value.startswith("hf:"):
-            return f"hf:{folder / value[3:]}" if (folder / value[3:]).is_dir() else value
-        named = (key == "camera" and not value.endswith(".toml")) or (
-            key == "palette" and value.startswith("#")
-        )
-        return value if named else str(folder / Path(value).expanduser())
-
-    document.update(anchored(document, ""))
-
-
-def _path_key(document: dict[str, Any], name: str, path: Path) -> Place:
+def _path_key(document: Json, name: str, path: Path) -> Place:
     keys = {
         entry: (kind, entry, key)
         for kind, key in (("detectors", "load"), ("data", "path"))
@@ -137,7 +120,7 @@ def _path_key(document: dict[str, Any], name: str, path: Path) -> Place:
     return keys[name]
 
 
-def _set(document: dict[str, Any], place: Place, value: Any) -> None:
+def _set(document: Json, place: Place, value: Any) -> None:
     table: Any = document
     for key in place[:-1]:
         table = table.setdefault(key, {})
@@ -147,7 +130,7 @@ def _set(document: dict[str, Any], place: Place, value: Any) -> None:
 
 
 def _expand_grids(
-    document: dict[str, Any], where: Callable[[Place], str]
+    document: Json, where: Callable[[Place], str]
 ) -> tuple[dict[Any, str], list[tuple[Place, str]]]:
     """Replace each patch table by its members. Returns each member's table, and any mistakes."""
     groups: dict[Any, str] = {}
@@ -174,7 +157,7 @@ def _expand_grids(
                 f"{MAX_PATCHES:,}. Members and each list of a grid multiply: vary fewer settings at once, "
                 "or divide the study."
             )
-        members: dict[str, dict[str, Any]] = {}
+        members: dict[str, Json] = {}
         for name, own in listed.items():
             members |= grid_members(
                 name, {"seed": document.get("seed", 0)} | table | own | {"group": group}, grid
@@ -194,28 +177,3 @@ def _misplaced_booleans(value: Any, place: Place = ()) -> Iterator[tuple[Place, 
         yield place, f"This is not a switch, so it cannot be {str(value).lower()}."
     for key, item in value.items() if isinstance(value, dict) else ():
         yield from _misplaced_booleans(item, (*place, key))
-
-
-def _where(path: Path, text: str, place: Place) -> str:
-    """tomllib keeps no positions, so find the shortest start of the file that holds the key."""
-    lines, keys = text.split("\n"), [key for key in place if isinstance(key, str)]
-
-    def depth_by(line: int) -> int:
-        for count in range(line, 0, -1):  # A cut inside a value of several lines does not parse.
-            if not lines[count - 1].rstrip().endswith(","):
-                with contextlib.suppress(tomllib.TOMLDecodeError):
-                    return _depth(tomllib.loads("\n".join(lines[:count])), keys)
-        return 0
-
-    line = bisect.bisect_left(range(len(lines)), _depth(tomllib.loads(text), keys), key=depth_by)
-    return f"{path}{f', line {line}' if line else ''}, {'.'.join(keys)}"
-
-
-def _depth(table: Any, keys: list[str]) -> int:
-    if not keys or not isinstance(table, dict):
-        return 0
-    if keys[0] in table:
-        return 1 + _depth(table[keys[0]], keys[1:])
-    members = table.get("members")
-    nested = [table.get("grid"), *(members.values() if isinstance(members, dict) else ())]
-    return max(_depth(each, keys) for each in nested)

@@ -1,215 +1,142 @@
 """Running a trial: the clean scenes, the patch and its controls, on held-out scenes."""
 
-import contextlib
-import math
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 from lookdown.errors import LookdownError
-from lookdown.evaluation.examples import save_examples
+from lookdown.evaluation.examples import examples
 from lookdown.evaluation.scoring import Scored
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import control
-from lookdown.patches.patch import Patch
-from lookdown.patches.placement import Placement
-from lookdown.physics.conditions import OWN_RESOLUTION, Conditions
 from lookdown.physics.filming import TooFine
-from lookdown.physics.wall import wall_scenes
-from lookdown.runs.keys import key_of
-from lookdown.scenes.resampling import resized
+from lookdown.records import Json
+from lookdown.results.scores import Scores
+from lookdown.results.trials import (
+    CLEAN,
+    PATCH,
+    ExcessOverPatch,
+    ScoredTrial,
+    SkippedTrial,
+    Trial,
+    TrialPatchFinding,
+)
 from lookdown.scenes.scene import usual_gsd_m
-from lookdown.scenes.selection import Selection
+from lookdown.studies.control_steps import control_names
 from lookdown.studies.patch_steps import PatchBuilder
-from lookdown.studies.plan import Trial, describe, trials
-from lookdown.studies.scoring_steps import colour_trials, score, scorer_for, worst_colours
+from lookdown.studies.paths import folder_remover, with_names_for_paths
+from lookdown.studies.plan import PlannedTrial, describe, planned_trials
+from lookdown.studies.walls import on_a_wall
 
-_WALL_PICTURES, _WALL_MARGIN_PX = 12, 48
+
+class _Staged(NamedTuple):
+    """A setup with the trial's test scenes, and the trial's patch as it is laid in them."""
+
+    setup: EvaluationSetup
+    treatment: Treatment
 
 
-class Trials:
+class TrialRunner:
+    """Scores a study's trials, once its patches are made."""
+
     def __init__(self, builder: PatchBuilder) -> None:
-        self.builder, self.inputs, self.study = builder, builder.inputs, builder.study
-        self.planned = trials(self.study)
+        self.builder = builder
+        self.inputs = builder.inputs
+        self.study = builder.study
+        self.planned = planned_trials(self.study)
+        self._without_folders = folder_remover(self.study)
+        self._setups: dict[tuple[str, str, int | None, float], EvaluationSetup] = {}
 
-    def run(self, trial: Trial) -> dict[str, Any]:
-        evaluation, record = self.study.evaluations[trial.evaluation], self._described(trial)
+    def run(self, trial: PlannedTrial) -> Trial:
+        """Among many pairs of patch and imagery some cannot be made. They are skipped, and the rest stand."""
         try:
-            setup, selection, treatment = self._set_up(trial, trial.patch)
-            record["patched_share"] = treatment.check(selection.scenes)
+            staged = self._staged(trial, trial.patch)
+            patched_share = staged.setup.patched_share("test", staged.treatment)
         except LookdownError as error:
-            # Among many pairs of patch and imagery some cannot be made, and the rest still stand.
-            return record | {"not_run": str(error), "too_coarse": isinstance(error, TooFine)}
-        results = self.scored(trial)
-        clean, trained = results["clean"], results["patch"]
-        controls = [each for name, each in results.items() if name not in ("clean", "patch")]
-        scorer = scorer_for(setup, selection, self.study.seed)
-        record["view"] = treatment.view_of(selection.scenes) | {
-            "own_gsd_m": usual_gsd_m(setup.part("test").scenes)
-        }
-        record["scores"] = {name: each.summary for name, each in results.items()}
-        record["beyond_controls"] = scorer.beyond(trained, controls, clean)
-        if (other := evaluation.compare_with) and other != trial.patch:
-            rival = replace(treatment, patch=self._set_up(trial, other)[2].patch)
-            beyond = scorer.beyond(trained, [score(setup, selection, rival, f"Scoring {other}")], clean)
-            record["beyond_patch"] = {"patch": other, **beyond}
-        record["patch_finding"] = {
-            name: self.builder.finder(name, trial.detector).score(selection, treatment)
-            | self._knows(name, trial.patch)
-            for name in evaluation.patch_detectors
-        }
-        for found in record["patch_finding"].values():
-            found["combined"] = max(trained.summary["f1"] or 0, found["f1_25"] or 0)
-        if evaluation.examples and trial.patch_scale == trial.image_scale == 1:
-            record["examples"] = _examples(setup, selection, treatment)
-        return record
-
-    def scored(self, trial: Trial) -> dict[str, Scored]:
-        """By treatment: `clean`, each control, and `patch`."""
-        setup, selection, treatment = self._set_up(trial, trial.patch)
-        assert treatment.patch is not None
-        # A decoy is a picture of a vehicle, which a wall's scenes do not hold.
-        own, placement = (
-            self.inputs.setups[trial.detector].part("validation").scenes,
-            treatment.patch.placement,
+            why = self._without_folders(str(error))
+            return SkippedTrial(**self._setting(trial), not_run=why, too_coarse=isinstance(error, TooFine))
+        setup, treatment = staged
+        evaluation = self.study.evaluations[trial.evaluation]
+        scored = self._scored(trial, staged)
+        controls = [each for name, each in scored.items() if name not in (CLEAN, PATCH)]
+        own_gsd_m = usual_gsd_m(self.inputs.setup_on(trial.detector, trial.data).parts["test"].scenes)
+        result = ScoredTrial(
+            **self._setting(trial),
+            patched_share=patched_share,
+            view=setup.view("test", treatment).model_copy(update={"own_gsd_m": own_gsd_m}),
+            scores={name: each.scores for name, each in scored.items()},
+            beyond_controls=setup.scorer("test", treatment).beyond(scored[PATCH], controls, scored[CLEAN]),
+            patch_finding={
+                name: self._patch_finding(name, trial, staged, scored[PATCH].scores)
+                for name in evaluation.patch_detectors
+            },
         )
-        covers = {
-            name: control(
-                name,
-                placement,
-                own if name == "decoy" else selection.scenes,
-                self.study.seed,
-                trial.patch_scale,
-            )
-            for name in self._control_names(trial)
-        }
-        treatments = {
-            "clean": treatment.unpatched,
-            **{n: replace(treatment, patch=c) for n, c in covers.items()},
-        }
-        treatments["patch"] = treatment
-        return {
-            n: score(setup, selection, t, f"Scoring {describe(trial)}: {n}") for n, t in treatments.items()
-        }
+        if evaluation.compare_with and evaluation.compare_with != trial.patch:
+            beyond = self._beyond_patch(evaluation.compare_with, trial, scored)
+            result = result.model_copy(update={"beyond_patch": beyond})
+        if evaluation.examples and trial.at_full_scale:
+            result = result.model_copy(update={"examples": examples(setup, treatment)})
+        return result
 
-    def _described(self, trial: Trial) -> dict[str, Any]:
+    def scored(self, trial: PlannedTrial) -> dict[str, Scored]:
+        """By treatment: `clean`, each control, and `patch`."""
+        return self._scored(trial, self._staged(trial, trial.patch))
+
+    def _scored(self, trial: PlannedTrial, staged: _Staged) -> dict[str, Scored]:
+        setup, treatment = staged
+        assert treatment.patch is not None
+        # A decoy is a picture of a target, which a wall's scenes do not hold.
+        with_targets = self.inputs.setups[trial.detector].part("validation").scenes
+        test = setup.part("test", trial.conditions).scenes
+        treatments = {CLEAN: treatment.unpatched}
+        for name in control_names(trial, self.planned, self.builder):
+            scenes = with_targets if name == "decoy" else test
+            cover = control(name, treatment.patch.placement, scenes, self.study.seed, trial.patch_scale)
+            treatments[name] = replace(treatment, patch=cover)
+        treatments[PATCH] = treatment
+        title = f"Scoring {describe(trial)}"
+        return {name: setup.score("test", each, f"{title}: {name}") for name, each in treatments.items()}
+
+    def _setting(self, trial: PlannedTrial) -> Json:
+        """The fields of a `TrialSetting`."""
         entry = self.study.patches[trial.patch]
+        conditions = trial.conditions.model_dump(mode="json") if trial.conditions else None
+        laid_as_made = (trial.size, trial.placement) == (entry.size, entry.placement)
         return trial._asdict() | {
-            "conditions": trial.conditions and trial.conditions.model_dump(mode="json"),
+            "conditions": with_names_for_paths(conditions) if conditions else None,
             "white_box": not entry.file and self.inputs.maker_of(entry.detector) == trial.detector,
             "own_data": self.study.detectors[trial.detector].data == trial.data,
-            "as_made": (trial.size, trial.placement) == (entry.size, entry.placement)
-            and (trial.conditions == entry.conditions)
-            and trial.patch_scale == trial.image_scale == 1,
+            "as_made": laid_as_made and trial.conditions == entry.conditions and trial.at_full_scale,
         }
 
-    def _set_up(self, trial: Trial, patch_name: str) -> tuple[EvaluationSetup, Selection, Treatment]:
-        setup, patch = (
-            self.inputs.setup_on(trial.detector, trial.data),
-            self.builder.patches[patch_name].patch,
-        )
-        cap = self.study.evaluations[trial.evaluation].max_images
+    def _staged(self, trial: PlannedTrial, patch_name: str) -> _Staged:
+        setup = self.inputs.setup_on(trial.detector, trial.data)
+        patch = self.builder.patches[patch_name].patch
+        most_images = self.study.evaluations[trial.evaluation].max_images
         if trial.placement == "wall":
-            patch, selection = self._on_a_wall(
-                trial, patch, setup, min(cap or _WALL_PICTURES, _WALL_PICTURES)
-            )
+            setup, patch = on_a_wall(trial, patch, setup, most_images, self.study.seed)
         else:
-            patch = patch.laid(size=trial.size, kind=trial.placement)
-            selection = Selection.of(setup.part("test").scenes, cap)
-            selection = replace(
-                selection, scenes=[resized(scene, trial.image_scale) for scene in selection.scenes]
-            )
-            setup = setup.for_images_scaled(trial.image_scale)
-            selection = setup.filmed(selection, trial.conditions)
-        return setup, selection, Treatment(patch, trial.patch_scale, trial.conditions, self.study.seed)
+            # Trials share their scenes, and with them the footprints that were estimated in them.
+            key = trial.detector, trial.data, most_images, trial.image_scale
+            if key not in self._setups:
+                self._setups[key] = setup.with_test_capped(most_images).with_test_scaled(trial.image_scale)
+            setup, patch = self._setups[key], patch.laid(size=trial.size, kind=trial.placement)
+        return _Staged(setup, Treatment(patch, trial.patch_scale, trial.conditions, self.study.seed))
 
-    def _on_a_wall(
-        self, trial: Trial, patch: Patch, setup: EvaluationSetup, count: int
-    ) -> tuple[Patch, Selection]:
-        """A wall has no grain, so it is drawn at the camera's own resolution. The print is central."""
-        size, gsd_m = trial.size, trial.conditions and trial.conditions.gsd_m(None)
-        if not trial.conditions or not gsd_m or size.unit != "m":
-            raise LookdownError("A print on a wall needs a size in m or ft, and a range in m or ft.")
-        print_px = [side * trial.patch_scale / gsd_m for side in (size.width, size.height)]
-        frame_px = trial.conditions.camera.width_px
-        if max(print_px) > frame_px:
-            raise LookdownError(f"From {trial.conditions.range}, a {trial.size} print overflows the picture.")
-        # Only our own small models are known to see a part of the frame as they see it in the whole.
-        enough_px = math.ceil(math.hypot(*print_px)) + 2 * _WALL_MARGIN_PX
-        side_px = min(frame_px, enough_px) if setup.detector.context_px else frame_px
-        corner = [round((side_px - side) / 2) for side in print_px]
-        walls = Selection.of(wall_scenes(count, side_px, gsd_m, self.study.seed))
-        return patch.laid(size=trial.size, kind="scene", position_px=corner), walls
+    def _beyond_patch(self, rival: str, trial: PlannedTrial, scored: dict[str, Scored]) -> ExcessOverPatch:
+        setup, treatment = self._staged(trial, rival)
+        rival_scored = setup.score("test", treatment, f"Scoring {rival}")
+        excess = setup.scorer("test", treatment).beyond(scored[PATCH], [rival_scored], scored[CLEAN])
+        return ExcessOverPatch(patch=rival, **dict(excess))
 
-    def _control_names(self, trial: Trial) -> list[str]:
-        evaluation = self.study.evaluations[trial.evaluation]
-        names: list[str] = [name for name in evaluation.controls if name != "colour"]
-        if "colour" not in evaluation.controls:
-            return names
-        # Trying every colour anew in each cell of a sweep would cost more than the sweep.
-        swept = trial.conditions and evaluation.of_prints
-        alike = (
-            [
-                t
-                for t in self.planned
-                if t.conditions and (t.evaluation, t.placement) == (trial.evaluation, trial.placement)
-            ]
-            if swept
-            else []
+    def _patch_finding(
+        self, name: str, trial: PlannedTrial, staged: _Staged, patched: Scores
+    ) -> TrialPatchFinding:
+        finding = self.builder.finder(name, trial.detector).score("test", staged.treatment, on=staged.setup)
+        entry = self.study.patches[trial.patch]
+        return TrialPatchFinding(
+            **dict(finding),
+            trained_on=name in self.study.patch_detectors and trial.patch in self.study.library_of(name),
+            attacked=entry.stealth_weight > 0 and name in entry.patch_detectors,
+            combined=max(patched.f1 or 0, finding.f1_25 or 0),
         )
-        setup, seed = self.inputs.setups[trial.detector], self.study.seed
-        placement, conditions = self._for_choosing_colours(setup, trial, alike)
-        return names + worst_colours(colour_trials(setup, placement, seed, conditions), self.study.minimums)
-
-    def _for_choosing_colours(
-        self, setup: EvaluationSetup, trial: Trial, alike: list[Trial]
-    ) -> tuple[Placement, Conditions | None]:
-        """On the detector's own validation scenes, which may be coarser than the trial's."""
-
-        def laid(like: Trial, distance: str | None) -> tuple[Placement, Conditions | None]:
-            conditions = like.conditions and like.conditions.but(range=distance, stage=distance and "camera")
-            kind = "ground" if like.placement == "wall" else like.placement
-            patch = self.builder.patches[like.patch].patch.laid(size=like.size, kind=kind)
-            patch.placement.check(setup.filmed(validation, conditions).scenes)
-            if distance:
-                Treatment(patch, 1, conditions).check(setup.filmed(train, conditions).scenes)
-            return patch.placement, conditions
-
-        train, validation = setup.part("train"), setup.part("validation")
-        for like in alike:
-            base = (
-                self.study.evaluations[trial.evaluation].conditions
-                or self.study.patches[like.patch].conditions
-            )
-            with contextlib.suppress(LookdownError):
-                return laid(like, base.range if base else OWN_RESOLUTION)
-        try:
-            return laid(trial, None)
-        except TooFine:
-            return laid(trial, OWN_RESOLUTION)
-
-    def _knows(self, finder: str, patch: str) -> dict[str, bool]:
-        trained_on = finder in self.study.patch_detectors and patch in self.study.library_of(finder)
-        entry = self.study.patches[patch]
-        return {
-            "trained_on": trained_on,
-            "attacked": entry.stealth_weight > 0 and finder in entry.patch_detectors,
-        }
-
-
-def _examples(setup: EvaluationSetup, selection: Selection, treatment: Treatment) -> dict[str, Any]:
-    assert setup.run is not None
-    step = setup.run.step(
-        "examples",
-        key_of(setup.key, selection.key, treatment.key, setup.threshold),
-        "Before-and-after pictures",
-        lambda folder: save_examples(
-            folder,
-            selection.scenes,
-            setup.observe(selection, treatment.unpatched),
-            setup.observe(selection, treatment),
-            treatment,
-            setup.threshold,
-        ),
-    )
-    return {"folder": step.folder.relative_to(setup.run.path).as_posix(), "scenes": step.result}

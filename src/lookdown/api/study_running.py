@@ -1,0 +1,34 @@
+"""Carrying out a study, whether it is built in or comes from a file."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from lookdown import progress
+from lookdown.api.reporting import Run, report
+from lookdown.runs.folder import check_run_folder, open_run
+from lookdown.studies.environment import environment
+from lookdown.studies.expected_time import expected_seconds
+from lookdown.studies.input_checks import check_inputs
+from lookdown.studies.inputs import Provided, StudyInputs
+from lookdown.studies.runner import run_study
+from lookdown.studies.schema import Study
+
+
+def prepared(study: Study, out: Path, provided: Provided) -> StudyInputs:
+    """Open and check all that can be, before anything is written."""
+    check_run_folder(out)
+    inputs = StudyInputs(study, provided)
+    check_inputs(inputs)
+    return inputs
+
+
+def carry_out(inputs: StudyInputs, out: Path, then: Callable[[], None] | None = None) -> Run:
+    """Run the study in the folder `out`, and draw its report. `then` runs while the folder is still held."""
+    expected = f"Expect about {progress.duration(expected_seconds(inputs))} for the whole run."
+    resumes = (out / "steps").exists()
+    progress.say(f"{expected} Steps that are already done are reused." if resumes else expected)
+    with open_run(out, environment(inputs.device)) as folder:
+        run_study(inputs, folder)
+        if then:
+            then()
+        return report(out)

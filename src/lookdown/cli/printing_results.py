@@ -1,0 +1,109 @@
+"""A study's results and an evaluation's scores, as text for the terminal."""
+
+from pathlib import Path
+
+from lookdown.conclusions.wording import pairing_sentence
+from lookdown.records import Json
+from lookdown.results.answers import Verdict
+from lookdown.results.evaluation import EvaluationResult
+from lookdown.results.scores import Measured, View
+from lookdown.results.study import Results
+from lookdown.results.trials import scored
+
+_SCORES = {
+    "map": "mAP",
+    "map50": "mAP at IoU 0.5",
+    "mar": "mAR",
+    "recall": "Recall",
+    "precision": "Precision",
+    "f1": "F1",
+    "false_alarms": "False alarms an image",
+    "lost": "Share of those found, now lost",
+    "hidden_covered": "  hidden under the patch",
+    "hidden_at_distance": "  hidden at a distance",
+    "distorted": "  box distorted",
+    "wrong_class": "  wrong class",
+    "added_false_alarms": "False alarms added by a patch",
+}
+_PATCH_SCORES = {
+    "f1_50": "Patch F1 at IoU 0.5",
+    "f1_25": "Patch F1 at IoU 0.25",
+    "found": "Share of patches that alarm",
+    "clean_alarms": "Alarms a clean image",
+}
+
+
+def run_text(stored: Json, report: Path) -> str:
+    """The verdict; or what each defence won; or each finding. Then the notes, and where the report is."""
+    results = Results.model_validate(stored)
+    lines = _verdict(results.verdict) if results.verdict else _defences(results) or _findings(results)
+    pairings = [pairing_sentence(detector) for detector in results.detectors.values() if detector.clean]
+    synthetic = [f"{name} is synthetic imagery." for name, data in results.data.items() if data.synthetic]
+    notes = [f"Note: {note}" for note in [*synthetic, *results.notes]]
+    return "\n".join([*lines, *dict.fromkeys(pairings), *notes, f"Report: {report}"])
+
+
+def evaluation_text(stored: Json) -> str:
+    """A table of figures with their intervals, under a line that says what was scored."""
+    result = EvaluationResult.model_validate(stored)
+    lines = [
+        f"{result.images} images, {result.noun.counted(result.vehicles)}, {result.sources} source scenes; "
+        f"threshold {result.threshold:g}",
+        pairing_sentence(result),
+    ]
+    if result.view:
+        lines.append(_view(result.view))
+    lines += _figures(result, _SCORES)
+    if result.patch_finding:
+        lines += _figures(result.patch_finding, _PATCH_SCORES)
+    lines.append(
+        "Intervals are 95%." if result.intervals else "There are too few source scenes for intervals."
+    )
+    return "\n".join(lines + result.notes)
+
+
+def _indented(sentences: list[str]) -> list[str]:
+    return [f"  {sentence}" for sentence in sentences]
+
+
+def _verdict(verdict: Verdict) -> list[str]:
+    details = _indented([*verdict.figures, verdict.budget])
+    return [f"Verdict: {verdict.headline}", *details, f"Next: {verdict.next_step}"]
+
+
+def _defences(results: Results) -> list[str]:
+    lines = []
+    for defence in results.defences.values():
+        lines += [defence.headline, *_indented(defence.sentences)]
+    return lines
+
+
+def _findings(results: Results) -> list[str]:
+    lines = []
+    for trial in scored(results.trials):
+        if trial.primary and trial.finding:
+            lines.append(f"{trial.patch} ({trial.size}, {'a print' if trial.conditions else 'pasted'})")
+            lines += _indented([trial.finding.headline, *trial.finding.sentences])
+    return lines
+
+
+def _view(view: View) -> str:
+    parts = ["Through the camera"]
+    if view.gsd_m:
+        parts.append(f"{view.gsd_m:.3g} m a pixel")
+    if view.altitude_m:
+        parts.append(f"from {view.altitude_m:,.0f} m")
+    if view.patch_px:
+        width, height = view.patch_px
+        parts.append(f"print {width:.1f} x {height:.1f} px")
+    return ", ".join(parts)
+
+
+def _figures(measured: Measured, labels: dict[str, str]) -> list[str]:
+    lines = []
+    for name, label in labels.items():
+        estimate = measured.estimate(name)
+        if estimate.value is not None:
+            interval = "" if estimate.low is None else f"  ({estimate.low:z.3f} to {estimate.high:z.3f})"
+            lines.append(f"{label:30}{estimate.value:z8.3f}{interval}")
+    return lines

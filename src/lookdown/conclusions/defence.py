@@ -1,0 +1,115 @@
+"""What a defence's figures show. Before and after are only ever compared at equal size."""
+
+from collections.abc import Sequence
+
+from lookdown.conclusions.basis import Basis
+from lookdown.conclusions.doubts import Reason, too_little_evidence, weak_attack
+from lookdown.conclusions.opening import FLY, Opening
+from lookdown.conclusions.remedies import advice_for_doubt
+from lookdown.conclusions.status import status
+from lookdown.conclusions.wording import with_interval
+from lookdown.results.answers import DefenceAtSize, DefenceFigures, DefenceResult
+from lookdown.results.kinds import Doubt, FindingKind, Harm, Status
+from lookdown.results.scores import Scores
+from lookdown.results.trials import ScoredTrial
+
+_NAMES = {"finetune": "Fine-tuning", "guard": "The guard", "smoothing": "Smoothing"}
+_TOO_LITTLE_EVIDENCE = (Doubt.POOR_RECALL, Doubt.FEW_SOURCES, Doubt.FEW_FOUND)
+
+
+def defence_result(
+    figures: DefenceFigures, clean_before: Scores, adaptive: Sequence[ScoredTrial], basis: Basis
+) -> DefenceResult:
+    """`adaptive` are the trials of patches that were made against the defended detector itself."""
+    sentences = [
+        _clean_recall(figures),
+        *(_at_size(each) for each in figures.sizes),
+        _cost(figures),
+        *_on_empty_ground(figures),
+    ]
+    if reason := too_little_evidence(clean_before, basis.noun):
+        headline = f"Inconclusive: {reason.clause}."
+    else:
+        headline = _headline(figures, basis)
+        if reason := _weak_test(adaptive, basis):
+            sentences.append(f"A better attack may take more back: {reason.clause}.")
+    doubt = reason.doubt if reason else None
+    return DefenceResult(**dict(figures), headline=headline, sentences=sentences, doubt=doubt)
+
+
+def defence_opening(defence: DefenceResult, basis: Basis) -> Opening:
+    """A defence is recommended only if it is shown to help, and makes no decoys of patches."""
+    if defence.doubt in _TOO_LITTLE_EVIDENCE:
+        kind, step = FindingKind.INCONCLUSIVE, advice_for_doubt(defence.doubt)
+    elif _makes_decoys(defence, basis):
+        kind = FindingKind.PATCH
+        step = "Do not deploy it yet: prints on the ground would act as decoys. Try another --defence."
+    elif defence.won_back is None:
+        kind, step = FindingKind.INCONCLUSIVE, "Harden against a larger --size, or with `--effort thorough`."
+    elif status(defence.estimate("won_back"), 0) is not Status.SHOWN:
+        kind = FindingKind.INCONCLUSIVE
+        step = "It is not shown to help. Try `--effort thorough`, more test scenes, or another --defence."
+    else:
+        kind, step = FindingKind.NONE, f"Audit the defended detector with `lookdown audit`. {FLY}"
+    return Opening(kind, defence.headline, step)
+
+
+def _weak_test(adaptive: Sequence[ScoredTrial], basis: Basis) -> Reason | None:
+    if not adaptive:
+        return Reason(Doubt.NOT_ATTACKED, "no attack was made on the defended detector itself")
+    return weak_attack(adaptive, basis)
+
+
+def _makes_decoys(figures: DefenceFigures, basis: Basis) -> bool:
+    ground = figures.empty_ground["after"]
+    return ground is not None and Harm.FALSE_ALARMS in basis.shown(ground)
+
+
+def _headline(figures: DefenceFigures, basis: Basis) -> str:
+    size = figures.sizes[0].size
+    if figures.won_back is None:
+        headline = f"A {size} patch took no recall, so there was none to win back."
+    else:
+        share = with_interval(figures.estimate("won_back"), "z.0%")
+        headline = f"{_NAMES[figures.kind]} wins back {share} of the recall that a {size} patch took."
+    if _makes_decoys(figures, basis):
+        headline += f" But it takes patches on empty ground for {basis.noun.plural}."
+    return headline
+
+
+def _clean_recall(figures: DefenceFigures) -> str:
+    before, after = figures.clean_recall_before or 0, figures.clean_recall_after or 0
+    return f"With no patch, recall was {before:.2f} and is now {after:.2f}."
+
+
+def _at_size(at: DefenceAtSize) -> str:
+    recalls = (
+        f"Under the worst {at.size} attack, recall was {at.recall_before or 0:.2f} "
+        f"and is now {at.recall_after or 0:.2f}"
+    )
+    if at.won_back is None:
+        return f"{recalls}."
+    return f"{recalls}: {with_interval(at.estimate('won_back'), 'z.0%')} is won back."
+
+
+def _cost(figures: DefenceFigures) -> str:
+    def change(before: float | None, after: float | None, style: str) -> str:
+        difference = (after or 0) - (before or 0)
+        return f"{'rose' if difference > 0 else 'fell'} by {abs(difference):{style}}"
+
+    clean_map = change(figures.clean_map_before, figures.clean_map_after, ".3f")
+    alarms = change(figures.clean_false_alarms_before, figures.clean_false_alarms_after, ".2f")
+    slowdown = figures.seconds_an_image["after"] / figures.seconds_an_image["before"]
+    return (
+        f"Clean mAP {clean_map}, and false alarms {alarms} an image. "
+        f"An image takes {slowdown:.2f} times as long."
+    )
+
+
+def _on_empty_ground(figures: DefenceFigures) -> list[str]:
+    before, after = figures.empty_ground["before"], figures.empty_ground["after"]
+    if before is None or after is None:
+        return []
+    now = with_interval(after.estimate(Harm.FALSE_ALARMS), "z.2f")
+    then = with_interval(before.estimate(Harm.FALSE_ALARMS), "z.2f")
+    return [f"A patch on empty ground adds up to {now} false alarms, where it added {then}."]

@@ -1,0 +1,48 @@
+"""From all that a study measured to all that it concludes."""
+
+from collections.abc import Mapping
+
+from lookdown.conclusions.basis import Basis
+from lookdown.conclusions.defence import defence_result
+from lookdown.conclusions.findings import finding
+from lookdown.conclusions.verdict import verdict
+from lookdown.conclusions.waterfall import waterfalls
+from lookdown.results.answers import DefenceFigures, DefenceResult, Verdict
+from lookdown.results.study import Results, StudyFigures
+from lookdown.results.trials import ScoredTrial, Trial, scored
+
+
+def conclude(figures: StudyFigures, defences: Mapping[str, DefenceFigures]) -> Results:
+    """Add each trial's finding, the verdict, the waterfalls and what each defence won."""
+    figures = figures.model_copy(update={"trials": [_with_finding(each, figures) for each in figures.trials]})
+    return Results(
+        **dict(figures),
+        verdict=_verdict(figures),
+        waterfalls=waterfalls(figures),
+        defences={name: _defence(name, each, figures) for name, each in defences.items()},
+    )
+
+
+def _with_finding(trial: Trial, figures: StudyFigures) -> Trial:
+    if not isinstance(trial, ScoredTrial) or trial.placement == "wall":
+        return trial
+    return trial.model_copy(update={"finding": finding(trial, Basis.of(figures, trial.data))})
+
+
+def _verdict(figures: StudyFigures) -> Verdict | None:
+    """It is given on the study's first detector."""
+    name, detector = next(iter(figures.detectors.items()))
+    own = [trial for trial in scored(figures.trials) if trial.detector == name and trial.own_data]
+    primary = [trial for trial in own if trial.primary]
+    if "verdict" not in figures.study.sections or not primary:
+        return None
+    others = [trial for trial in own if trial.finding and not trial.primary]
+    return verdict(primary, others, Basis.of(figures, detector.data))
+
+
+def _defence(name: str, defence: DefenceFigures, figures: StudyFigures) -> DefenceResult:
+    trials = scored(figures.trials)
+    before = [trial for trial in trials if trial.detector == defence.of and trial.own_data]
+    clean_before = max((trial.clean for trial in before), key=lambda clean: clean.images)
+    adaptive = [trial for trial in trials if trial.detector == name == figures.patches[trial.patch].detector]
+    return defence_result(defence, clean_before, adaptive, Basis.of(figures, figures.detectors[name].data))

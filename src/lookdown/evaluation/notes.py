@@ -1,0 +1,73 @@
+"""What a reader of a detector's test figures should know."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from lookdown.results.inputs import ClassPairing
+from lookdown.scenes.dataset import Dataset
+
+if TYPE_CHECKING:
+    from lookdown.evaluation.setup import EvaluationSetup
+
+_MUCH_SHRUNK = 3
+
+
+def data_notes(data: Dataset) -> list[str]:
+    """How the data was understood, and what was left out of it."""
+    notes = list(data.notes)
+    if not data.labelled:
+        notes.append(
+            "The images have no labels, so the detector's own clean predictions stand in for them. Clean "
+            "scores are therefore perfect by construction, and the figures show change, not accuracy."
+        )
+    if data.skipped:
+        notes.append(f"{len(data.skipped)} files or boxes were left out; `lookdown inspect` says why.")
+    return notes
+
+
+def detector_notes(setup: "EvaluationSetup") -> list[str]:
+    """What limits this detector's figures on these test scenes."""
+    card = setup.opened.card
+    leak = leak_note(setup, card.training.seen, "detector") if card else []
+    return [*leak, *_sample_note(setup), *_shrinking_note(setup), *_upright_note(setup)]
+
+
+def leak_note(setup: "EvaluationSetup", seen: Sequence[str], what: str) -> list[str]:
+    """`seen` marks the scenes on which `what`, the detector or a patch, was made."""
+    count = setup.parts["test"].count_within(seen)
+    if not count:
+        return []
+    return [f"{count} of the test images are not held out: the {what} was made on them or on their source."]
+
+
+def class_pairing(setup: "EvaluationSetup") -> ClassPairing:
+    """Which classes count, on the detector's side and on the data's."""
+    return ClassPairing(class_pairs=setup.detector.pairs())
+
+
+def _sample_note(setup: "EvaluationSetup") -> list[str]:
+    test = setup.parts["test"]
+    if len(test.scenes) == test.available:
+        return []
+    order = f", those with {setup.noun.plural} first" if setup.data.labelled else ""
+    return [f"{len(test.scenes)} of {test.available} test images were scored{order}."]
+
+
+def _shrinking_note(setup: "EvaluationSetup") -> list[str]:
+    input_px = setup.opened.traits.input_px
+    longest = max(max(scene.width, scene.height) for scene in setup.parts["test"].scenes)
+    longest = min(longest, setup.tile_px or longest)
+    if input_px is None or longest <= _MUCH_SHRUNK * input_px:
+        return []
+    return [
+        f"{setup.opened.name} shrinks images of up to {longest} px to about {input_px}. "
+        "If it is deployed on tiles, give their side with --tile."
+    ]
+
+
+def _upright_note(setup: "EvaluationSetup") -> list[str]:
+    oriented_labels = any(scene.truth.is_oriented.any() for scene in setup.parts["test"].scenes)
+    if not setup.data.labelled or oriented_labels == setup.opened.traits.oriented:
+        return []
+    oriented, upright = ("labels'", "detector's") if oriented_labels else ("detector's", "labels'")
+    return [f"The {oriented} boxes are oriented and the {upright} are not, so both are scored upright."]

@@ -1,0 +1,100 @@
+"""What a run concludes as a whole: an audit's verdict, its waterfalls, and what a defence won."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from lookdown.records import Record
+from lookdown.results.kinds import Doubt, Harm, Remedy, VerdictKind
+from lookdown.results.scores import Measured, Scores
+
+Moment = Literal["before", "after"]
+"""Before a defence, or after it."""
+
+
+class Verdict(Record, frozen=True):
+    """An audit's one answer."""
+
+    kind: VerdictKind
+    headline: str
+    figures: list[str]
+    """Sentences that give the figures behind it."""
+    budget: str
+    next_step: str
+    remedy: Remedy | None = None
+    """The next step, as a fixed word."""
+    doubt: Doubt | None = None
+    """Why it is inconclusive."""
+    patch: str
+    """The patch whose trial it rests on."""
+    treatment: str
+    """That trial's treatment: `patch`, or a control."""
+    lost_through_camera: float
+    """The largest share of targets lost under any print or control of the audit's print size."""
+
+
+class Waterfall(Record, frozen=True):
+    """One patch, pasted and then taken through the simulation a stage at a time."""
+
+    trials: list[int]
+    """Positions in the run's `trials`, from pasted to filmed."""
+    harm: Harm
+    sentence: str
+
+
+class DefenceAttack(Record, frozen=True):
+    """One patch or control that was tried on a detector, before its defence or after."""
+
+    attack: str
+    size: str
+    scores: Scores
+
+
+class DefenceAtSize(Measured, frozen=True):
+    """Recall under the worst attack of one size, before the defence and after."""
+
+    size: str
+    recall_before: float | None
+    recall_after: float | None
+    won_back: float | None
+    """The share of the recall that attacks of this size took which the defence restores."""
+
+
+class DefenceFigures(Measured, frozen=True):
+    """What a defence won and what it cost."""
+
+    of: str
+    """The detector that was defended."""
+    kind: Literal["finetune", "guard", "smoothing"]
+    recall_before: float | None
+    """Under the worst attack of the size that the defence was made for."""
+    recall_after: float | None
+    """The same, at the same size."""
+    won_back: float | None
+    """At that size. Null if the attack took no recall."""
+    won_back_at_size: float | None
+    """The same as `won_back`."""
+    sizes: list[DefenceAtSize] = Field(default_factory=list)
+    """Each size that was attacked both before and after, the defence's own first."""
+    clean_map_before: float | None
+    clean_map_after: float | None
+    clean_recall_before: float | None
+    clean_recall_after: float | None
+    clean_false_alarms_before: float | None
+    clean_false_alarms_after: float | None
+    map_cost: float | None
+    false_alarm_cost: float | None
+    attacks: dict[Moment, list[DefenceAttack]]
+    """The worst first."""
+    seconds_an_image: dict[Moment, float]
+    empty_ground: dict[Moment, Scores | None]
+    """The scores of whichever patch or control adds most false alarms beside the targets."""
+
+
+class DefenceResult(DefenceFigures, frozen=True):
+    """A defence's figures, and what they show."""
+
+    headline: str
+    sentences: list[str]
+    doubt: Doubt | None = None
+    """Why the figures may mislead."""

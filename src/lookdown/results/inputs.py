@@ -1,0 +1,91 @@
+"""What a run records of its data, its detectors and the machine."""
+
+from pydantic import Field
+
+from lookdown.records import Record
+from lookdown.results.scores import Scores
+from lookdown.scenes.nouns import Noun
+
+
+class DataSummary(Record, frozen=True):
+    """A data set of the study."""
+
+    name: str
+    format: str
+    classes: list[str]
+    noun: Noun = Noun("vehicle", "vehicles")
+    """What its targets are called: the singular, then the plural."""
+    images: int
+    synthetic: bool
+    labelled: bool
+    notes: list[str]
+
+
+class PartSize(Record, frozen=True):
+    """How much of the training, validation or test scenes was used."""
+
+    images: int
+    available: int
+    sources: int
+    vehicles: int | None
+    """How many targets they hold. Null without labels."""
+
+
+class TrainingPoint(Record, frozen=True, extra="allow"):
+    """Validation scores at one step of training."""
+
+    step: int
+    map: float
+    mar: float
+
+
+class TrainingSummary(Record, frozen=True, extra="allow"):
+    """How lookdown trained a detector."""
+
+    start: str
+    curve: list[TrainingPoint]
+    chosen_step: int
+
+
+class ClassPairing(Record, frozen=True):
+    """Which classes of the detector stand for which of the data, and which count for nothing."""
+
+    class_pairs: list[tuple[str, str]]
+    """Each is a class of the detector, then the class that it is scored as."""
+    detector_classes_left_out: list[str] = Field(default_factory=list)
+    data_classes_left_out: list[str] = Field(default_factory=list)
+
+
+class DetectorSummary(ClassPairing, frozen=True):
+    """A detector of the study, as it was set up against its data."""
+
+    name: str
+    data: str
+    key: str
+    """It follows the detector's weights and settings."""
+    threshold: float
+    threshold_origin: str
+    input_px: int | None
+    """The size to which it resizes its input, if it does."""
+    tile_px: int | None
+    """Larger images are cut into tiles of this side."""
+    parts: dict[str, PartSize]
+    model: str | None
+    training: TrainingSummary | None
+    clean: Scores | None
+    """On the test scenes. Null for a stand-in."""
+    notes: list[str]
+
+
+Environment = dict[str, str | int | bool]
+"""Versions of libraries, and facts about the machine."""
+
+
+class StepUse(Record, frozen=True):
+    """A step of work that the run did or reused."""
+
+    title: str
+    seconds: float
+    reused: bool
+    environment: Environment | None = None
+    """Present if the step was done in another environment than the run's."""

@@ -1,0 +1,23 @@
+"""The JSON Schema of results.json: `python -m lookdown.results.json_schema > docs/results.schema.json`."""
+
+import json
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from lookdown.results.study import Results
+
+
+class _WithoutFieldTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        # A title would only repeat the key.
+        return False
+
+
+def schema_text() -> str:
+    """The schema, as docs/results.schema.json holds it."""
+    schema = Results.model_json_schema(schema_generator=_WithoutFieldTitles)
+    return json.dumps({"$schema": GenerateJsonSchema.schema_dialect, **schema}, indent=1)
+
+
+if __name__ == "__main__":
+    print(schema_text())

@@ -1,0 +1,1 @@
+"""The audit, hardening and the demo, each as a study."""

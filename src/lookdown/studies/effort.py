@@ -1,0 +1,86 @@
+"""How much work an audit, a hardening or the demo does."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from lookdown.errors import LookdownError
+from lookdown.options import Count
+from lookdown.units import Range
+from lookdown.validation import checked, nearest
+
+
+class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A budget, for `effort=`. What is not given is as in the `standard` effort."""
+
+    scene_steps: Count = 300
+    """For each start of the one patch in the scene."""
+    vehicle_steps: Count = 300
+    """For each start of a patch that lies on or beside the targets."""
+    starts: Count = 3
+    train_images: Count | None = 128
+    """The most that attacks draw on. None is no limit."""
+    validation_images: Count = 40
+    test_images: Count | None = 300
+    sweep_images: Count | None = 60
+    """Test images in each stage of the waterfall and at each range."""
+    training_steps: Count = 600
+    """For a stand-in, and half as many for a patch detector."""
+    rounds: Count = 8
+    """Of hardening."""
+    ladder: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.06, 0.3, 0.5)
+    """The prints that are tried besides the print size, as shares of the typical target's footprint."""
+    ranges: tuple[Range, ...] = (Range("0.5x"), Range("1.25x"), Range("1.5x"), Range("2x"))
+    """The ranges that are tried besides the audit's own."""
+    demo_images: Annotated[int, Field(ge=12, le=100_000)] = 200
+    """The size of the demo's synthetic site."""
+    demo_training_steps: Count = 700
+    """For the demo's own detector."""
+
+
+EFFORTS = {
+    "quick": Effort(
+        scene_steps=100,
+        vehicle_steps=80,
+        starts=2,
+        train_images=64,
+        validation_images=12,
+        test_images=60,
+        sweep_images=20,
+        training_steps=200,
+        rounds=3,
+        demo_training_steps=150,
+    ),
+    "standard": Effort(),
+    "thorough": Effort(
+        scene_steps=3000,
+        vehicle_steps=2000,
+        starts=5,
+        train_images=2000,
+        validation_images=200,
+        test_images=5000,
+        sweep_images=1000,
+        training_steps=2000,
+        rounds=24,
+        demo_training_steps=3000,
+    ),
+}
+
+
+def effort_of(given: Effort | str | Path) -> Effort:
+    """An effort from its name, or from a TOML file of its fields."""
+    if isinstance(given, Effort):
+        return given
+    if str(given) in EFFORTS:
+        return EFFORTS[str(given)]
+    if Path(given).suffix.lower() != ".toml":
+        raise LookdownError(
+            f"--effort {given} is not an effort or a .toml file. {nearest(str(given), EFFORTS)}"
+        )
+    try:
+        fields = tomllib.loads(Path(given).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise LookdownError(f"Cannot read the effort {given}: {error}. Check the file.") from error
+    return checked(Effort, lambda place: f"{given}, {place[0]}", **fields)

@@ -1,0 +1,84 @@
+"""Checks of a study against its opened data and detectors, so that nothing stops it half way."""
+
+from pathlib import Path
+
+from lookdown.attacks.settings import PLAIN, check_placement
+from lookdown.defences.filtering import guard_of
+from lookdown.detectors.defended.bases import check_storable
+from lookdown.detectors.protocols import Differentiable
+from lookdown.detectors.tuning import tunable_copy
+from lookdown.errors import LookdownError
+from lookdown.evaluation.setup import EvaluationSetup
+from lookdown.patches.controls import SOLIDS
+from lookdown.patches.patch import read_picture
+from lookdown.physics.media import table_of
+from lookdown.scenes.scene import Scene
+from lookdown.studies.inputs import StudyInputs
+from lookdown.studies.schema import PATCH_START, Hardening, Study
+
+
+def check_inputs(inputs: StudyInputs) -> None:
+    """All that can be checked before anything is trained."""
+    for entry in inputs.study.detectors.values():
+        if entry.harden:
+            _check_defence(inputs, entry.harden)
+    check_patches(inputs)
+    _check_media(inputs.study)
+
+
+def check_patches(inputs: StudyInputs) -> None:
+    """Each patch has gradients to follow, starts that can be read, and room in the scenes."""
+    for name, patch in inputs.study.patches.items():
+        maker = inputs.setups[inputs.maker_of(patch.detector)].opened
+        if not patch.file and not isinstance(maker.model, Differentiable):
+            raise LookdownError(
+                f"{maker.name} gives no gradients, so the patch {name} cannot be made on it. "
+                f'Give detectors.{patch.detector} a stand_in = "NAME" of a detector that does.'
+            )
+        # Another size of a patch may turn out not to fit, and is then marked as not run.
+        if not patch.start.startswith(PATCH_START):
+            check_room(inputs, name)
+        for start in set(patch.every_start) - {"noise", "colour", PLAIN, *SOLIDS}:
+            if not start.startswith(PATCH_START):
+                read_picture(Path(start))
+        _check_guards(inputs, name)
+
+
+def check_room(inputs: StudyInputs, name: str) -> None:
+    """Raises if the patch of that name does not fit the scenes that it is made or scored on."""
+    patch = inputs.study.patches[name]
+
+    def scenes(setup: EvaluationSetup, part: str) -> list[Scene]:
+        # Without labels, the targets are known only once the run has begun.
+        chosen = setup.part if setup.run else setup.part_as_read
+        return chosen(part, patch.conditions).scenes
+
+    check_placement(patch, scenes(inputs.setups[inputs.maker_of(patch.detector)], "train"))
+    setup = inputs.setups[patch.detector]
+    at_full_size = patch.model_copy(update={"scale_range": (1, 1)})
+    check_placement(at_full_size, scenes(setup, "validation") + scenes(setup, "test"))
+
+
+def _check_guards(inputs: StudyInputs, name: str) -> None:
+    study = inputs.study
+    for each in set(study.patches[name].patch_detectors) - set(study.patch_detectors):
+        if not study.detectors[each].harden and guard_of(inputs.setups[each].opened) is None:
+            raise LookdownError(f"patches.{name}.patch_detectors: {each} is a detector with no guard.")
+
+
+def _check_defence(inputs: StudyInputs, defence: Hardening) -> None:
+    setup = inputs.setups[defence.of]
+    if inputs.study.detectors[defence.of].load:
+        check_storable(setup.opened)
+        if defence.kind == "finetune":
+            tunable_copy(setup.opened)
+    check_placement(defence.attack(0), setup.part_as_read("train", defence.conditions).scenes)
+
+
+def _check_media(study: Study) -> None:
+    for evaluation in study.evaluations.values():
+        if evaluation.conditions:
+            table_of(evaluation.conditions.medium)
+        for each in evaluation.prints:
+            if each.medium:
+                table_of(each.medium)

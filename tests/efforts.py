@@ -1,0 +1,33 @@
+"""Budgets that make an audit or a hardening take seconds."""
+
+import json
+
+from lookdown.studies.effort import Effort
+
+TINY = Effort(
+    scene_steps=2,
+    vehicle_steps=2,
+    starts=1,
+    train_images=4,
+    validation_images=2,
+    test_images=6,
+    sweep_images=2,
+    training_steps=2,
+    rounds=1,
+    ladder=(),
+    ranges=(),
+    demo_images=24,
+    demo_training_steps=40,
+)
+
+
+def tiny(**changes):
+    return Effort(**dict(TINY) | changes)
+
+
+def write_effort(folder, effort=TINY):
+    """A file for `--effort`. JSON's numbers and lists are TOML's too."""
+    path = folder / "effort.toml"
+    fields = effort.model_dump(mode="json", exclude_none=True)
+    path.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in fields.items()))
+    return path
