@@ -70,9 +70,9 @@ def test_one_large_raster_is_split_into_blocks():
     assert names(split(select_classes(dataset, ["bus"], merge=False))) == names(splits)
 
 
-def test_one_clip_cannot_be_split():
+def test_a_clip_of_a_few_frames_cannot_be_split():
     with pytest.raises(LookdownError, match=r"too few source scenes.*--group-by"):
-        split(data([replace(s, source="clip") for s in sources(9)]))
+        split(data([replace(s, source="clip") for s in sources(4)]))
 
 
 def test_what_evaluate_scores():
@@ -84,7 +84,7 @@ def test_what_evaluate_scores():
 
 def test_oirds(real_data):
     splits = split(open_data(real_data / "oirds"))
-    assert (len(splits.test), len({s.source for s in splits.test}), splits.notes) == (238, 24, [])
+    assert (len(splits.test), len({s.source for s in splits.test}), splits.repeated_test_images) == (238, 24, 2)
     assert len(splits.validation) == pytest.approx(0.12 * 655, abs=5)
     assert len({s.source for s in splits.validation}) >= 10
     assert all(s.gsd_m for s in splits.train)

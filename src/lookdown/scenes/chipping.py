@@ -45,7 +45,7 @@ class CroppedRaster:
 
 def _within(boxes: Detections, window: Window) -> tuple[Detections, np.ndarray]:
     """The boxes clipped to the window, in its coordinates, and the share of each that is left."""
-    inside = boxes.shifted(-window.x, -window.y).clipped(window.width, window.height)
+    inside = boxes.shifted(-window.x, -window.y).cropped(window.width, window.height)
     return inside, areas(inside.boxes) / areas(boxes.boxes).clip(min=1e-9)
 
 

@@ -21,6 +21,15 @@ class Window(NamedTuple):
     height: int
 
 
+class ClipFrame(NamedTuple):
+    """Where a scene lies in a labelled video."""
+
+    clip: str
+    number: int
+    """From 1, as the label files count."""
+    frames_a_second: float
+
+
 class Raster(Protocol):
     """A scene's pixels, wherever they are kept."""
 
@@ -61,6 +70,8 @@ class Scene:
     """Where a chip lies in the image that has its id."""
     view_angle_deg: float | None = None
     """Degrees from straight down, where the file records the gimbal's pitch."""
+    frame: ClipFrame | None = None
+    """Set for a frame of labelled video."""
 
     def __repr__(self) -> str:
         resolution = f", {self.gsd_m:.3g} m a pixel" if self.gsd_m else ""

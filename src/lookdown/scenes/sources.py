@@ -6,39 +6,46 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from lookdown.errors import LookdownError
+from lookdown.scenes.chip_names import parent_stems
 from lookdown.scenes.readers.folder import place, split_in
 
-_ROBOFLOW_COPY = re.compile(r"(_(jpe?g|png|tiff?|bmp|webp))?\.rf\.\w+$", re.I)
 _NUMBERED_WORD = re.compile(r"\d[^\W_]*")
-_COUNTER_SHARE = 0.9
+_CAMERA_PREFIX_SHARE = 0.9
 
 
 def sources_by_prefix(names: Sequence[str], splits: Sequence[str | None]) -> list[str]:
-    """`4694_257_513` is from `4694`, `DJI_0005-0018` from `DJI_0005`, and `MOS74` from `MOS`.
+    """`depot_0_0_128_128` is from `depot`, `DJI_0005-0018` from `DJI_0005`, and `MOS74` from `MOS`.
 
     A prefix with no number that nearly all of a split shares, like `IMG`, is a camera's and groups nothing.
     """
     paths = [PurePosixPath(name) for name in names]
-    stems = [_ROBOFLOW_COPY.sub("", path.stem) for path in paths]
-    series = [_series(path, stem) for path, stem in zip(paths, stems, strict=True)]
-    in_series, in_split = Counter(zip(splits, series, strict=True)), Counter(splits)
-    sources = []
-    for path, stem, numbered, name, split in zip(
-        paths, stems, _numbered_prefixes(stems), series, splits, strict=True
-    ):
-        shared = name and 1 < in_series[split, name] < _COUNTER_SHARE * in_split[split]
-        # Roboflow's copies of one picture can lie in different splits.
-        alone = stem if stem != path.stem else f"{place(str(path.parent))}/{stem}".removeprefix("./")
-        sources.append(numbered or (name if shared else alone.removeprefix("/")))
-    return sources
+    parents = parent_stems([path.stem for path in paths])
+    numbered_prefixes = _numbered_prefixes(parents)
+    series = [_series(path, parent) for path, parent in zip(paths, parents, strict=True)]
+    # The chips and copies of one picture count once, or they would pass for a series.
+    pictures = set(zip(splits, series, parents, strict=True))
+    in_series = Counter((split, name) for split, name, _ in pictures)
+    in_split = Counter(split for split, _, _ in pictures)
+
+    def source(index: int) -> str:
+        path, split = paths[index], splits[index]
+        if prefix := numbered_prefixes[index]:
+            return prefix
+        if series[index] and 1 < in_series[split, series[index]] < _CAMERA_PREFIX_SHARE * in_split[split]:
+            return series[index]
+        if parents[index] != path.stem:  # Without the folder, since its chips can lie in different splits.
+            return parents[index]
+        return f"{place(str(path.parent))}/{path.stem}".removeprefix("./").removeprefix("/")
+
+    return [source(index) for index in range(len(names))]
 
 
 def _numbered_prefixes(stems: list[str]) -> list[str | None]:
     """Up to the first number that tells images apart (so past a shared date), but never the last one."""
-    ends = [[word.end() for word in _NUMBERED_WORD.finditer(stem)][:-1] for stem in stems]
+    choices = [[stem[: word.end()] for word in _NUMBERED_WORD.finditer(stem)][:-1] for stem in stems]
     prefixes: list[str | None] = [None] * len(stems)
-    for depth in range(max(map(len, ends), default=0)):
-        prefixes = [stem[: e[: depth + 1][-1]] if e else None for stem, e in zip(stems, ends, strict=True)]
+    for depth in range(max(map(len, choices), default=0)):
+        prefixes = [own[min(depth, len(own) - 1)] if own else None for own in choices]
         if len(set(prefixes)) > 1:
             break
     return prefixes
@@ -47,7 +54,8 @@ def _numbered_prefixes(stems: list[str]) -> list[str | None]:
 def _series(path: PurePosixPath, stem: str) -> str:
     """The folder and the text before the counter."""
     folders = [part for part in place(str(path.parent)).split("/") if not split_in(part)]
-    return "/".join(part for part in [*folders, re.split(r"[\W_]*\d", stem)[0]] if part not in ("", "."))
+    before_counter = re.split(r"[\W_]*\d", stem)[0]
+    return "/".join(part for part in [*folders, before_counter] if part not in ("", "."))
 
 
 def sources_by_pattern(names: Sequence[str], pattern: str) -> list[str]:
@@ -59,7 +67,7 @@ def sources_by_pattern(names: Sequence[str], pattern: str) -> list[str]:
     sources = []
     for name in names:
         found = expression.search(name if "/" in pattern else name.rpartition("/")[2])
-        source = found and found[min(expression.groups, 1)]
+        source = found and found[1 if expression.groups else 0]
         if not source:
             raise LookdownError(
                 f"--group-by {pattern} finds nothing in {name}. Give a pattern that matches the scene's "

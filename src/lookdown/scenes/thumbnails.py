@@ -45,5 +45,7 @@ def _scaled(width: int, height: int, scale: float) -> tuple[int, int]:
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
-def _shrunk(image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None) -> np.ndarray:
+def _shrunk(
+    image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None
+) -> np.ndarray:
     return np.asarray(image.convert("L").resize(size, Image.Resampling.BILINEAR, box, reducing_gap=2))

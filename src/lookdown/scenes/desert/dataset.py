@@ -42,6 +42,10 @@ class DesertRaster:
     def height(self) -> int:
         return self.view.height_px
 
+    @property
+    def grey(self) -> bool:
+        return False
+
     def read(self, window: Window) -> np.ndarray:
         x, y, width, height = window
         return _picture(self.site_seed, self.view)[:, y : y + height, x : x + width] / np.float32(255)

@@ -1,4 +1,4 @@
-"""The two questions that a split asks of the pixels: which sources overlap, and which scenes repeat others."""
+"""What a split asks of the pixels: which sources overlap, and which scenes repeat others."""
 
 import os
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ import numpy as np
 
 from lookdown.errors import LookdownError
 from lookdown.progress import track
-from lookdown.scenes.overlaps.alignment import show_same_ground
-from lookdown.scenes.overlaps.index import candidate_pairs
-from lookdown.scenes.overlaps.keypoints import NO_KEYPOINTS, THUMBNAIL_PX, Keypoints, find_keypoints
+from lookdown.scenes.repeats.alignment import show_same_ground
+from lookdown.scenes.repeats.index import candidate_pairs
+from lookdown.scenes.repeats.keypoints import NO_KEYPOINTS, THUMBNAIL_PX, Keypoints, find_keypoints
 from lookdown.scenes.scene import Raster, Scene
 from lookdown.scenes.thumbnails import original_of, thumbnail
 

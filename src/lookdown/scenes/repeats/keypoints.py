@@ -91,7 +91,7 @@ def _blur_matrix(length: int, sigma_px: float) -> np.ndarray:
 
 
 def _spots(detail: np.ndarray) -> np.ndarray:
-    """Peaks of the Hessian's determinant: blobs and corners, but not edges, along which a match could slide."""
+    """Peaks of the Hessian's determinant: blobs and corners, but not edges, where a match can slide."""
     centre = detail[1:-1, 1:-1]
     across = detail[1:-1, 2:] + detail[1:-1, :-2] - 2 * centre
     down = detail[2:, 1:-1] + detail[:-2, 1:-1] - 2 * centre

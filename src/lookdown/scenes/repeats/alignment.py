@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookdown.scenes.overlaps.keypoints import DESCRIPTOR_LENGTH, Keypoints
+from lookdown.scenes.repeats.keypoints import DESCRIPTOR_LENGTH, Keypoints
 
 _MIN_SIMILARITY = 0.7
 _MIN_AGREEING = 6

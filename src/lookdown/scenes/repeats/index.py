@@ -1,14 +1,14 @@
-"""The few pairs of pictures worth comparing, found by sorting their descriptors and not by trying all pairs."""
+"""The few pairs of pictures worth comparing, found by sorting their descriptors and not by trying all."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lookdown.scenes.overlaps.keypoints import DESCRIPTOR_LENGTH, DIMENSIONS, Keypoints
+from lookdown.scenes.repeats.keypoints import DESCRIPTOR_LENGTH, DIMENSIONS, Keypoints
 
 _SORTS = 6
 _HASH_BITS = 32
-_MIN_SIMILARITY = 0.87
+_MIN_SIMILARITY = 0.9
 _MIN_VOTES = 2
 _CHUNK = 20_000
 

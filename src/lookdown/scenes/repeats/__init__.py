@@ -1,0 +1,1 @@
+"""Which images repeat or overlap others, judged by their pixels: keypoints, an index, then alignment."""
