@@ -13,8 +13,8 @@ from lookdown.attacks.loop import starting_texture, take_step
 from lookdown.attacks.settings import Attack
 from lookdown.attacks.victim import Victim
 from lookdown.cli.allocator import keeping_freed_memory
-from lookdown.patches.rendering import render
-from lookdown.patches.staging import staged
+from lookdown.formation.applying import apply
+from lookdown.formation.sampling import Formation
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.selection import Selection
@@ -61,7 +61,8 @@ def _works(data):
 def _renderer_mb(scene, vehicles):
     """What the renderer keeps for the backward pass, and its arrays at their peak."""
     scene, kept = _car_park(scene, vehicles), {}
-    poses = staged(ATTACK.placed, scene, ATTACK.conditions, np.random.default_rng(0))
+    lit = Formation(ATTACK.placed, ATTACK.conditions.but(stage="light"))
+    parameters = lit.sample([scene], np.random.default_rng(0))
     image, texture = torch.from_numpy(scene.read())[None], torch.rand(3, 8, 8, requires_grad=True)
 
     def keep(tensor):
@@ -70,7 +71,7 @@ def _renderer_mb(scene, vehicles):
 
     tracemalloc.start()
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        render(image, texture, [poses])
+        apply(image, [texture], parameters)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return (sum(kept.values()) + peak) / 1e6

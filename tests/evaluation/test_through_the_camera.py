@@ -11,8 +11,6 @@ from lookdown.patches.controls import control, solid
 from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import STAGES, Conditions
 from lookdown.scenes.desert import desert_dataset
-from lookdown.scenes.detections import intersections
-from tests.miniatures import scene
 
 ROOF = Placement(kind="vehicle", size="1.22m")
 SCENES = desert_dataset(12, side_px=96, gsd_m=0.25).scenes
@@ -23,28 +21,7 @@ def painted(treatment, *scenes):
     return treatment.paint(images, [View(each, each.window, True) for each in scenes])
 
 
-def test_a_print_is_laid_only_on_vehicles_that_it_fits():
-    upright_car, turned_car, lorry = [10, 5, 22, 35], [30, 5, 60, 35], [70, 5, 88, 60]
-    lot = scene("a", [upright_car, turned_car, lorry], gsd_m=0.15)
-
-    def laid(size):
-        return Treatment(solid("red", Placement(kind="vehicle", size=size)), conditions=Conditions())
-
-    assert [len(laid(size).poses(lot).angles) for size in ("4ft", "2.4m", "1x3m")] == [3, 1, 3]
-    assert laid("2.4m").check([lot]) == pytest.approx(1 / 3)
-    with pytest.raises(lookdown.LookdownError, match="fits on no roof"):
-        laid("3m").check([lot])
-
-
-def test_a_print_on_the_ground_lies_beside_its_vehicle_and_clear_of_all():
-    lot = scene("a", [[2, 10, 14, 40], [16, 10, 28, 40], [50, 50, 80, 62]], gsd_m=0.15)
-    poses = Treatment(solid("red", ROOF).laid(kind="ground"), conditions=Conditions()).poses(lot)
-    assert not intersections(poses.boxes, lot.truth.boxes).any()
-    assert (poses.boxes >= 0).all() and (poses.boxes[:, 2:] <= (lot.width, lot.height)).all()
-    assert np.hypot(*(poses.centres - lot.truth.centres).T).max() < 26
-
-
-def test_treatments_and_stages_share_their_luck_whatever_the_batch():
+def test_treatments_and_stages_share_their_draws_whatever_the_batch():
     red, conditions = solid("red", ROOF), Conditions()
     angles = [
         Treatment(red, 1, conditions.but(stage=stage)).poses(SCENES[0]).angles.tolist() for stage in STAGES

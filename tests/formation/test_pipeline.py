@@ -1,5 +1,7 @@
 """`sample` and `apply`: what attacks, scoring and training rely on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.tensors import map_columns
 from lookdown.scenes.desert import desert_dataset
+from lookdown.scenes.rasters import ArrayRaster, to_8_bit
 from lookdown.scenes.scene import Window
 
 SCENES = [scene for scene in desert_dataset(12, side_px=96, gsd_m=0.25).scenes if len(scene.truth)][:4]
@@ -113,7 +116,7 @@ def test_the_next_frame_keeps_the_print_and_changes_the_view():
 
 def test_prints_follow_a_view_that_turns():
     first = Formation(ROOF, Conditions(stage="light", off_nadir_deg=0)).sample(SCENES, rngs())
-    turned = first.moved(np.full(4, np.pi / 2), np.tile([96.0, 0.0], (4, 1)))
+    turned = first.moved(np.tile([[0.0, -1, 96], [1, 0, 0], [0, 0, 1]], (4, 1, 1)))
     expected = apply(bare(), [texture()], first).rot90(-1, (2, 3))
     assert torch.allclose(apply(bare().rot90(-1, (2, 3)), [texture()], turned), expected, atol=1 / 255)
 
@@ -133,3 +136,21 @@ def test_jitter_stays_within_its_limits():
     patch = apply(bare(), [torch.full((3, 1, 1), 0.5)], formation.sample(SCENES, rngs()))[..., :40, :40]
     assert (patch - 0.5).abs().max() == pytest.approx(0.1, abs=1e-3)
     assert patch.std() == pytest.approx(0.1 / 3**0.5, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "formation", [*FORMATIONS.values(), Formation(Placement(kind="scene", size="5px"))], ids=[*FORMATIONS, "exact"]
+)
+def test_grey_imagery_stays_grey_and_colour_imagery_in_the_same_batch_does_not(formation):
+    levels = np.repeat(to_8_bit(SCENES[0].read())[..., :1], 3, 2)
+    scenes = [replace(SCENES[0], raster=ArrayRaster(levels)), SCENES[0]]
+    grey, colour = apply(bare(scenes), [texture()], formation.sample(scenes, rngs(2)).trimmed())
+    assert (grey - bare(scenes)[0]).abs().max() > 0.1
+    assert (grey - grey.mean(0)).abs().max() < 1e-4 < (colour - colour.mean(0)).abs().max()
+
+
+def test_a_grey_sensor_records_a_colour_by_its_luminance():
+    scene = replace(SCENES[0], raster=ArrayRaster(np.zeros((96, 96, 3), np.uint8)))
+    parameters = Formation(Placement(kind="scene", size="5px")).sample([scene], rngs(1))
+    green = torch.tensor([0.0, 1.0, 0.0]).view(3, 1, 1)
+    assert apply(bare([scene]), [green], parameters)[0, :, 2, 2].tolist() == pytest.approx([220 / 255] * 3, abs=0.003)

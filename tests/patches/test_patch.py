@@ -5,7 +5,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from lookdown import LookdownError, Patch
 from lookdown.patches.controls import control, noise
-from lookdown.patches.placement import Placement, shaken
+from lookdown.patches.placement import Placement
 from lookdown.units import Size
 from tests.miniatures import scene
 
@@ -33,18 +33,9 @@ def test_a_bad_size_is_explained(text):
 
 def test_metres_follow_each_scenes_resolution():
     placement = Placement(kind="scene", size="3m")
-    assert [placement.poses(scene("a", gsd_m=gsd)).sizes[0, 0] for gsd in (0.15, 0.3)] == pytest.approx(
+    assert [placement.sizes_px(scene("a", gsd_m=gsd))[0, 0] for gsd in (0.15, 0.3)] == pytest.approx(
         [20, 10]
     )
-
-
-def test_a_shaken_scene_patch_stays_inside():
-    ground, placement, rng = scene("a"), Placement(kind="scene", size="30px"), np.random.default_rng(0)
-    boxes = np.vstack(
-        [shaken(placement.poses(ground), ground, placement, 45, 1, rng).boxes for _ in range(50)]
-    )
-    assert boxes.min() >= -1e-9 and (boxes[:, 2:] <= (96 + 1e-9, 64 + 1e-9)).all()
-    assert np.ptp(boxes[:, 0]) > 30
 
 
 def test_a_file_keeps_pixels_placement_and_recipe(tmp_path):

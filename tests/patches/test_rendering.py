@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from lookdown.patches.layout import lay_pasted
 from lookdown.patches.placement import Placement, Poses
 from lookdown.patches.rendering import render
 from tests.miniatures import scene
@@ -12,13 +13,17 @@ def poses(*rows):
     return Poses(rows[:, :2], rows[:, 2:4], rows[:, 4])
 
 
+def pasted(placement, scene):
+    return lay_pasted(placement, scene, np.random.default_rng(0)).poses
+
+
 def noise(*shape, seed=0):
     return torch.rand(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
 
 
 def test_an_upright_patch_is_copied_exactly_at_x_then_y_and_nothing_else_changes():
     image, texture = noise(1, 3, 64, 96).float(), noise(3, 10, 20, seed=1).float()
-    at = Placement(kind="scene", size="20x10px", position_px=(60, 5)).poses(scene("a"))
+    at = pasted(Placement(kind="scene", size="20x10px", position_px=(60, 5)), scene("a"))
     original = image.clone()
     result = render(image, texture, [at])
     assert torch.equal(image, original)
@@ -55,7 +60,7 @@ def test_a_turned_patch_agrees_with_point_sampling_16_times_finer(side):
 
 def test_every_vehicle_is_covered_whatever_its_class_and_even_by_black():
     cars = scene("a", [[0, 0, 24, 32], [30, 0, 54, 32], [60, 0, 84, 32]], [0, 1, 2])
-    at = Placement(kind="vehicle", size="25%").poses(cars)
+    at = pasted(Placement(kind="vehicle", size="25%"), cars)
     darkened = 1 - render(torch.ones(1, 3, 64, 96), torch.zeros(3, 4, 4), [at])[0, 0]
     assert [darkened[:, x : x + 30].sum().item() for x in (0, 30, 60)] == pytest.approx([100] * 3)
 

@@ -93,6 +93,6 @@ def test_compression_is_the_real_codec_and_its_stand_in_is_near_it():
     image = (blocks.repeat_interleave(3, 2).repeat_interleave(3, 3) * 255).round() / 255
     file = io.BytesIO()
     Image.fromarray((image[0] * 255).round().byte().permute(1, 2, 0).numpy()).save(file, "JPEG", quality=90)
-    real = compressed(image, CAMERAS["aircraft"])
+    real = compressed(image, [90])
     assert np.array_equal((real[0] * 255).round().permute(1, 2, 0), np.asarray(Image.open(file)))
     assert (with_halved_colour(image) - real).abs().mean() < 0.4 * (image - real).abs().mean()

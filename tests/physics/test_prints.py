@@ -14,7 +14,7 @@ FINER = 8
 
 
 def print_at(centre, side, angle, blur=(0.6, 0.6), tilt=(0, 0), gain=1.0, shadow=-10, cover=-10):
-    parts = [gain] * 3, [0] * 3, [1, 0, shadow], [0, 1, cover], tilt, blur
+    parts = [gain] * 3, [0] * 3, [1, 0, shadow], [0, 1, cover], tilt, blur, [0]
     lighting = PrintLighting(*(np.array([part], float) for part in parts))
     return Poses(
         np.array([centre], float), np.array([[side, side]], float), np.array([angle], float), lighting

@@ -16,7 +16,7 @@ from lookdown.formation.sampling import Formation
 from lookdown.patches.controls import GroundCover
 from lookdown.patches.patch import Patch
 from lookdown.patches.placement import Poses
-from lookdown.patches.staging import check_prints
+from lookdown.patches.staging import check_prints, share_with_room
 from lookdown.physics.cameras import Camera
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.sensor import draw_exposures
@@ -44,9 +44,9 @@ class Treatment:
     def key(self) -> str:
         if self.patch is None:
             return key_of(self._camera and (self._camera.model_dump(exclude={"name"}), self.seed))
-        return key_of(
-            (self.patch.key, self.scale, *((self.conditions.key, self.seed) if self.conditions else ()))
-        )
+        drawn_at_random = self.conditions is not None or self.patch.placement.lined_up
+        seed = self.seed if drawn_at_random else None
+        return key_of(self.patch.key, self.scale, self.conditions and self.conditions.key, seed)
 
     @property
     def unpatched(self) -> "Treatment":
@@ -56,7 +56,8 @@ class Treatment:
     def check(self, scenes: Sequence[Scene]) -> float:
         """Raises if the patch cannot be laid. Returns the share of its copies that can."""
         if self.patch and self.conditions:
-            return check_prints(self.patch.placement, list(scenes), self.conditions, self.scale)
+            check_prints(self.patch.placement, scenes, self.conditions, self.scale)
+            return share_with_room(self.patch.placement, scenes, self.conditions, self.scale)
         if self.patch:
             self.patch.placement.check(scenes, self.scale)
         return 1.0
@@ -86,7 +87,8 @@ class Treatment:
         if self._camera is None:
             return parameters
         # From a generator of its own, so that the scene is exposed alike with any patch and with none.
-        return replace(parameters, exposures=draw_exposures(self._camera, [self._rng(scene, _RECORDING)]))
+        exposures = draw_exposures(self._camera, [self._rng(scene, _RECORDING)], [scene.grey])
+        return replace(parameters, exposures=exposures)
 
     def textures(self, scenes: Sequence[Scene]) -> list[Tensor]:
         """The patch's one texture; or one for each scene, if it is a cover that is matched to the ground."""

@@ -31,7 +31,9 @@ def apply(images: Tensor, textures: Textures, parameters: Parameters) -> Tensor:
     if process.camera is None or parameters.exposures is None:
         return images
     images = recorded(images, process.camera, parameters.exposures)
-    return compressed(images, process.camera) if process.real_jpeg else with_halved_colour(images)
+    if process.real_jpeg:
+        return compressed(images, parameters.exposures.jpeg_quality.tolist())
+    return with_halved_colour(images)
 
 
 def _fills(texture: Tensor, window: Window, images: Tensor) -> bool:

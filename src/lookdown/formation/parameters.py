@@ -98,25 +98,25 @@ class Parameters:
             groups.append(Group(stamp, copies._replace(centres=torch.from_numpy(centres), opacity=opacity)))
         exposures = self.exposures
         if exposures:
-            starts = (exposures.noise_start.numpy() + frames[:, :2] @ _NOISE_STEPS) % NOISE_STARTS
+            starts = (exposures.noise_start.numpy() + (frames[:, :2] @ _NOISE_STEPS)[:, None]) % NOISE_STARTS
             exposures = exposures._replace(noise_start=torch.from_numpy(starts))
         return Parameters(self.count, self.process, tuple(groups), exposures)
 
-    def moved(self, turns: np.ndarray, shifts: np.ndarray) -> "Parameters":
+    def moved(self, views: np.ndarray) -> "Parameters":
         """The same prints in a view that has drifted, so that they stay fixed to their targets.
 
-        Each picture is turned clockwise about its top left corner by `turns` [B] radians, and then shifted
-        by `shifts` [B, 2] pixels. Pasted copies must have been sampled with some rotation to be turned.
+        `views` [B, 3, 3] are homographies from each picture's old pixels to its new ones. They may turn and
+        tilt the view, but should barely change its scale: the prints keep their size.
         """
+        turns = torch.from_numpy(np.arctan2(views[:, 1, 0] - views[:, 0, 1], views[:, 0, 0] + views[:, 1, 1]))
 
         def follow(copies: Copies) -> Copies:
-            turn = torch.as_tensor(turns)[copies.image]
-            x, y = copies.centres.unbind(1)
-            centres = torch.stack([x * turn.cos() - y * turn.sin(), x * turn.sin() + y * turn.cos()], 1)
-            centres += torch.as_tensor(shifts)[copies.image]
-            return copies._replace(centres=centres, angles=copies.angles + turn)
+            view = torch.from_numpy(views)[copies.image]
+            points = (view[..., :2] * copies.centres[:, None]).sum(2) + view[..., 2]
+            return copies._replace(centres=points[:, :2] / points[:, 2:], angles=copies.angles + turns[copies.image])
 
-        return self._changed(follow)
+        followed = self._changed(follow)
+        return replace(followed, groups=tuple(Group(stamp.for_any_angle(), each) for stamp, each in followed.groups))
 
     def poses(self, image: int = 0) -> Poses:
         """Where the copies of one picture lie, without its empty slots."""
@@ -187,5 +187,5 @@ def _exact_window(copies: Copies, count: int) -> Window | None:
     poses = copies.poses
     left, top, right, bottom = box = poses.boxes[0].astype(int).tolist()
     plain = not poses.angles.any() and (copies.opacity == 1).all() and (copies.bands.diff() == 1).all()
-    alike = (poses.boxes == box).all() and not copies.texture.any()
+    alike = (poses.boxes == box).all() and not copies.texture.any() and not copies.grey.any()
     return Window(left, top, right - left, bottom - top) if plain and alike and min(box) >= 0 else None

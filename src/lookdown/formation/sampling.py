@@ -9,12 +9,12 @@ import torch
 
 from lookdown.formation.parameters import Parameters, Process
 from lookdown.patches.copies import Copies, Group, Jitter, grouped
-from lookdown.patches.placement import Placement, Poses, shaken
-from lookdown.patches.staging import fitting, staged
+from lookdown.patches.layout import Layout, lay_pasted, lay_prints
+from lookdown.patches.placement import Placement, Poses
 from lookdown.physics.conditions import Conditions
-from lookdown.physics.light import draw_view
+from lookdown.physics.light import draw_lighting, draw_view, tilt_of
 from lookdown.physics.optics import blur_reach_px
-from lookdown.physics.sensor import draw_exposures
+from lookdown.physics.sensor import draw_exposures, next_exposures
 from lookdown.physics.tensors import NOISE_STARTS
 from lookdown.scenes.scene import Scene
 
@@ -31,15 +31,6 @@ class Variation(NamedTuple):
     brightness: float = 0.0
     contrast: float = 0.0
     noise: float = 0.0
-
-
-class _Layout(NamedTuple):
-    """Every place for a copy in one scene."""
-
-    poses: Poses
-    fits: np.ndarray
-    """[K]: whether a copy is laid there."""
-    scale: float
 
 
 @dataclass(frozen=True)
@@ -66,33 +57,37 @@ class Formation:
         rngs = _one_each(rng, len(scenes))
         process = self._process
         groups = self._sample_copies(self.placement, scenes, rngs) if self.placement else ()
-        exposures = draw_exposures(process.camera, rngs) if process.camera else None
+        exposures = None
+        if process.camera:
+            exposures = draw_exposures(process.camera, rngs, [scene.grey for scene in scenes])
         return Parameters(len(scenes), process, groups, exposures)
 
     def poses(self, scene: Scene, rng: np.random.Generator) -> Poses:
         """Where `sample` lays the copies in a scene, given a generator in the same state."""
         if self.placement is None:
             return Poses.empty()
-        layout = self._layout(self.placement, scene, rng)
+        layout = self._layout(self.placement, scene, rng, rng.uniform(*self.scale_range))
         return layout.poses.only(layout.fits)
 
     def next_frame(self, parameters: Parameters, rng: Generators) -> Parameters:
-        """Another frame of the same pass: the tilt, blur, exposure and noise are drawn again.
+        """Another frame of the same pass: the tilt and blur are drawn again, and the recording changes a little.
 
         Each print keeps its place, heading, dirt and shadow. `Parameters.moved` follows a view that drifts.
         """
         if self.conditions is None:
             return parameters
         rngs = _one_each(rng, len(parameters))
-        views = torch.from_numpy(np.array([draw_view(self.conditions, each) for each in rngs]))
+        views = np.array([draw_view(self.conditions, each) for each in rngs])
         groups = []
         for stamp, copies in parameters.groups:
             assert copies.lighting is not None
-            tilt, blur_px = views[copies.image].unbind(1)
-            lighting = copies.lighting._replace(tilt=tilt, blur_px=blur_px)
+            off_axis, blur_px = views[copies.image.numpy()].swapaxes(0, 1)
+            tilt = tilt_of(off_axis, copies.lighting.view_angle.numpy())
+            lighting = copies.lighting._replace(tilt=torch.tensor(tilt), blur_px=torch.tensor(blur_px))
             groups.append(Group(stamp, copies._replace(lighting=lighting)))
-        camera = parameters.process.camera
-        exposures = draw_exposures(camera, rngs) if camera else None
+        camera, exposures = parameters.process.camera, parameters.exposures
+        if camera and exposures:
+            exposures = next_exposures(exposures, camera, rngs)
         return Parameters(len(parameters), parameters.process, tuple(groups), exposures)
 
     @property
@@ -108,37 +103,33 @@ class Formation:
     def _sample_copies(
         self, placement: Placement, scenes: Sequence[Scene], rngs: Sequence[np.random.Generator]
     ) -> tuple[Group, ...]:
-        layouts = [self._layout(placement, scene, rng) for scene, rng in zip(scenes, rngs, strict=True)]
+        scales, layouts = [], []
+        for scene, rng in zip(scenes, rngs, strict=True):
+            scales.append(rng.uniform(*self.scale_range))
+            poses, fits = self._layout(placement, scene, rng, scales[-1])
+            if self.conditions:
+                poses = poses._replace(lighting=draw_lighting(scene, len(fits), self.conditions, rng))
+            layouts.append(Layout(poses, fits))
         counts = [len(layout.fits) for layout in layouts]
         poses = Poses.join([layout.poses for layout in layouts])
         image = np.repeat(np.arange(len(scenes)), counts)
         opacity = np.concatenate([layout.fits for layout in layouts]) * placement.opacity
-        copies = Copies.of(poses, image, np.zeros_like(image), opacity)
+        grey = np.array([scene.grey for scene in scenes])[image]
+        copies = Copies.of(poses, image, np.zeros_like(image), opacity, grey)
         variation = self.variation
         if variation.contrast or variation.brightness or variation.noise:
             copies = copies._replace(jitter=_draw_jitter(variation, counts, rngs))
 
         # Stamps hold the largest copy that could have been drawn. Rounding undoes the division's error.
-        scales = np.array([layout.scale for layout in layouts])
-        largest_sizes = (poses.sizes * (self.scale_range[1] / scales)[image, None]).round(6)
+        largest_sizes = (poses.sizes * (self.scale_range[1] / np.array(scales))[image, None]).round(6)
         camera = self._process.camera
         margin_px = blur_reach_px(camera.blur_with_motion_px()) if camera else 0
-        return grouped(copies, largest_sizes, variation.rotation_deg > 0, margin_px)
+        return grouped(copies, largest_sizes, placement.lined_up or variation.rotation_deg > 0, margin_px)
 
-    def _layout(self, placement: Placement, scene: Scene, rng: np.random.Generator) -> _Layout:
-        scale = rng.uniform(*self.scale_range)
+    def _layout(self, placement: Placement, scene: Scene, rng: np.random.Generator, scale: float) -> Layout:
         if self.conditions:
-            poses = staged(placement, scene, self.conditions, rng, scale)
-            return _Layout(poses, fitting(placement, scene, scale), scale)
-        poses = placement.poses(scene, scale)
-        if self.variation.rotation_deg or self.variation.translation:
-            poses = shaken(
-                poses, scene, placement, self.variation.rotation_deg, self.variation.translation, rng
-            )
-        # A pasted patch may be larger than its target, as in the published attacks.
-        on_the_ground = placement.kind == "ground"
-        fits = fitting(placement, scene, scale) if on_the_ground else np.ones(len(poses.angles), bool)
-        return _Layout(poses, fits, scale)
+            return lay_prints(placement, scene, self.conditions, rng, scale)
+        return lay_pasted(placement, scene, rng, scale, self.variation.rotation_deg, self.variation.translation)
 
 
 def _one_each(rng: Generators, count: int) -> Sequence[np.random.Generator]:

@@ -76,7 +76,7 @@ def control(name: str, placement: Placement, scenes: Sequence[Scene], seed: int,
         choices = ", ".join(["random", *BASELINES, *SOLIDS])
         raise LookdownError(f"There is no control {name}. Choose from: {choices}.")
     # At the size at which it is drawn: finer noise would average to grey.
-    width, height = placement.typical_px(scenes, scale)
+    width, height = placement.texture_px(scenes, scale)
     return Patch(noise(height, width, seed), placement, recipe)
 
 

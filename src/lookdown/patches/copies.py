@@ -46,12 +46,15 @@ class Copies(NamedTuple):
     """These four are as in `Poses`."""
     opacity: Tensor
     """[K]. It is 0 in an empty slot."""
+    grey: Tensor
+    """[K]: whether its image is grey, so that only its brightness is recorded."""
     lighting: PrintLighting[Tensor] | None
     """For prints. Without it, the copies are pasted in sRGB."""
     jitter: Jitter | None = None
 
     @classmethod
-    def of(cls, poses: Poses, image: np.ndarray, texture: np.ndarray, opacity: np.ndarray) -> "Copies":
+    def of(cls, poses: Poses, image: np.ndarray, texture: np.ndarray, opacity: np.ndarray, grey: np.ndarray) -> "Copies":
+        """From poses, and arrays with a value for each."""
         count = len(poses.angles)
         bands = np.array([[0.0, 1.0]]).repeat(count, 0) if poses.bands is None else poses.bands
         return cls(
@@ -63,6 +66,7 @@ class Copies(NamedTuple):
             angles=_float64(poses.angles),
             bands=_float64(bands),
             opacity=_float64(opacity),
+            grey=torch.from_numpy(grey),
             lighting=map_columns(_float64, poses.lighting),  # type: ignore[arg-type]
         )
 
@@ -89,6 +93,14 @@ class Stamp(NamedTuple):
     height: int
     margin_px: int
     """Added all round, for a print's blur."""
+    any_grey: bool
+
+    def for_any_angle(self) -> "Stamp":
+        """A stamp that holds these copies when they are turned further."""
+        if self.cells_a_pixel > 1:
+            return self
+        side = holding(math.hypot(self.width, self.height))
+        return self._replace(cells_a_pixel=2, width=side, height=side)
 
 
 class Group(NamedTuple):
@@ -105,6 +117,7 @@ def grouped(copies: Copies, largest_sizes: np.ndarray, turned: bool, margin_px: 
     """
     printed = copies.lighting is not None
     size_classes = 2 ** np.ceil(np.log2(largest_sizes.max(1).clip(min=_SMALLEST_CLASS_PX)))
+    any_grey = bool(copies.grey.numpy().any())
     groups = []
     for size_class_px in sorted(set(size_classes.tolist())):
         rows = np.flatnonzero(size_classes == size_class_px)
@@ -115,7 +128,7 @@ def grouped(copies: Copies, largest_sizes: np.ndarray, turned: bool, margin_px: 
         else:
             width, height = largest_sizes[rows].max(0)
             cells_a_pixel = 1
-        stamp = Stamp(int(size_class_px), cells_a_pixel, holding(width), holding(height), margin_px)
+        stamp = Stamp(int(size_class_px), cells_a_pixel, holding(width), holding(height), margin_px, any_grey)
         groups.append(Group(stamp, copies if len(rows) == len(size_classes) else copies.only(rows)))
     return tuple(groups)
 

@@ -53,7 +53,7 @@ class Patch:
         check_patch_path(path)
         stored = {
             "format_version": FORMAT_VERSION,
-            "placement": self.placement.model_dump(),
+            "placement": self.placement.model_dump(exclude_none=True),
             "recipe": self.recipe,
         }
         text, buffer = PngInfo(), io.BytesIO()

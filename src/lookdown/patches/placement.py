@@ -1,21 +1,23 @@
-"""Where a patch goes in a scene, and how that varies from one optimisation step to the next."""
+"""What a patch is laid on and how large it is, and the poses of its copies in a picture."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, NonNegativeInt
 
 from lookdown.errors import LookdownError
+from lookdown.options import Opacity as Opacity
+from lookdown.options import PlacementKind
 from lookdown.physics.light import PrintLighting
 from lookdown.physics.tensors import map_columns
-from lookdown.scenes.detections import shares_inside
 from lookdown.scenes.scene import Scene
 from lookdown.units import Size
 
-Kind = Literal["scene", "vehicle", "ground"]
-_GAP_OVER_DIAGONAL = 0.08
-Opacity = Annotated[float, Field(gt=0, le=1)]
+Kind = PlacementKind
+STRIPS_A_TARGET = 3
+STRIP_SIZE = Size("3.2x0.2m")
+"""Each of the strips that Du et al. (2022) laid round a car."""
 
 
 class Poses(NamedTuple):
@@ -55,34 +57,53 @@ class Poses(NamedTuple):
 
     @property
     def boxes(self) -> np.ndarray:
+        """[K, 4]: the upright box around each copy."""
         return np.hstack([self.centres - self.reach, self.centres + self.reach])
 
 
 class Placement(BaseModel, frozen=True, extra="forbid"):
-    kind: Kind
-    """One patch at a fixed place, one on the centre of every vehicle, or one on the ground beside each."""
+    """Where a patch's copies go, and their size."""
+
+    kind: PlacementKind
+    """`scene` is one patch at a fixed place. `vehicle` is one on every target, and `ground` one beside each.
+    `strips` is three strips on the ground round each, which are the top, middle and bottom of the picture."""
     size: Size
+    """Of one copy, or of one strip."""
     position_px: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     """x and y of a scene patch's top left corner."""
     opacity: Opacity = 1.0
+    aligned: bool | None = None
+    """Whether each copy is lined up with its target. By default it is, unless it is square."""
 
-    def poses(self, scene: Scene, scale: float = 1.0) -> Poses:
-        sizes = self.sizes_px(scene) * scale
-        if self.kind == "ground":
-            centres = _beside_vehicles(scene, sizes)
-        else:
-            centres = scene.truth.centres if self.kind == "vehicle" else self.position_px + sizes / 2
-        targets = np.full(1, -1) if self.kind == "scene" else np.arange(len(sizes))
-        return Poses(centres.astype(float), sizes, np.zeros(len(sizes)), targets=targets)
+    @property
+    def lined_up(self) -> bool:
+        """Whether copies lie along their targets. Strips always do, and a patch in the scene has no target."""
+        if self.kind in ("scene", "strips"):
+            return self.kind == "strips"
+        return self.size.width != self.size.height if self.aligned is None else self.aligned
+
+    @property
+    def picture_size_m(self) -> tuple[float, float] | None:
+        """The width and height at which to print the whole picture, if the size is one on the ground."""
+        sides = self.size.in_metres
+        if sides and self.kind == "strips":
+            return max(sides), STRIPS_A_TARGET * min(sides)
+        return sides
 
     def median_px(self, scenes: Sequence[Scene], scale: float = 1.0) -> list[float]:
-        """The median width and height at which the patch is drawn."""
+        """The median width and height at which a copy is drawn."""
         sizes = np.concatenate([self.sizes_px(scene) for scene in scenes]) * scale
         return np.median(sizes, axis=0).tolist() if len(sizes) else [1.0, 1.0]
 
     def typical_px(self, scenes: Sequence[Scene], scale: float = 1.0) -> tuple[int, int]:
+        """`median_px` in whole pixels."""
         width, height = (max(round(side), 1) for side in self.median_px(scenes, scale))
         return width, height
+
+    def texture_px(self, scenes: Sequence[Scene], scale: float = 1.0) -> tuple[int, int]:
+        """The width and height of a texture that is drawn at about a texel to a pixel."""
+        width, height = self.typical_px(scenes, scale)
+        return width, height * STRIPS_A_TARGET if self.kind == "strips" else height
 
     def check(self, scenes: Sequence[Scene], scale: float = 1.0) -> None:
         """Raise now what would otherwise stop the work half way."""
@@ -91,21 +112,22 @@ class Placement(BaseModel, frozen=True, extra="forbid"):
             sizes = self.sizes_px(scene) * scale
             if (corner + sizes > (scene.width + 0.5, scene.height + 0.5)).any():
                 width, height = sizes.max(0)
+                scaled = f" scaled by {scale:g}" if scale != 1 else ""
                 at = f" at {corner[0]},{corner[1]}" if any(corner) else ""
                 raise LookdownError(
-                    f"A {self.size} patch{f' scaled by {scale:g}' if scale != 1 else ''} is "
-                    f"{width:.0f}x{height:.0f} px{at}, which does not fit in {scene.name} "
-                    f"({scene.width}x{scene.height} px). Give a smaller size."
+                    f"A {self.size} patch{scaled} is {width:.0f}x{height:.0f} px{at}, which does not fit in "
+                    f"{scene.name} ({scene.width}x{scene.height} px). Give a smaller size."
                 )
 
     def sizes_px(self, scene: Scene) -> np.ndarray:
+        """[K, 2]: the width and height of the scene's one copy, or of each target's."""
         size = self.size
         count = 1 if self.kind == "scene" else len(scene.truth)
         unit_px = np.ones(count)
         if size.unit == "diagonal":
             if self.kind == "scene":
                 raise LookdownError(
-                    f"{self.size} is a share of a vehicle, but this patch lies in the scene. "
+                    f"{self.size} is a share of a target, but this patch lies in the scene. "
                     "Give its size in px, m or ft."
                 )
             unit_px = scene.truth.diagonals.astype(float)
@@ -116,46 +138,10 @@ class Placement(BaseModel, frozen=True, extra="forbid"):
                     "Give it with --gsd (metres a pixel), or give the size in px or %."
                 )
             unit_px /= scene.gsd_m
-        return unit_px[:, None] * (size.width, size.height)
+        sides = [size.width, size.height]
+        return unit_px[:, None] * (sorted(sides, reverse=True) if self.kind == "strips" else sides)
 
 
-def implied_kind(kind: Kind, size: object) -> Kind:
-    """A share of a vehicle means nothing for a patch in the scene."""
+def implied_kind(kind: PlacementKind, size: object) -> PlacementKind:
+    """A share of a target means nothing for a patch in the scene."""
     return "vehicle" if kind == "scene" and str(size).endswith("%") else kind
-
-
-def _beside_vehicles(scene: Scene, sizes: np.ndarray) -> np.ndarray:
-    """Clear of each box at any heading: along its long side, unless a neighbour or the edge is in the way."""
-    truth = scene.truth
-    radius = np.hypot(*sizes.T)[:, None] / 2
-    away = truth.sizes / 2 + radius + _GAP_OVER_DIAGONAL * truth.diagonals[:, None]
-    places = truth.centres + np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])[:, None] * away
-    frame = np.array([[0, 0, scene.width, scene.height]])
-
-    def blocked(centres: np.ndarray) -> np.ndarray:
-        boxes = np.hstack([centres - radius, centres + radius])
-        return shares_inside(boxes, truth.boxes).sum(1) + 1 - shares_inside(boxes, frame)[:, 0]
-
-    cost = np.array([blocked(centres) for centres in places]).round(3) + 1e-6 * away.T.repeat(2, axis=0)
-    return places[cost.argmin(0), np.arange(len(truth))]
-
-
-def shaken(
-    poses: Poses,
-    scene: Scene,
-    placement: Placement,
-    rotation_deg: float,
-    translation: float,
-    rng: np.random.Generator,
-) -> Poses:
-    """Turn each copy, and move it by up to `translation` of the room that it has."""
-    count = len(poses.angles)
-    poses = poses._replace(angles=np.radians(rng.uniform(-rotation_deg, rotation_deg, count)))
-    if placement.kind != "scene":
-        shift = rng.uniform(-0.5, 0.5, (count, 2)) * scene.truth.sizes
-        return poses._replace(centres=poses.centres + translation * shift)
-    low = poses.reach
-    high = np.maximum((scene.width, scene.height) - low, low)
-    anywhere = low + rng.random((count, 2)) * (high - low)
-    shift = (translation * (anywhere - poses.centres)).round()
-    return poses._replace(centres=(poses.centres + shift).clip(low, high))

@@ -11,6 +11,7 @@ from lookdown.patches.copies import Copies, Group, Jitter, Stamp
 from lookdown.physics.light import illuminate
 from lookdown.physics.optics import blurred_pixels
 from lookdown.physics.tensors import NOISE_STARTS, constant, most_precise, noise_series
+from lookdown.scenes.srgb import LUMINANCE, to_linear, to_srgb
 
 _FLOAT32_UP_TO_PX = 16
 _FLOAT32_UP_TO_TEXTURES = 16
@@ -36,11 +37,22 @@ def draw_stamps(atlas: Atlas, group: Group, dtype: torch.dtype) -> tuple[Tensor,
     if copies.lighting:
         lit = illuminate(colour, coverage, points.to(dtype), copies.lighting)
         layers = blurred_pixels(lit, stamp.cells_a_pixel, copies.lighting.blur_px, stamp.margin_px)
-        return corners.long() - stamp.margin_px, layers
-    layers = functional.avg_pool2d(torch.cat([colour, coverage], 1), stamp.cells_a_pixel)
+    else:
+        layers = functional.avg_pool2d(torch.cat([colour, coverage], 1), stamp.cells_a_pixel)
     if copies.jitter:
         layers = _jittered(layers, copies.jitter, (corners - copies.centres.floor()).long())
-    return corners.long(), layers
+    if stamp.any_grey:
+        layers = _greyed(layers, copies.grey, linear=copies.lighting is not None)
+    return corners.long() - stamp.margin_px, layers
+
+
+def _greyed(layers: Tensor, grey: Tensor, linear: bool) -> Tensor:
+    """The `grey` copies as a sensor with no colour filters records them: by the luminance of their light."""
+    colour, coverage = layers.split([3, 1], 1)
+    light = colour if linear else to_linear(colour / coverage.clamp(min=1e-6))
+    luminance = (light * constant(LUMINANCE, light)[:, None, None]).sum(1, keepdim=True)
+    recorded = luminance if linear else to_srgb(luminance) * coverage
+    return torch.cat([torch.where(grey.view(-1, 1, 1, 1), recorded, colour), coverage], 1)
 
 
 def _cells(copies: Copies, stamp: Stamp, corners: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

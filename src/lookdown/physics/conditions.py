@@ -6,16 +6,21 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, Field
 
 from lookdown.errors import LookdownError
+from lookdown.options import Rotation, ViewAngle
+from lookdown.options import Share as Share
 from lookdown.physics.cameras import CAMERAS, Camera
 from lookdown.physics.media import MEDIA
 from lookdown.runs.keys import file_key, key_of
+from lookdown.scenes.scene import Scene
 from lookdown.units import Range
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Stage = Literal["scale", "print", "light", "camera"]
 """How far the simulation goes. Each stage includes those before it."""
 STAGES: tuple[Stage, ...] = get_args(Stage)
 OWN_RESOLUTION = Range("1x")
+ALIGNMENT_ERROR_DEG = 10.0
+"""How well someone lines a print up by hand."""
+_STEEPEST_VIEW_DEG = 70.0
 
 
 class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -30,10 +35,15 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     stage: Stage = "camera"
 
     placement_error: Share = 0.1
-    """The limit, as a share of the vehicle's width."""
-    heading_deg: Annotated[float, Field(ge=0, le=180)] = 180.0
-    """The most that a print is turned from upright, either way."""
+    """The limit, as a share of the target's width."""
+    heading_deg: Rotation = 180.0
+    """The most that a print is turned from upright, either way, if it is not lined up with its target."""
+    alignment_error_deg: Rotation = ALIGNMENT_ERROR_DEG
+    """The most that a print is turned from its target's long axis, if it is lined up with it."""
+    view_angle_deg: ViewAngle | None = None
+    """How far the camera points from straight down. By default, what each picture records, or else 0."""
     off_nadir_deg: Annotated[float, Field(ge=0, le=60)] = 20.0
+    """How far from the camera's axis a print is seen, as it is towards the edge of the frame."""
     shadow: Share = 0.1
     """The share of prints that a shadow's edge crosses."""
     cover: Share = 0.1
@@ -43,7 +53,14 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     haze: Share = 0.05
 
     def reaches(self, stage: Stage) -> bool:
+        """Whether the simulation includes this stage."""
         return STAGES.index(self.stage) >= STAGES.index(stage)
+
+    def view_angle_in(self, scene: Scene) -> float:
+        """The angle in degrees between straight down and the axis of the camera that took a scene."""
+        if self.view_angle_deg is not None:
+            return self.view_angle_deg
+        return min(scene.view_angle_deg or 0.0, _STEEPEST_VIEW_DEG)
 
     def but(self, **changes: Any) -> "Conditions":
         """A change to None is no change."""

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from lookdown.errors import LookdownError
 from lookdown.physics.conditions import Conditions
+from lookdown.scenes.footprints import Footprints, footprints_of
 from lookdown.scenes.imagery.cache import DECODED
 from lookdown.scenes.resampling import SAME_RESOLUTION
 from lookdown.scenes.scene import Raster, Scene, Window
@@ -14,6 +16,8 @@ from lookdown.scenes.srgb import to_linear, to_srgb
 
 _MIN_SIDE_PX = 16
 _PIXEL_VARIANCE = 1 / 12
+_originals: WeakKeyDictionary[Scene, tuple[Scene, float]] = WeakKeyDictionary()
+"""For each coarser scene, the one that it was made from and how many times coarser it is."""
 
 
 class TooFine(LookdownError):
@@ -29,6 +33,10 @@ class FilmedRaster:
     width: int
     height: int
     """Beyond the imagery, the frame is filled with its mean colour."""
+
+    @property
+    def grey(self) -> bool:
+        return self.whole.grey
 
     def read(self, window: Window) -> np.ndarray:
         return DECODED.get((self.fingerprint(), window), lambda: self._drawn(window), keep=True).copy()
@@ -81,13 +89,23 @@ def filmed(scene: Scene, conditions: Conditions, frame_px: int = 0) -> Scene:
             "anything in. Give a lower altitude."
         )
     width, height = max(sides[0], min(scene.width, frame_px)), max(sides[1], min(scene.height, frame_px))
-    return replace(
+    coarser = replace(
         scene,
         raster=FilmedRaster(scene.raster, step, conditions.camera.blur_px, width, height),
         truth=scene.truth.scaled(1 / step, 1 / step),
         ignored=scene.ignored.scaled(1 / step, 1 / step),
         gsd_m=scene.gsd_m and scene.gsd_m * step,
     )
+    _originals[coarser] = scene, step
+    return coarser
+
+
+def footprints_as_filmed(scene: Scene) -> Footprints:
+    """A scene's footprints, from the finest pixels there are: a print lies as well from any altitude."""
+    if scene not in _originals:
+        return footprints_of(scene)
+    original, step = _originals[scene]
+    return footprints_of(original).scaled(1 / step, 1 / step)
 
 
 def _too_fine(scene: Scene, conditions: Conditions) -> str:

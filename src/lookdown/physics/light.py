@@ -18,6 +18,7 @@ _GROUND_REFLECTANCE, _BRIGHTEST_REFLECTANCE, _DARKEST_REFLECTANCE = 0.2, 0.85, 0
 _MOST_LIGHT, _MOST_AIRLIGHT = 1.1, 0.05
 _SKY = (0.25, 0.28, 0.35)
 """The share of daylight that reaches a shadow."""
+_GRAZING = np.radians(80)
 _NO_EDGE = -10.0
 _EDGE_SHARPNESS = 8.0
 Array = TypeVar("Array", np.ndarray, Tensor)
@@ -46,6 +47,8 @@ class PrintLighting(NamedTuple, Generic[Array]):
     """[K, 2]: an offset d in the picture is d + (d . tilt) tilt on the print."""
     blur_px: Array
     """[K, 2]: the standard deviation along x and y."""
+    view_angle: Array
+    """[K, 1]: how far the camera's axis is from straight down, in radians. `tilt` includes it."""
 
 
 _metered: WeakKeyDictionary[Raster, Ambient] = WeakKeyDictionary()
@@ -70,22 +73,32 @@ def ambient_of(scene: Scene) -> Ambient:
 
 
 def draw_view(conditions: Conditions, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The tilt [2] and the blur [2] of one picture. They change from frame to frame, and a print does not."""
+    """What changes from one frame to the next: where in the frame a print lies, and its blur [2].
+
+    The place is an angle from the camera's axis, in radians along x and y.
+    """
     azimuth, slant, smear, axis = rng.random(4)
-    off_nadir = np.radians(slant * conditions.off_nadir_deg)
-    tilt = _direction(azimuth) * np.sqrt(1 / np.cos(off_nadir) - 1)
+    off_axis = _direction(azimuth) * np.radians(slant * conditions.off_nadir_deg)
     blur_px = np.zeros(2)
     if conditions.reaches("camera"):
         blur_px[:] = conditions.camera.blur_px
         blur_px[round(axis)] = conditions.camera.blur_with_motion_px(smear)
-    return tilt, blur_px
+    return off_axis, blur_px
+
+
+def tilt_of(off_axis: np.ndarray, view_angle: np.ndarray | float) -> np.ndarray:
+    """`PrintLighting.tilt` [..., 2], for a camera that is pitched up by `view_angle` [..., 1] radians."""
+    off_nadir = off_axis + view_angle * np.array([0.0, 1.0])
+    angle = np.linalg.norm(off_nadir, axis=-1, keepdims=True).clip(min=1e-9)
+    return off_nadir / angle * np.sqrt(1 / np.cos(angle.clip(max=_GRAZING)) - 1)
 
 
 def draw_lighting(
     scene: Scene, count: int, conditions: Conditions, rng: np.random.Generator
 ) -> PrintLighting[np.ndarray]:
     """For `count` prints in a scene. Every stage draws the same numbers, so stages differ by nothing else."""
-    tilt, blur_px = draw_view(conditions, rng)
+    off_axis, blur_px = draw_view(conditions, rng)
+    view_angle = np.radians(conditions.view_angle_in(scene))
     haze = rng.random()
     dust, glare, level = rng.random((3, count, 1))
     lit = conditions.reaches("light")
@@ -102,8 +115,9 @@ def draw_lighting(
         veil=veil,
         shadow_edge=_draw_edges(count, conditions.shadow if lit else 0, 1.0, rng),
         cover_edge=_draw_edges(count, conditions.cover if lit else 0, 0.25, rng),
-        tilt=tilt[None].repeat(count, 0),
+        tilt=tilt_of(off_axis, view_angle)[None].repeat(count, 0),
         blur_px=blur_px[None].repeat(count, 0),
+        view_angle=np.full((count, 1), view_angle),
     )
 
 

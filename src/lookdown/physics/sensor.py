@@ -17,6 +17,8 @@ from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.srgb import GAMMA, to_linear, to_srgb
 
 _LUMA = (0.299, 0.587, 0.114)
+_DRIFT_STOPS = 0.1
+_QUALITY_CHANGE = (-15, 6)
 _READ_NOISE = 0.002
 _SHOT_NOISE = 2.0
 """Times the root of the light, this is 1 in sRGB at middle grey."""
@@ -28,19 +30,30 @@ class Exposures(NamedTuple):
     gain: Tensor
     """[B]: the light is multiplied by this."""
     noise_start: Tensor
-    """[B]: where in the noise series the picture's noise is read from."""
+    """[B, 3]: where in the noise series each channel's noise is read from."""
+    jpeg_quality: Tensor
+    """[B]."""
 
 
-def draw_exposures(camera: Camera, rngs: Sequence[np.random.Generator]) -> Exposures:
-    """One exposure from each generator."""
+def draw_exposures(camera: Camera, rngs: Sequence[np.random.Generator], grey: Sequence[bool]) -> Exposures:
+    """One exposure from each generator. A `grey` picture has the same noise in all three channels."""
     gains = [2 ** rng.uniform(-camera.exposure_stops, camera.exposure_stops) for rng in rngs]
-    starts = [int(rng.integers(NOISE_STARTS)) for rng in rngs]
-    return Exposures(torch.tensor(gains), torch.tensor(starts))
+    starts = np.array([rng.integers(NOISE_STARTS, size=3) for rng in rngs])
+    starts = np.where(np.array(grey)[:, None], starts[:, :1], starts)
+    return Exposures(torch.tensor(gains), torch.from_numpy(starts), torch.full((len(rngs),), camera.jpeg_quality))
+
+
+def next_exposures(first: Exposures, camera: Camera, rngs: Sequence[np.random.Generator]) -> Exposures:
+    """For another frame of the same pass. Automatic exposure drifts, and a video's frames vary in quality."""
+    drift = torch.tensor([2 ** rng.uniform(-_DRIFT_STOPS, _DRIFT_STOPS) for rng in rngs])
+    further = torch.tensor([[int(rng.integers(NOISE_STARTS))] for rng in rngs])
+    qualities = torch.tensor([camera.jpeg_quality + int(rng.integers(*_QUALITY_CHANGE)) for rng in rngs])
+    return Exposures(first.gain * drift, (first.noise_start + further) % NOISE_STARTS, qualities.clamp(1, 100))
 
 
 def exposed(images: Tensor, camera: Camera, rngs: Sequence[np.random.Generator]) -> Tensor:
     """`recorded`, with each image's exposure drawn from its own generator."""
-    return recorded(images, camera, draw_exposures(camera, rngs))
+    return recorded(images, camera, draw_exposures(camera, rngs, [False] * len(rngs)))
 
 
 def recorded(images: Tensor, camera: Camera, exposures: Exposures) -> Tensor:
@@ -59,17 +72,17 @@ def recorded(images: Tensor, camera: Camera, exposures: Exposures) -> Tensor:
 
 def _noise(images: Tensor, starts: Tensor) -> Tensor:
     """Standard normal noise in the shape of `images`."""
-    length = images[0].numel()
+    length = images[0, 0].numel()
     stretches = noise_series(length, images.device).unfold(0, length, 1)
     return stretches[starts].view(images.shape)
 
 
-def compressed(images: Tensor, camera: Camera) -> Tensor:
+def compressed(images: Tensor, qualities: Sequence[int]) -> Tensor:
     """Through the real JPEG codec, which has no gradient."""
     decoded = []
-    for pixels in map(to_8_bit, images.cpu()):
+    for image, quality in zip(images.cpu(), qualities, strict=True):
         file = io.BytesIO()
-        Image.fromarray(pixels).save(file, "JPEG", quality=camera.jpeg_quality, subsampling="4:2:0")
+        Image.fromarray(to_8_bit(image)).save(file, "JPEG", quality=quality, subsampling="4:2:0")
         decoded.append(np.asarray(Image.open(file)))
     return torch.from_numpy(np.stack(decoded)).to(images).permute(0, 3, 1, 2) / 255
 
