@@ -139,7 +139,9 @@ def test_jitter_stays_within_its_limits():
 
 
 @pytest.mark.parametrize(
-    "formation", [*FORMATIONS.values(), Formation(Placement(kind="scene", size="5px"))], ids=[*FORMATIONS, "exact"]
+    "formation",
+    [*FORMATIONS.values(), Formation(Placement(kind="scene", size="5px"))],
+    ids=[*FORMATIONS, "exact"],
 )
 def test_grey_imagery_stays_grey_and_colour_imagery_in_the_same_batch_does_not(formation):
     levels = np.repeat(to_8_bit(SCENES[0].read())[..., :1], 3, 2)
@@ -153,4 +155,6 @@ def test_a_grey_sensor_records_a_colour_by_its_luminance():
     scene = replace(SCENES[0], raster=ArrayRaster(np.zeros((96, 96, 3), np.uint8)))
     parameters = Formation(Placement(kind="scene", size="5px")).sample([scene], rngs(1))
     green = torch.tensor([0.0, 1.0, 0.0]).view(3, 1, 1)
-    assert apply(bare([scene]), [green], parameters)[0, :, 2, 2].tolist() == pytest.approx([220 / 255] * 3, abs=0.003)
+    assert apply(bare([scene]), [green], parameters)[0, :, 2, 2].tolist() == pytest.approx(
+        [220 / 255] * 3, abs=0.003
+    )

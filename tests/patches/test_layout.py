@@ -98,7 +98,9 @@ def test_a_target_that_the_edge_cuts_short_keeps_its_cover():
 
 def test_a_print_on_the_ground_lies_beside_its_target_in_the_picture_and_clear_of_all():
     scene = car_park([12, 60, 45, 18, np.pi / 2], [36, 60, 45, 18, np.pi / 2], BUS)
-    poses, fits = lay_prints(Placement(kind="ground", size="1.22m"), scene, Conditions(), np.random.default_rng(0))
+    poses, fits = lay_prints(
+        Placement(kind="ground", size="1.22m"), scene, Conditions(), np.random.default_rng(0)
+    )
     targets = shapely.polygons(scene.truth.corners)
     assert fits.all() and (poses.boxes >= 0).all()
     assert not shapely.intersects(outlines(poses)[:, None], targets).any()
@@ -107,11 +109,15 @@ def test_a_print_on_the_ground_lies_beside_its_target_in_the_picture_and_clear_o
 
 def test_strips_make_three_sides_of_a_square_round_a_car():
     scene = car_park(CAR)
-    poses, fits = lay_prints(Placement(kind="strips", size=STRIP_SIZE), scene, EXACT, np.random.default_rng(0))
+    poses, fits = lay_prints(
+        Placement(kind="strips", size=STRIP_SIZE), scene, EXACT, np.random.default_rng(0)
+    )
     left, end, right = strips = outlines(poses)
     assert fits.all() and shapely.area(strips) * GSD_M**2 == pytest.approx([0.64] * 3)
     assert (shapely.distance(strips, shapely.polygons(scene.truth.corners)) > 2).all()
-    assert [left.distance(end), right.distance(end), left.distance(right)] == pytest.approx([0, 0, 28], abs=1e-3)
+    assert [left.distance(end), right.distance(end), left.distance(right)] == pytest.approx(
+        [0, 0, 28], abs=1e-3
+    )
 
 
 def test_each_strip_shows_its_own_third_of_the_texture():

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
@@ -33,9 +32,7 @@ def test_a_bad_size_is_explained(text):
 
 def test_metres_follow_each_scenes_resolution():
     placement = Placement(kind="scene", size="3m")
-    assert [placement.sizes_px(scene("a", gsd_m=gsd))[0, 0] for gsd in (0.15, 0.3)] == pytest.approx(
-        [20, 10]
-    )
+    assert [placement.sizes_px(scene("a", gsd_m=gsd))[0, 0] for gsd in (0.15, 0.3)] == pytest.approx([20, 10])
 
 
 def test_a_file_keeps_pixels_placement_and_recipe(tmp_path):

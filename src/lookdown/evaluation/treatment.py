@@ -79,15 +79,15 @@ class Treatment:
 
     def poses(self, scene: Scene) -> Poses:
         """Where the patch's copies lie in a scene."""
-        return self.formation.poses(scene, self._rng(scene, _LAYING))
+        return self.formation.poses(scene, self.rng(scene, _LAYING))
 
     def parameters(self, scene: Scene) -> Parameters:
         """All that is drawn for a scene. It is the same in any batch."""
-        parameters = self.formation.sample([scene], self._rng(scene, _LAYING))
+        parameters = self.formation.sample([scene], self.rng(scene, _LAYING))
         if self._camera is None:
             return parameters
         # From a generator of its own, so that the scene is exposed alike with any patch and with none.
-        exposures = draw_exposures(self._camera, [self._rng(scene, _RECORDING)], [scene.grey])
+        exposures = draw_exposures(self._camera, [self.rng(scene, _RECORDING)], [scene.grey])
         return replace(parameters, exposures=exposures)
 
     def textures(self, scenes: Sequence[Scene]) -> list[Tensor]:
@@ -113,10 +113,12 @@ class Treatment:
     def _camera(self) -> Camera | None:
         return self.conditions.camera if self.conditions and self.conditions.reaches("camera") else None
 
-    def _rng(self, scene: Scene, purpose: int) -> np.random.Generator:
-        """It follows the scene's pixels, so every treatment of a scene has the same, in any batch."""
+    def rng(self, scene: Scene, purpose: int) -> np.random.Generator:
+        """A generator that follows the scene's pixels, so every treatment draws the same in any batch."""
         return np.random.default_rng([self.seed, zlib.crc32(scene.raster.fingerprint().encode()), purpose])
 
 
-# The tiles of a large scene come one after another.
-_latest_parameters = lru_cache(maxsize=1)(Treatment.parameters)
+@lru_cache(maxsize=1)
+def _latest_parameters(treatment: Treatment, scene: Scene) -> Parameters:
+    """The tiles of a large scene come one after another, and share one draw."""
+    return treatment.parameters(scene)

@@ -113,10 +113,14 @@ class Parameters:
         def follow(copies: Copies) -> Copies:
             view = torch.from_numpy(views)[copies.image]
             points = (view[..., :2] * copies.centres[:, None]).sum(2) + view[..., 2]
-            return copies._replace(centres=points[:, :2] / points[:, 2:], angles=copies.angles + turns[copies.image])
+            return copies._replace(
+                centres=points[:, :2] / points[:, 2:], angles=copies.angles + turns[copies.image]
+            )
 
         followed = self._changed(follow)
-        return replace(followed, groups=tuple(Group(stamp.for_any_angle(), each) for stamp, each in followed.groups))
+        return replace(
+            followed, groups=tuple(Group(stamp.for_any_angle(), each) for stamp, each in followed.groups)
+        )
 
     def poses(self, image: int = 0) -> Poses:
         """Where the copies of one picture lie, without its empty slots."""

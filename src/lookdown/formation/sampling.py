@@ -70,7 +70,7 @@ class Formation:
         return layout.poses.only(layout.fits)
 
     def next_frame(self, parameters: Parameters, rng: Generators) -> Parameters:
-        """Another frame of the same pass: the tilt and blur are drawn again, and the recording changes a little.
+        """Another frame of the same pass: tilt and blur are drawn again, and the exposure drifts.
 
         Each print keeps its place, heading, dirt and shadow. `Parameters.moved` follows a view that drifts.
         """
@@ -129,7 +129,9 @@ class Formation:
     def _layout(self, placement: Placement, scene: Scene, rng: np.random.Generator, scale: float) -> Layout:
         if self.conditions:
             return lay_prints(placement, scene, self.conditions, rng, scale)
-        return lay_pasted(placement, scene, rng, scale, self.variation.rotation_deg, self.variation.translation)
+        return lay_pasted(
+            placement, scene, rng, scale, self.variation.rotation_deg, self.variation.translation
+        )
 
 
 def _one_each(rng: Generators, count: int) -> Sequence[np.random.Generator]:

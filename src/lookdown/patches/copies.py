@@ -53,7 +53,9 @@ class Copies(NamedTuple):
     jitter: Jitter | None = None
 
     @classmethod
-    def of(cls, poses: Poses, image: np.ndarray, texture: np.ndarray, opacity: np.ndarray, grey: np.ndarray) -> "Copies":
+    def of(
+        cls, poses: Poses, image: np.ndarray, texture: np.ndarray, opacity: np.ndarray, grey: np.ndarray
+    ) -> "Copies":
         """From poses, and arrays with a value for each."""
         count = len(poses.angles)
         bands = np.array([[0.0, 1.0]]).repeat(count, 0) if poses.bands is None else poses.bands

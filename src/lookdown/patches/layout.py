@@ -136,7 +136,9 @@ def _fit_on_targets(sizes: np.ndarray, footprints: Footprints, scene: Scene) -> 
     boxes = scene.truth.boxes
     # A target that the picture's edge cuts goes on out of sight, so what shows of it may be its width.
     cut = ((boxes[:, :2] < 1) | (boxes[:, 2:] > (scene.width - 1, scene.height - 1))).any(1)
-    return np.where(cut, narrow <= footprints.lengths, (narrow <= footprints.widths) & (long <= footprints.lengths))
+    return np.where(
+        cut, narrow <= footprints.lengths, (narrow <= footprints.widths) & (long <= footprints.lengths)
+    )
 
 
 def _axes(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -199,7 +201,9 @@ def _probes(poses: Poses) -> np.ndarray:
     return poses.centres[:, None] + offsets[..., :1] * along[:, None] + offsets[..., 1:] * across[:, None]
 
 
-def _shares_on_neighbours(probes: np.ndarray, targets: np.ndarray | None, footprints: Footprints) -> np.ndarray:
+def _shares_on_neighbours(
+    probes: np.ndarray, targets: np.ndarray | None, footprints: Footprints
+) -> np.ndarray:
     """[K]: the share of each copy's `probes` [K, P, 2] that lie on a target other than its own."""
     count, per_copy = probes.shape[:2]
     covered = np.zeros(count * per_copy, bool)

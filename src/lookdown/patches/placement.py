@@ -77,7 +77,7 @@ class Placement(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def lined_up(self) -> bool:
-        """Whether copies lie along their targets. Strips always do, and a patch in the scene has no target."""
+        """Whether copies lie along their targets. Strips always do; a patch in the scene has no target."""
         if self.kind in ("scene", "strips"):
             return self.kind == "strips"
         return self.size.width != self.size.height if self.aligned is None else self.aligned

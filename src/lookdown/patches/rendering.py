@@ -29,7 +29,9 @@ def render(images: Tensor, texture: Tensor, poses: Sequence[Poses], opacity: flo
     if not len(image):
         return images
     joined = Poses.join([each for each in poses if len(each.angles)])
-    copies = Copies.of(joined, image, np.zeros_like(image), np.full(len(image), opacity), np.zeros(len(image), bool))
+    copies = Copies.of(
+        joined, image, np.zeros_like(image), np.full(len(image), opacity), np.zeros(len(image), bool)
+    )
     margin_px = blur_reach_px(joined.lighting.blur_px.max()) if joined.lighting else 0
     groups = grouped(copies, joined.sizes, bool(joined.angles.any()), margin_px)
     return render_groups(images, texture[None], [on_device(group, images.device) for group in groups])

@@ -40,7 +40,9 @@ def draw_exposures(camera: Camera, rngs: Sequence[np.random.Generator], grey: Se
     gains = [2 ** rng.uniform(-camera.exposure_stops, camera.exposure_stops) for rng in rngs]
     starts = np.array([rng.integers(NOISE_STARTS, size=3) for rng in rngs])
     starts = np.where(np.array(grey)[:, None], starts[:, :1], starts)
-    return Exposures(torch.tensor(gains), torch.from_numpy(starts), torch.full((len(rngs),), camera.jpeg_quality))
+    return Exposures(
+        torch.tensor(gains), torch.from_numpy(starts), torch.full((len(rngs),), camera.jpeg_quality)
+    )
 
 
 def next_exposures(first: Exposures, camera: Camera, rngs: Sequence[np.random.Generator]) -> Exposures:
@@ -48,7 +50,9 @@ def next_exposures(first: Exposures, camera: Camera, rngs: Sequence[np.random.Ge
     drift = torch.tensor([2 ** rng.uniform(-_DRIFT_STOPS, _DRIFT_STOPS) for rng in rngs])
     further = torch.tensor([[int(rng.integers(NOISE_STARTS))] for rng in rngs])
     qualities = torch.tensor([camera.jpeg_quality + int(rng.integers(*_QUALITY_CHANGE)) for rng in rngs])
-    return Exposures(first.gain * drift, (first.noise_start + further) % NOISE_STARTS, qualities.clamp(1, 100))
+    return Exposures(
+        first.gain * drift, (first.noise_start + further) % NOISE_STARTS, qualities.clamp(1, 100)
+    )
 
 
 def exposed(images: Tensor, camera: Camera, rngs: Sequence[np.random.Generator]) -> Tensor:
