@@ -152,7 +152,7 @@ def test_grey_imagery_stays_grey_and_colour_imagery_in_the_same_batch_does_not(f
 
 
 def test_a_grey_sensor_records_a_colour_by_its_luminance():
-    scene = replace(SCENES[0], raster=ArrayRaster(np.zeros((96, 96, 3), np.uint8)))
+    scene = replace(SCENES[0], raster=ArrayRaster(np.eye(96, dtype=np.uint8)[..., None].repeat(3, 2)))
     parameters = Formation(Placement(kind="scene", size="5px")).sample([scene], rngs(1))
     green = torch.tensor([0.0, 1.0, 0.0]).view(3, 1, 1)
     assert apply(bare([scene]), [green], parameters)[0, :, 2, 2].tolist() == pytest.approx(

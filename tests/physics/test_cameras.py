@@ -7,10 +7,10 @@ import torch
 from PIL import Image
 
 from lookdown import LookdownError
+from lookdown.physics.ambient import ambient_of
 from lookdown.physics.cameras import CAMERAS, Camera
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.filming import filmed
-from lookdown.physics.light import ambient_of
 from lookdown.physics.sensor import compressed, exposed, with_halved_colour
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
@@ -73,11 +73,13 @@ def test_the_frame_keeps_its_size_for_a_detector_that_resizes():
 
 def test_light_follows_the_scene():
     ground = np.random.default_rng(0).uniform(0, 1, (64, 64))
-    dusk, noon, hazy = (
-        ambient_of(picture(low + ground * span)) for low, span in ((0, 40), (0, 220), (70, 150))
+    dusk, noon, hazy, sand = (
+        ambient_of(picture(darkest + ground * span), Conditions().response)
+        for darkest, span in ((0, 40), (0, 220), (60, 160), (120, 60))
     )
-    assert dusk.white.max() < 0.1 < 0.9 < noon.white.min()
-    assert noon.airlight.max() == 0 < 0.03 < hazy.airlight.min()
+    assert dusk.white < 0.1 and noon.white >= 0.8
+    assert noon.airlight == 0 and hazy.airlight > 0.03
+    assert sand.airlight == 0, "nothing in it is dark enough to read haze from"
 
 
 def test_exposure_and_noise_are_as_stated():

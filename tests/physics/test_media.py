@@ -4,7 +4,7 @@ from PIL import Image, ImageCms
 
 from lookdown import LookdownError
 from lookdown.physics.media import MEDIA, printed
-from lookdown.scenes.srgb import to_linear, to_srgb
+from lookdown.scenes.srgb import LUMINANCE, to_linear, to_srgb
 
 
 def on(medium, *colours):
@@ -14,18 +14,25 @@ def on(medium, *colours):
 @pytest.mark.parametrize("medium", MEDIA)
 def test_a_medium_has_a_black_level_and_dulls_only_what_it_cannot_reach(medium):
     black, white, magenta, sand = on(medium, (0, 0, 0), (1, 1, 1), (1, 0, 1), (0.6, 0.5, 0.4))
-    assert 0.02 < black.min() <= black.max() < 0.07 and 0.7 < white.min() <= white.max() < 0.9
-    assert magenta[1] > 0.05 and magenta[2] < 0.5 and magenta.argmin() == 1
+    assert 0.015 < black.min() <= black.max() < 0.08 and 0.7 < white.min() <= white.max() < 0.95
+    assert magenta[1] > 0.02 and magenta[2] < 0.5 and magenta.argmin() == 1
     assert sand == pytest.approx(
         black + to_linear(torch.tensor([0.6, 0.5, 0.4])) * (white - black), abs=0.003
     )
 
 
 def test_matte_paper_has_the_most_contrast_and_office_paper_the_least():
-    contrast = {
-        medium: float((lambda ends: ends[1] / ends[0])(on(medium, (0,) * 3, (1,) * 3))[1]) for medium in MEDIA
-    }
-    assert contrast["matte"] > contrast["fabric"] > contrast["office"]
+    def contrast(medium):
+        black, white = on(medium, (0, 0, 0), (1, 1, 1))
+        return white[1] / black[1]
+
+    assert contrast("matte") > contrast("fabric") > contrast("office")
+
+
+@pytest.mark.parametrize(("medium", "black", "white"), [("matte", 0.019, 0.906), ("office", 0.070, 0.893)])
+def test_papers_reflect_what_was_measured(medium, black, white):
+    reflected = on(medium, (0, 0, 0), (1, 1, 1)) @ torch.tensor(LUMINANCE)
+    assert reflected.tolist() == pytest.approx([black, white], rel=0.03)
 
 
 def test_a_profile_s_table_agrees_with_the_colour_engine(real_data):

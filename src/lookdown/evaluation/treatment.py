@@ -93,8 +93,7 @@ class Treatment:
     def textures(self, scenes: Sequence[Scene]) -> list[Tensor]:
         """The patch's one texture; or one for each scene, if it is a cover that is matched to the ground."""
         if isinstance(self.patch, GroundCover):
-            lit = self.conditions is not None and self.conditions.reaches("light")
-            return [self.patch.texture_in(scene, lit) for scene in scenes]
+            return [self.patch.texture_in(scene, self.conditions) for scene in scenes]
         return [self.patch.texture] if self.patch else []
 
     def paint(self, images: Tensor, views: list[View]) -> Tensor:

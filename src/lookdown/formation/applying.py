@@ -27,7 +27,7 @@ def apply(images: Tensor, textures: Textures, parameters: Parameters) -> Tensor:
         images[..., y : y + height, x : x + width] = textures[0]
     elif parameters.groups:
         surfaces = _reflectances(textures, process) if process.printed else textures
-        images = render_groups(images, surfaces, parameters.groups)
+        images = render_groups(images, surfaces, parameters.groups, process.response)
     if process.camera is None or parameters.exposures is None:
         return images
     images = recorded(images, process.camera, parameters.exposures)

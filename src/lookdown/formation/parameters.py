@@ -14,6 +14,8 @@ from lookdown.patches.copies import Copies, Group, holding, merged
 from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import on_device
 from lookdown.physics.cameras import Camera
+from lookdown.physics.media import Medium
+from lookdown.physics.response import Response
 from lookdown.physics.sensor import Exposures
 from lookdown.physics.tensors import NOISE_STARTS, map_columns
 from lookdown.runs.devices import to_device
@@ -28,8 +30,9 @@ class Process(NamedTuple):
 
     printed: bool
     """Whether textures are prints, which are lit and blended in linear light."""
-    medium: str | None
+    medium: Medium | None
     """What they are printed on. None is a perfect printer."""
+    response: Response
     camera: Camera | None
     """What records the whole picture, if the simulation goes that far."""
     real_jpeg: bool

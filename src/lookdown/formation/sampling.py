@@ -14,6 +14,7 @@ from lookdown.patches.placement import Placement, Poses
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.light import draw_lighting, draw_view, tilt_of
 from lookdown.physics.optics import blur_reach_px
+from lookdown.physics.response import UNPROCESSED
 from lookdown.physics.sensor import draw_exposures, next_exposures
 from lookdown.physics.tensors import NOISE_STARTS
 from lookdown.scenes.scene import Scene
@@ -95,7 +96,8 @@ class Formation:
         conditions = self.conditions
         return Process(
             printed=conditions is not None,
-            medium=conditions.medium if conditions and conditions.reaches("print") else None,
+            medium=conditions.inks if conditions and conditions.reaches("print") else None,
+            response=conditions.response if conditions else UNPROCESSED,
             camera=conditions.camera if conditions and conditions.reaches("camera") else None,
             real_jpeg=self.real_jpeg,
         )

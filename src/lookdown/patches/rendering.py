@@ -15,15 +15,22 @@ from lookdown.patches.copies import Copies, Group, grouped
 from lookdown.patches.placement import Poses
 from lookdown.patches.stamps import draw_stamps
 from lookdown.physics.optics import blur_reach_px
+from lookdown.physics.response import UNPROCESSED, Response
 from lookdown.physics.tensors import map_columns, most_precise
 from lookdown.runs.devices import to_device
-from lookdown.scenes.srgb import to_linear, to_srgb
 
 
-def render(images: Tensor, texture: Tensor, poses: Sequence[Poses], opacity: float = 1.0) -> Tensor:
+def render(
+    images: Tensor,
+    texture: Tensor,
+    poses: Sequence[Poses],
+    opacity: float = 1.0,
+    response: Response = UNPROCESSED,
+) -> Tensor:
     """Put one `texture` [3, h, w] into `images` [B, 3, H, W], at poses that are known for each image.
 
     Poses with lighting are prints, and the texture is then linear reflectance. Others are pasted in sRGB.
+    Attacks and scores, whose poses are drawn at random, go through `lookdown.formation`.
     """
     image = np.repeat(np.arange(len(poses)), [len(each.angles) for each in poses])
     if not len(image):
@@ -34,7 +41,9 @@ def render(images: Tensor, texture: Tensor, poses: Sequence[Poses], opacity: flo
     )
     margin_px = blur_reach_px(joined.lighting.blur_px.max()) if joined.lighting else 0
     groups = grouped(copies, joined.sizes, bool(joined.angles.any()), margin_px)
-    return render_groups(images, texture[None], [on_device(group, images.device) for group in groups])
+    return render_groups(
+        images, texture[None], [on_device(group, images.device) for group in groups], response
+    )
 
 
 def on_device(group: Group, device: torch.device) -> Group:
@@ -48,19 +57,39 @@ def on_device(group: Group, device: torch.device) -> Group:
     return Group(group.stamp, map_columns(send, group.copies))
 
 
-def render_groups(images: Tensor, textures: Textures, groups: Sequence[Group]) -> Tensor:
-    """Draw the groups' copies into `images`. Prints are blended in linear light, and others in sRGB."""
+def render_groups(images: Tensor, textures: Textures, groups: Sequence[Group], response: Response) -> Tensor:
+    """Draw the groups' copies into `images`.
+
+    Prints are blended in the light that the camera saw, and go through its `response`. Others are blended
+    in sRGB.
+    """
     if not groups:
         return images
     atlas = Atlas(textures)
-    pixels, layers = [], []
+    pixels, layers, insides = [], [], []
     for group in groups:
         corners, stamps = draw_stamps(atlas, group, images.dtype)
         places, inside = _places(corners, group.copies.image, stamps.shape[2:], images.shape[2:])
         pixels.append(places.flatten())
         layers.append((stamps.transpose(0, 1) * inside).flatten(1))
-    printed = groups[0].copies.lighting is not None
-    return _composite(images, torch.cat(pixels), torch.cat(layers, 1), printed)
+        insides.append(inside)
+    # Entries outside their image are sent to a spare place, so that none collects a real pixel's layers.
+    in_image = torch.cat([inside.flatten() for inside in insides])
+    collected_at = torch.cat(pixels).where(in_image, images.numel())
+    colour, coverage = _collected(collected_at, torch.cat(layers, 1), images.numel() + 1).split([3, 1])
+
+    channel_starts = torch.arange(3, device=images.device)[:, None] * images[0, 0].numel()
+    places = (torch.cat(pixels) + channel_starts).flatten()
+    flat = images.flatten()
+    before = flat.gather(0, places).view(3, -1)
+    if groups[0].copies.lighting is None:
+        after = _blended(before, colour, coverage).clamp(0, 1)
+    else:
+        after = response.developed(_blended(response.light_of(before, 0), colour, coverage), 0)
+    change = (after - before) * (coverage > 0)
+    if response.sharpening:
+        change = _sharpened(change, insides, response).clamp(-before, 1 - before)
+    return flat.scatter_add(0, places, change.flatten()).view(images.shape)
 
 
 def _places(
@@ -76,22 +105,23 @@ def _places(
     return places, (column == x) & (row == y)
 
 
-def _composite(images: Tensor, pixels: Tensor, layers: Tensor, linear: bool) -> Tensor:
-    """Blend `layers` [4, P] into the images at `pixels` [P]. Copies that overlap share the pixel."""
-    # Of the entries for one pixel, one is chosen to collect all the layers. The others are left empty.
+def _collected(pixels: Tensor, layers: Tensor, size: int) -> Tensor:
+    """`layers` [4, P] at `pixels` [P], with one of each pixel's entries holding their sum and the rest 0."""
     entries = torch.arange(len(pixels), dtype=torch.int32, device=pixels.device)
-    collector = entries.new_empty(images.numel()).scatter_(0, pixels, entries).gather(0, pixels)
-    sums = torch.zeros_like(layers).scatter_add(1, collector.long().expand(4, -1), layers)
-    colour, coverage = sums.split([3, 1])
-    coverage = (
-        coverage.detach()
-    )  # It does not depend on the texture, so this only shortens the backward pass.
+    collector = entries.new_empty(size).scatter_(0, pixels, entries).gather(0, pixels)
+    return torch.zeros_like(layers).scatter_add(1, collector.long().expand(4, -1), layers)
 
-    channel_starts = torch.arange(3, device=pixels.device)[:, None] * images[0, 0].numel()
-    places = (pixels + channel_starts).flatten()
-    flat = images.flatten()
-    before = flat.gather(0, places).view(3, -1)
-    under = to_linear(before) if linear else before
-    blended = (under * (1 - coverage).clamp(min=0) + colour / coverage.clamp(min=1)).clamp(0, 1)
-    change = ((to_srgb(blended) if linear else blended) - before) * (coverage > 0)
-    return flat.scatter_add(0, places, change.flatten()).view(images.shape)
+
+def _blended(under: Tensor, colour: Tensor, coverage: Tensor) -> Tensor:
+    """Copies that overlap share the pixel."""
+    return under * (1 - coverage).clamp(min=0) + colour / coverage.clamp(min=1)
+
+
+def _sharpened(change: Tensor, insides: list[Tensor], response: Response) -> Tensor:
+    """Sharpen `change` [3, P] stamp by stamp. The mask is linear, so the scene is not sharpened twice."""
+    parts = change.split([inside.numel() for inside in insides], 1)
+    sharpened = [
+        response.sharpened(part.reshape(3, *inside.shape)) * inside
+        for part, inside in zip(parts, insides, strict=True)
+    ]
+    return torch.cat([part.flatten(1) for part in sharpened], 1)

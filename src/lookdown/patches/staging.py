@@ -9,21 +9,21 @@ from lookdown.errors import LookdownError
 from lookdown.patches.layout import lay_prints
 from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import OWN_RESOLUTION, Conditions
-from lookdown.physics.media import printed, table_of
+from lookdown.physics.media import printed
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.srgb import to_linear
 
 
 def reflectance(texture: Tensor, conditions: Conditions) -> Tensor:
     """What an sRGB texture reflects once it is printed, if the simulation goes that far."""
-    return printed(texture, conditions.medium) if conditions.reaches("print") else to_linear(texture)
+    return printed(texture, conditions.inks) if conditions.reaches("print") else to_linear(texture)
 
 
 def check_prints(
     placement: Placement, scenes: Sequence[Scene], conditions: Conditions, scale: float = 1.0
 ) -> None:
     """Raise if no print can be laid. It stops at the first that can, so few footprints are estimated."""
-    table_of(conditions.medium)
+    conditions.check_medium()
     if placement.size.unit == "px" and conditions.range != OWN_RESOLUTION:
         raise LookdownError(
             f"A print seen from {conditions.range} needs a size on the ground, not {placement.size}. "

@@ -10,13 +10,30 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validator
 
+from lookdown.records import Json
 from lookdown.validation import nearest
 
-_DRONE = {"sensor_mm": 13.2, "focal_mm": 8.8, "motion_px": 1.0, "noise": 0.006, "jpeg_quality": 75}
-_PRESETS: dict[str, dict[str, Any]] = {
+Level = Annotated[float, Field(ge=0, le=255)]
+Gain = Annotated[float, Field(ge=0.25, le=4)]
+_DRONE: dict[str, float] = {
+    "sensor_mm": 13.2,
+    "focal_mm": 8.8,
+    "motion_px": 1.0,
+    "noise": 0.006,
+    "jpeg_quality": 75,
+    "sharpening": 0.6,
+}
+_PRESETS: dict[str, dict[str, float]] = {
     "drone-1080p": _DRONE | {"width_px": 1920, "blur_px": 0.5},
     "drone-4k": _DRONE | {"width_px": 3840, "blur_px": 0.7},
-    "phone": {"sensor_mm": 34.6, "focal_mm": 26, "width_px": 4032, "blur_px": 0.8, "noise": 0.008},
+    "phone": {
+        "sensor_mm": 34.6,
+        "focal_mm": 26,
+        "width_px": 4032,
+        "blur_px": 0.8,
+        "noise": 0.008,
+        "sharpening": 0.6,
+    },
     "aircraft": {"sensor_mm": 53.4, "focal_mm": 50, "width_px": 11_664, "blur_px": 0.6},
     "satellite": {"sensor_mm": 340, "focal_mm": 16_000, "width_px": 42_260, "blur_px": 0.7, "noise": 0.008},
 }
@@ -38,7 +55,23 @@ class Camera(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     noise: Annotated[float, Field(ge=0, le=0.2)] = 0.005
     """Its standard deviation at middle grey, in sRGB from 0 to 1."""
     exposure_stops: Annotated[float, Field(ge=0, le=3)] = 0.25
+    """How much the whole picture's exposure varies, either way."""
     jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
+    tone_contrast: Annotated[float, Field(ge=0.5, le=2.5)] = 1.2
+    """The tone curve's slope in the shadows, on logarithmic axes."""
+    headroom_stops: Annotated[float, Field(ge=1.5, le=8)] = 3.0
+    """How far above middle grey the light is that the tone curve records as white."""
+    sharpening: Annotated[float, Field(ge=0, le=5)] = 0.3
+    """The amount of the unsharp mask."""
+    white_balance: tuple[Gain, Gain, Gain] = (1.0, 1.0, 1.06)
+    """Gains on a print's red, green and blue. Prints come out a little bluer than the scene's white."""
+    exposure_bias_stops: Annotated[float, Field(ge=-3, le=3)] = 0.0
+    """How much brighter prints come out than the light that is judged from the scene would make them."""
+    medium_colours: (
+        Annotated[tuple[tuple[Level, Level, Level], ...], Field(min_length=8, max_length=8)] | None
+    ) = None
+    """A calibrated medium, as in `media.Inks`. It is used unless another medium is named."""
+    medium_gamma: Annotated[float, Field(ge=0.3, le=3)] = 1.0
 
     @model_validator(mode="before")
     @classmethod
@@ -58,13 +91,15 @@ class Camera(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return math.sqrt(self.blur_px**2 + (share * self.motion_px) ** 2 / 12)
 
     def gsd_m(self, altitude_m: float) -> float:
+        """The ground that one pixel covers, straight down from this altitude."""
         return altitude_m * self.sensor_mm / (self.focal_mm * self.width_px)
 
     def altitude_m(self, gsd_m: float) -> float:
+        """The altitude that gives this ground resolution."""
         return gsd_m / self.gsd_m(1)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path) -> Json:
     try:
         return {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -76,6 +111,8 @@ CAMERAS = {name: Camera.model_validate(name) for name in _PRESETS}
 
 def likely_camera(gsd_m: float | None) -> Camera:
     """The kind of camera that takes pictures at this ground resolution."""
-    return CAMERAS[
-        "aircraft" if gsd_m is None or 0.1 <= gsd_m < 0.28 else "drone-4k" if gsd_m < 0.1 else "satellite"
-    ]
+    if gsd_m is not None and gsd_m < 0.1:
+        return CAMERAS["drone-4k"]
+    if gsd_m is not None and gsd_m >= 0.28:
+        return CAMERAS["satellite"]
+    return CAMERAS["aircraft"]

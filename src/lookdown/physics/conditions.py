@@ -1,23 +1,27 @@
 """The conditions under which a print is seen: its medium, the light, the camera and the range."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from lookdown.errors import LookdownError
 from lookdown.options import Rotation, ViewAngle
 from lookdown.options import Share as Share
 from lookdown.physics.cameras import CAMERAS, Camera
-from lookdown.physics.media import MEDIA
+from lookdown.physics.media import MEDIA, Inks, Medium, table_of
+from lookdown.physics.response import UNPROCESSED, Response
 from lookdown.runs.keys import file_key, key_of
 from lookdown.scenes.scene import Scene
 from lookdown.units import Range
 
+Stops = Annotated[float, Field(ge=0, le=3)]
 Stage = Literal["scale", "print", "light", "camera"]
 """How far the simulation goes. Each stage includes those before it."""
 STAGES: tuple[Stage, ...] = get_args(Stage)
 OWN_RESOLUTION = Range("1x")
+CALIBRATED = "calibrated"
+"""The medium that a camera file carries."""
 ALIGNMENT_ERROR_DEG = 10.0
 """How well someone lines a print up by hand."""
 _STEEPEST_VIEW_DEG = 70.0
@@ -29,7 +33,7 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     medium: Annotated[
         str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)
     ] = "matte"
-    """One of `MEDIA`, or the path of a printer's ICC profile."""
+    """One of `MEDIA`, the path of a printer's ICC profile, or `calibrated`, the default if there is one."""
     camera: Camera = CAMERAS["aircraft"]
     range: Range = OWN_RESOLUTION
     stage: Stage = "camera"
@@ -48,9 +52,46 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """The share of prints that a shadow's edge crosses."""
     cover: Share = 0.1
     """The share of prints that are partly covered, by up to a quarter of their width."""
-    glare: Share = 0.03
-    dust: Share = 0.08
-    haze: Share = 0.05
+    burn_out: Share = 0.02
+    """The share of prints that throw the sun towards the camera, which whitens their black."""
+    light_stops: Stops = 1.0
+    """How much lighter or darker a print is than the scene's light would make it."""
+    tint_stops: Stops = 0.12
+    """The same for red and for blue, as the light on a print is not quite the white of the scene."""
+    glare: Share = 0.015
+    """The reflectance that the print's sheen adds."""
+    dust: Share = 0.03
+    haze: Share = 0.02
+    """Beyond what the scene itself shows."""
+
+    @model_validator(mode="after")
+    def _with_the_cameras_medium(self) -> Self:
+        if self.camera.medium_colours and "medium" not in self.model_fields_set:
+            object.__setattr__(self, "medium", CALIBRATED)  # The model is frozen from here on.
+        if self.medium == CALIBRATED and not self.camera.medium_colours:
+            raise ValueError(
+                f"The {self.camera.name} camera has no calibrated medium. Make one with calibrate"
+            )
+        return self
+
+    @property
+    def inks(self) -> Medium:
+        """The medium, as `printed` takes it."""
+        if self.medium == CALIBRATED and self.camera.medium_colours:
+            return Inks(self.camera.medium_colours, self.camera.medium_gamma)
+        return self.medium
+
+    def check_medium(self) -> None:
+        """Raise if the medium is neither known nor a printer's profile that can be read."""
+        table_of(self.inks)
+
+    @property
+    def response(self) -> Response:
+        """The part of the camera's processing that the simulation reaches."""
+        if not self.reaches("light"):
+            return UNPROCESSED
+        response = Response.of(self.camera)
+        return response if self.reaches("camera") else response._replace(sharpening=0.0)
 
     def reaches(self, stage: Stage) -> bool:
         """Whether the simulation includes this stage."""
@@ -64,13 +105,13 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     def but(self, **changes: Any) -> "Conditions":
         """A change to None is no change."""
-        return Conditions(
-            **dict(self) | {name: value for name, value in changes.items() if value is not None}
-        )
+        given = {name: value for name, value in self if name in self.model_fields_set}
+        return Conditions(**given | {name: value for name, value in changes.items() if value is not None})
 
     @property
     def key(self) -> str:
-        medium = self.medium if self.medium in MEDIA else file_key(Path(self.medium))
+        """Changes when anything does that changes the pictures."""
+        medium = self.medium if self.medium in (*MEDIA, CALIBRATED) else file_key(Path(self.medium))
         return key_of(medium, self.model_dump(exclude={"medium": True, "camera": {"name"}}))
 
     def gsd_m(self, own_gsd_m: float | None) -> float | None:

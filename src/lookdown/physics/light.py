@@ -1,37 +1,38 @@
-"""The light on a print, matched to the scene that it lies in. All of it is linear RGB."""
+"""How each print is lit and seen, in the light of the scene that it lies in. All of it is linear RGB."""
 
 from typing import Generic, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from lookdown.physics.ambient import SKY, Ambient, ambient_of
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.tensors import constant
-from lookdown.scenes.chipping import window_around
-from lookdown.scenes.scene import Raster, Scene
-from lookdown.scenes.srgb import LUMINANCE, to_linear
+from lookdown.scenes.scene import Scene
 
-_METERED_PX, _SAMPLES_ACROSS = 1024, 128
-_GROUND_REFLECTANCE, _BRIGHTEST_REFLECTANCE, _DARKEST_REFLECTANCE = 0.2, 0.85, 0.01
-_MOST_LIGHT, _MOST_AIRLIGHT = 1.1, 0.05
-_SKY = (0.25, 0.28, 0.35)
-"""The share of daylight that reaches a shadow."""
+Array = TypeVar("Array", np.ndarray, Tensor)
 _GRAZING = np.radians(80)
 _NO_EDGE = -10.0
 _EDGE_SHARPNESS = 8.0
-Array = TypeVar("Array", np.ndarray, Tensor)
+_BURN_OUT_STOPS = 2.0
+_BURN_OUT_GLARE = 0.15
+"""The most that the sun adds, where a print throws it towards the camera."""
 
 
-class Ambient(NamedTuple):
-    """Each is RGB as the scene's camera recorded it."""
+class _Draws(NamedTuple):
+    """The chance in K prints' light. Each is [K, 1] and from 0 to 1, and 0.5 is the middle of its range."""
 
-    white: np.ndarray
-    """What the light adds on a perfectly white surface."""
-    airlight: np.ndarray
-    """What haze adds to every surface."""
-    ground: np.ndarray
+    dust: np.ndarray
+    haze: np.ndarray
+    glare: np.ndarray
+    slope: np.ndarray
+    exposure: np.ndarray
+    """These two add up, so that middling light is more common than the extremes."""
+    red: np.ndarray
+    blue: np.ndarray
+    sun_chance: np.ndarray
+    sun_strength: np.ndarray
 
 
 class PrintLighting(NamedTuple, Generic[Array]):
@@ -49,27 +50,6 @@ class PrintLighting(NamedTuple, Generic[Array]):
     """[K, 2]: the standard deviation along x and y."""
     view_angle: Array
     """[K, 1]: how far the camera's axis is from straight down, in radians. `tilt` includes it."""
-
-
-_metered: WeakKeyDictionary[Raster, Ambient] = WeakKeyDictionary()
-
-
-def ambient_of(scene: Scene) -> Ambient:
-    """A picture does not say how it was lit, so this is judged from its mean and its extremes."""
-    if scene.raster not in _metered:
-        pixels = scene.read(window_around(scene, scene.width / 2, scene.height / 2, _METERED_PX))
-        step = max(max(pixels.shape) // _SAMPLES_ACROSS, 1)
-        samples = to_linear(pixels[:, ::step, ::step].reshape(3, -1))
-        ground = samples.mean(1) + 1e-4
-        darkest, brightest = np.quantile(LUMINANCE @ samples, [0.001, 0.999])
-        mean = LUMINANCE @ ground
-        level = min(max(mean / _GROUND_REFLECTANCE, brightest / _BRIGHTEST_REFLECTANCE), _MOST_LIGHT)
-        # Most of the ground's tint is its own, and only some is the light's.
-        tint = (ground / mean) ** 0.25
-        # With nothing dark in the picture, there is nothing to read the haze from.
-        airlight = np.clip(darkest / level - _DARKEST_REFLECTANCE, 0, _MOST_AIRLIGHT) * (darkest < mean / 2)
-        _metered[scene.raster] = Ambient(level * (1 - airlight) * tint, level * airlight * tint, ground)
-    return _metered[scene.raster]
 
 
 def draw_view(conditions: Conditions, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -99,17 +79,13 @@ def draw_lighting(
     """For `count` prints in a scene. Every stage draws the same numbers, so stages differ by nothing else."""
     off_axis, blur_px = draw_view(conditions, rng)
     view_angle = np.radians(conditions.view_angle_in(scene))
-    haze = rng.random()
-    dust, glare, level = rng.random((3, count, 1))
+    draws = _Draws(*rng.random((len(_Draws._fields), count, 1)))
+    draws = draws._replace(haze=draws.haze[:1])  # One air lies over the whole scene.
     lit = conditions.reaches("light")
-    gain = np.ones((count, 3))
-    veil = np.zeros((count, 3))
     if lit and count:
-        white, airlight, ground = ambient_of(scene)
-        # Dust and haze both draw a print towards the colour of the ground.
-        clear = (1 - dust * conditions.dust) * (1 - haze * conditions.haze)
-        gain = clear * white * (0.9 + 0.2 * level)
-        veil = clear * (airlight + glare * conditions.glare * white) + (1 - clear) * ground
+        gain, veil = _gain_and_veil(ambient_of(scene, conditions.response), conditions, draws)
+    else:
+        gain, veil = np.ones((count, 3)), np.zeros((count, 3))
     return PrintLighting(
         gain=gain,
         veil=veil,
@@ -119,6 +95,25 @@ def draw_lighting(
         blur_px=blur_px[None].repeat(count, 0),
         view_angle=np.full((count, 1), view_angle),
     )
+
+
+def typical_light(ambient: Ambient, conditions: Conditions) -> tuple[np.ndarray, np.ndarray]:
+    """The gain [3] and veil [3] of a print in the middle of every range that is drawn from."""
+    middle = _Draws(*np.full((len(_Draws._fields), 1, 1), 0.5))._replace(sun_chance=np.ones((1, 1)))
+    gain, veil = _gain_and_veil(ambient, conditions, middle)
+    return gain[0], veil[0]
+
+
+def _gain_and_veil(ambient: Ambient, conditions: Conditions, draws: _Draws) -> tuple[np.ndarray, np.ndarray]:
+    camera = conditions.camera
+    sun = np.where(draws.sun_chance < conditions.burn_out, draws.sun_strength, 0)
+    stops = (draws.slope + draws.exposure - 1) * conditions.light_stops + sun * _BURN_OUT_STOPS
+    tint = np.hstack([2 * draws.red - 1, np.zeros_like(sun), 2 * draws.blue - 1]) * conditions.tint_stops
+    light = ambient.white * 2 ** (stops + camera.exposure_bias_stops + tint) * camera.white_balance
+    glare = draws.glare * conditions.glare + sun * _BURN_OUT_GLARE
+    # Dust and haze both draw a print towards the colour of the ground.
+    clear = (1 - draws.dust * conditions.dust) * (1 - draws.haze * conditions.haze)
+    return clear * light, clear * (ambient.airlight + glare * light) + (1 - clear) * ambient.ground
 
 
 def _draw_edges(count: int, share: float, deepest: float, rng: np.random.Generator) -> np.ndarray:
@@ -148,7 +143,7 @@ def illuminate(
         along_u, along_v, offset = per_print(edge * _EDGE_SHARPNESS).split(1, 1)
         return (points[:, :1] * along_u + points[:, 1:] * along_v + (offset + 0.5)).clamp(0, 1)
 
-    lost_in_shadow = 1 - constant(_SKY, reflectance)[:, None, None]
+    lost_in_shadow = 1 - constant(SKY, reflectance)[:, None, None]
     uncovered = 1 - beyond(lighting.cover_edge)
     light = per_print(lighting.gain) * (1 - beyond(lighting.shadow_edge) * lost_in_shadow) * uncovered
     coverage = coverage * uncovered

@@ -4,6 +4,7 @@ import io
 import itertools
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,28 +16,41 @@ from lookdown.errors import LookdownError
 from lookdown.scenes.srgb import to_linear, to_srgb
 from lookdown.validation import nearest
 
-# Black, blue, green, cyan, red, magenta, yellow and bare medium, as sRGB under a perfect white of 255.
+
+class Inks(NamedTuple):
+    """A printer and what it prints on, described by the corners of its gamut."""
+
+    colours: tuple[tuple[float, float, float], ...]
+    """Black, blue, green, cyan, red, magenta, yellow and the bare medium: sRGB, a perfect white being 255."""
+    gamma: float = 1.0
+    """The file's linear values are raised to this power. Above 1, the ink spreads and darkens mid-tones."""
+
+
+Medium = str | Inks
+"""A name in `MEDIA`, the path of a printer's ICC profile, or the inks themselves."""
+
+# docs/simulation.md says which of these are measured, and by whom.
 MEDIA = {
-    "matte": [
-        (48, 48, 50), (52, 58, 140), (30, 150, 70), (0, 160, 215),
-        (215, 50, 48), (212, 50, 135), (240, 220, 30), (241, 241, 241),
-    ],
-    "office": [
-        (72, 71, 72), (76, 78, 128), (58, 142, 92), (30, 152, 205),
-        (205, 84, 78), (205, 82, 130), (236, 216, 70), (234, 234, 236),
-    ],
-    "fabric": [
+    "matte": Inks((
+        (37, 37, 37), (52, 47, 128), (0, 143, 68), (0, 151, 218),
+        (215, 29, 36), (216, 11, 122), (247, 224, 0), (243, 244, 248),
+    )),
+    "office": Inks((
+        (79, 74, 72), (79, 88, 143), (16, 143, 91), (0, 157, 217),
+        (214, 75, 78), (219, 79, 141), (250, 222, 51), (242, 242, 247),
+    )),
+    "fabric": Inks((
         (60, 60, 63), (62, 68, 132), (50, 140, 82), (24, 148, 198),
         (198, 66, 62), (196, 68, 128), (226, 206, 56), (226, 226, 224),
-    ],
+    )),
 }  # fmt: skip
 _PROJECTIONS = 12
 _LEVELS = 18
 """255 is 17 times 15, so the table's colours are exact in 8 bits."""
 
 
-def printed(texture: Tensor, medium: str) -> Tensor:
-    """The reflectance [3, h, w] of an sRGB texture on one of `MEDIA`, or by an ICC profile's path."""
+def printed(texture: Tensor, medium: Medium) -> Tensor:
+    """The reflectance [3, h, w] of an sRGB texture once it is printed, with a gradient."""
     # grid_sample takes its coordinates last axis first, so blue comes first.
     where = texture.flip(0).permute(1, 2, 0)[None, None] * 2 - 1
     # On the very edge it gives no gradient, and a saturated texel would never move again.
@@ -51,10 +65,12 @@ def _on_device(table: Tensor, device: torch.device, dtype: torch.dtype) -> Tenso
         return table.to(device, dtype, copy=True)
 
 
-def table_of(medium: str) -> Tensor:
+def table_of(medium: Medium) -> Tensor:
     """[3, red, green, blue], in sRGB, where it is smooth enough to interpolate."""
-    if medium in MEDIA:
+    if isinstance(medium, Inks):
         return _baked(medium)
+    if medium in MEDIA:
+        return _baked(MEDIA[medium])
     try:
         return _baked(Path(medium).read_bytes())
     except (OSError, ImageCms.PyCMSError) as error:
@@ -64,20 +80,20 @@ def table_of(medium: str) -> Tensor:
 
 
 @lru_cache(maxsize=8)
-def _baked(source: str | bytes) -> Tensor:
+def _baked(source: Inks | bytes) -> Tensor:
     asked = np.array(list(itertools.product(np.linspace(0, 1, _LEVELS), repeat=3)))
-    got = (
-        _into_gamut(asked, np.array(MEDIA[source]) / 255)
-        if isinstance(source, str)
-        else _proof(asked, source)
-    )
+    got = into_gamut(asked, source) if isinstance(source, Inks) else _proof(asked, source)
     return torch.tensor(got.T.reshape(3, _LEVELS, _LEVELS, _LEVELS), dtype=torch.float32)
 
 
-def _into_gamut(asked: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """As colour management does: scale to the medium's black and white, and clip to the inks' reach."""
+def into_gamut(asked: np.ndarray, inks: Inks) -> np.ndarray:
+    """The sRGB colours [N, 3] that come out when these are printed, all from 0 to 1.
+
+    As colour management does, it scales to the medium's black and white, and clips to the inks' reach.
+    """
+    corners = np.array(inks.colours) / 255
     black, white = to_linear(corners[[0, -1]])
-    colours = to_srgb(black + to_linear(asked) * (white - black))
+    colours = to_srgb(black + to_linear(asked).clip(min=0) ** inks.gamma * (white - black))
     normals, limits = _faces(corners)
     for _ in range(_PROJECTIONS):
         excess = colours @ normals.T - limits
@@ -89,7 +105,7 @@ def _faces(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The convex hull, as the colours c for which normals @ c <= limits."""
     a, b, c = np.array(list(itertools.combinations(corners, 3))).transpose(1, 0, 2)
     normals = np.vstack([np.cross(b - a, c - a), np.cross(c - a, b - a)])
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-12)
     # A plane that is no face is moved out until it touches the hull, where it cuts nothing off.
     return normals, (corners @ normals.T).max(0)
 
@@ -100,7 +116,8 @@ def _proof(asked: np.ndarray, content: bytes) -> np.ndarray:
     if printer.profile.device_class != "prtr":
         raise OSError("it describes a screen, a camera or a colour space")
     relative = ImageCms.Intent.RELATIVE_COLORIMETRIC
-    mode = {"GRAY": "L"}.get(printer.profile.xcolor_space.strip(), printer.profile.xcolor_space.strip())
+    colour_space = printer.profile.xcolor_space.strip()
+    mode = "L" if colour_space == "GRAY" else colour_space
     flags = ImageCms.Flags.BLACKPOINTCOMPENSATION
     to_inks = ImageCms.buildTransform(screen, printer, "RGB", mode, relative, flags)
     back = ImageCms.buildTransform(printer, screen, mode, "RGB", relative)

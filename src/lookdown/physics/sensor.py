@@ -63,7 +63,7 @@ def exposed(images: Tensor, camera: Camera, rngs: Sequence[np.random.Generator])
 def recorded(images: Tensor, camera: Camera, exposures: Exposures) -> Tensor:
     """`images` [B, 3, H, W] at their exposures, with the sensor's noise."""
     gain = to_device(exposures.gain, images).view(-1, 1, 1, 1)
-    light = to_linear(images.detach()) * gain
+    light = to_linear(images.detach()).clamp_(min=0) * gain
     noise = _noise(images, exposures.noise_start)
     light.addcmul_(noise, (light + _READ_NOISE).sqrt_(), value=_SHOT_NOISE * camera.noise)
     pictures = to_srgb(light.clamp_(0, 1))
