@@ -81,7 +81,7 @@ def control(name: str, placement: Placement, scenes: Sequence[Scene], seed: int,
         return Patch(_target_picture(scenes), placement, recipe)
     if name != "random":
         raise LookdownError(
-            f"There is no control {name}. Give random, {', '.join(BASELINES)} or a colour, such as grey or red."
+            f"There is no control {name}. Give random, {', '.join(BASELINES)} or a colour such as grey."
         )
     # At the size at which it is drawn: finer noise would average to grey.
     width, height = placement.texture_px(scenes, scale)
