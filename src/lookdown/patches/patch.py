@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,31 +13,35 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from lookdown.errors import LookdownError
+from lookdown.patches.pictures import TEXT_CHUNK, read_picture
 from lookdown.patches.placement import Placement, implied_kind
+from lookdown.records import Json
 from lookdown.runs.atomic import check_version, write_bytes
 from lookdown.runs.keys import key_of
 from lookdown.scenes.rasters import to_8_bit
-from lookdown.units import MAX_SIDE_PX
 from lookdown.validation import checked
 
 FORMAT_VERSION = 1
-_CHUNK = "lookdown"
 
 
 @dataclass(frozen=True, eq=False)
 class Patch:
+    """A picture to paste or print, with where it goes and how it was made."""
+
     pixels: np.ndarray
     """uint8 [height, width, 3]. A patch is never held more finely than its file can store it."""
     placement: Placement
-    recipe: dict[str, Any] = field(default_factory=dict)
+    recipe: Json = field(default_factory=dict)
     """How it was made."""
 
     @classmethod
-    def from_texture(cls, texture: torch.Tensor, placement: Placement, recipe: dict[str, Any]) -> "Patch":
+    def from_texture(cls, texture: torch.Tensor, placement: Placement, recipe: Json) -> "Patch":
+        """From a texture [3, h, w] of sRGB from 0 to 1, rounded to 8 bits."""
         return cls(to_8_bit(texture.detach().cpu()), placement, recipe)
 
     @property
     def texture(self) -> torch.Tensor:
+        """float32 [3, height, width], from 0 to 1."""
         return texture_of(self.pixels)
 
     def laid(self, **placed: Any) -> Self:
@@ -47,17 +50,20 @@ class Patch:
 
     @property
     def key(self) -> str:
+        """Changes with the pixels and the placement, and not with the recipe."""
         return key_of(hashlib.sha256(self.pixels.tobytes()).hexdigest(), self.pixels.shape, self.placement)
 
     def save(self, path: Path) -> None:
+        """Write a PNG that any viewer opens, and that `load` reads back whole."""
         check_patch_path(path)
         stored = {
             "format_version": FORMAT_VERSION,
             "placement": self.placement.model_dump(exclude_none=True),
             "recipe": self.recipe,
         }
-        text, buffer = PngInfo(), io.BytesIO()
-        text.add_itxt(_CHUNK, json.dumps(stored))
+        text = PngInfo()
+        text.add_itxt(TEXT_CHUNK, json.dumps(stored))
+        buffer = io.BytesIO()
         Image.fromarray(self.pixels).save(buffer, "PNG", pnginfo=text)
         write_bytes(path, buffer.getvalue())
 
@@ -75,7 +81,8 @@ class Patch:
         try:
             stored = json.loads(text)
             check_version(stored, FORMAT_VERSION, path)
-            placement, recipe = Placement.model_validate(stored["placement"]), dict(stored["recipe"])
+            placement = Placement.model_validate(stored["placement"])
+            recipe = dict(stored["recipe"])
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise LookdownError(
                 f"The size and recipe stored in {path} are damaged. Copy the patch again, or make it again."
@@ -83,19 +90,20 @@ class Patch:
         return cls(pixels, placement, recipe).laid(**placed)
 
 
-def _placed(fields: dict[str, Any], changes: dict[str, Any]) -> Placement:
+def _placed(fields: Json, changes: Json) -> Placement:
     changes = {name: value for name, value in changes.items() if value is not None}
     changes.setdefault("kind", implied_kind(fields["kind"], changes.get("size")))
     return checked(Placement, **fields | changes)
 
 
 def check_patch_path(path: Path) -> None:
+    """Raise unless a patch can be saved under this name."""
     if path.suffix.lower() != ".png":
         raise LookdownError(f"{path} must end in .png: lossy formats such as JPEG destroy a patch.")
 
 
-def stored_recipe(path: Path) -> dict[str, Any]:
-    """Empty for any file that is not one of our patches."""
+def stored_recipe(path: Path) -> Json:
+    """A patch's recipe. It is empty for any file that is not one of our patches."""
     try:
         return Patch.load(path).recipe
     except LookdownError:
@@ -103,23 +111,5 @@ def stored_recipe(path: Path) -> dict[str, Any]:
 
 
 def texture_of(pixels: np.ndarray) -> torch.Tensor:
+    """8-bit pixels [h, w, 3] as a texture [3, h, w] from 0 to 1."""
     return torch.tensor(pixels).permute(2, 0, 1).contiguous() / 255
-
-
-def read_picture(path: Path) -> tuple[np.ndarray, str | None]:
-    """Its pixels, and lookdown's text chunk if it has one."""
-    try:
-        # Pillow's own, higher limit would print a warning before ours is reached.
-        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
-            image = Image.open(path)
-        with image:
-            if max(image.size) > MAX_SIDE_PX:
-                raise Image.DecompressionBombError
-            return np.array(image.convert("RGB")), image.info.get(_CHUNK)
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise LookdownError(
-            f"The patch {path} is over the limit of {MAX_SIDE_PX} px a side. Scale the picture down: "
-            "its size on the ground or on paper is set by --size, not by its pixels."
-        ) from error
-    except (OSError, SyntaxError, ValueError) as error:
-        raise LookdownError(f"Cannot read the patch {path}: {error}. Give a whole PNG or JPEG.") from error

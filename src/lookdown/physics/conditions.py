@@ -104,7 +104,7 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return min(scene.view_angle_deg or 0.0, _STEEPEST_VIEW_DEG)
 
     def but(self, **changes: Any) -> "Conditions":
-        """A change to None is no change."""
+        """The same conditions with these changes. A change to None is no change."""
         given = {name: value for name, value in self if name in self.model_fields_set}
         return Conditions(**given | {name: value for name, value in changes.items() if value is not None})
 
@@ -116,16 +116,14 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     def gsd_m(self, own_gsd_m: float | None) -> float | None:
         """What the camera resolves, where imagery has that resolution of its own."""
-        number, unit = self.range.value, self.range.unit
-        if unit == "x":
-            return own_gsd_m and number * own_gsd_m
-        return number if unit == "m/px" else self.camera.gsd_m(number)
+        if self.range.unit == "x":
+            return None if own_gsd_m is None else self.range.value * own_gsd_m
+        return self.range.value if self.range.unit == "m/px" else self.camera.gsd_m(self.range.value)
 
     def coarsening(self, own_gsd_m: float | None, name: str) -> float:
         """How many of the imagery's pixels lie across one of the camera's."""
-        number, unit = self.range.value, self.range.unit
-        if unit == "x":
-            return number
+        if self.range.unit == "x":
+            return self.range.value
         if own_gsd_m is None:
             raise LookdownError(
                 f"A range of {self.range} cannot be compared with {name}, which has no ground resolution. "

@@ -26,6 +26,8 @@ class TooFine(LookdownError):
 
 @dataclass(frozen=True)
 class FilmedRaster:
+    """A raster as a camera that is further away would record it."""
+
     whole: Raster
     step: float
     """The imagery's pixels across one of ours."""
@@ -49,11 +51,8 @@ class FilmedRaster:
         left, top = int(columns.min()), int(rows.min())
         under = Window(left, top, int(columns.max()) + 1 - left, int(rows.max()) + 1 - top)
         seen = to_linear(self.whole.read(under))
-        for taps, weights in ((rows - top, down), (columns - left, across)):
-            summed = sum(
-                seen[:, tap] * weight[:, None] for tap, weight in zip(taps.T, weights.T, strict=True)
-            )
-            seen = np.ascontiguousarray(np.swapaxes(summed, 1, 2))
+        seen = _resampled_rows(seen, rows - top, down)
+        seen = _resampled_rows(seen.swapaxes(1, 2), columns - left, across).swapaxes(1, 2)
         frame = np.empty((3, window.height, window.width), np.float32)
         frame[:] = seen.mean((1, 2), keepdims=True)
         frame[:, : len(rows), : len(columns)] = seen
@@ -75,8 +74,20 @@ class FilmedRaster:
         return f"{self.whole.fingerprint()}>{self.step:.6g},{self.blur_px},{self.width}x{self.height}"
 
 
+def _resampled_rows(pixels: np.ndarray, taps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each new row is the sum of the rows `taps` [rows, T] of `pixels` [3, h, w], times their `weights`."""
+    pixels = np.ascontiguousarray(pixels)
+    resampled = np.zeros((3, len(taps), pixels.shape[2]), pixels.dtype)
+    for tap, weight in zip(taps.T, weights.T, strict=True):
+        resampled += pixels[:, tap] * weight[:, None]
+    return resampled
+
+
 def filmed(scene: Scene, conditions: Conditions, frame_px: int = 0) -> Scene:
-    """The frame keeps its size up to `frame_px`: a detector that resizes would undo the shrinking of it."""
+    """The scene at the conditions' range.
+
+    The frame keeps its size up to `frame_px`, because a detector that resizes would undo its shrinking.
+    """
     step = conditions.coarsening(scene.gsd_m, scene.name)
     if step * SAME_RESOLUTION < 1:
         raise TooFine(_too_fine(scene, conditions))
@@ -88,7 +99,8 @@ def filmed(scene: Scene, conditions: Conditions, frame_px: int = 0) -> Scene:
             f"At {conditions.range}, all of {scene.name} is {sides[0]}x{sides[1]} px, too little to detect "
             "anything in. Give a lower altitude."
         )
-    width, height = max(sides[0], min(scene.width, frame_px)), max(sides[1], min(scene.height, frame_px))
+    width = max(sides[0], min(scene.width, frame_px))
+    height = max(sides[1], min(scene.height, frame_px))
     coarser = replace(
         scene,
         raster=FilmedRaster(scene.raster, step, conditions.camera.blur_px, width, height),

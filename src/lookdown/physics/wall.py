@@ -8,7 +8,8 @@ from lookdown.scenes.scene import Scene
 
 def wall_scenes(count: int, side_px: int, gsd_m: float | None, seed: int) -> list[Scene]:
     """Each picture is lit differently, and brighter towards one side."""
-    rng, ramp = np.random.default_rng(seed), np.linspace(-1, 1, side_px)
+    rng = np.random.default_rng(seed)
+    ramp = np.linspace(-1, 1, side_px)
     scenes = []
     for number in range(1, count + 1):
         paint = rng.uniform(195, 230) + rng.uniform(-4, 4, 3)
