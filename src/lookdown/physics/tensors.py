@@ -22,7 +22,7 @@ def map_columns(function: Callable[..., Any], *tables: Table) -> Table:
     """
     first: Any = tables[0]
     if first is None:
-        return first
+        return tables[0]
     if not isinstance(first, tuple):
         return function(*tables)
     table_type: Any = type(first)
