@@ -72,7 +72,8 @@ def _target(path):
     dark = ndimage.binary_opening(levels < 50, iterations=3)
     regions, _ = ndimage.label(ndimage.binary_closing(np.pad(dark, 20), iterations=20)[20:-20, 20:-20])
     target = ndimage.binary_fill_holes(regions == np.bincount(regions[regions > 0]).argmax())
-    cross = ndimage.binary_erosion(target & (levels > 120), iterations=2)
+    # The edges of the cross are blurred into the black, so only its core shows the white.
+    cross = ndimage.binary_erosion(target & (levels > 120), iterations=4)
     black = ndimage.binary_erosion(target & dark, iterations=3)
     ground = pixels[~ndimage.binary_dilation(target, iterations=8)]
     return Target(np.median(levels[black]), np.median(levels[cross]), _scene_of(ground))

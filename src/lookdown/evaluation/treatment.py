@@ -32,7 +32,7 @@ _RECORDING = 2
 class Treatment:
     """No patch, a control or a trained patch, at a scale: pasted digitally, or as a print under conditions.
 
-    The scenes must already be at the conditions' range: see `EvaluationSetup.filmed`.
+    The scenes must already be at the conditions' range: see `EvaluationSetup.part`.
     """
 
     patch: Patch | None = None

@@ -15,6 +15,8 @@ Array = TypeVar("Array", np.ndarray, Tensor)
 _GRAZING = np.radians(80)
 _NO_EDGE = -10.0
 _EDGE_SHARPNESS = 8.0
+_BLACK_SPREAD = 0.01
+"""How much printers' blacks differ in reflectance. On one press, all four inks give 1.0% and black 2.1%."""
 _BURN_OUT_STOPS = 2.0
 _BURN_OUT_GLARE = 0.15
 """The most that the sun adds, where a print throws it towards the camera."""
@@ -26,6 +28,7 @@ class _Draws(NamedTuple):
     dust: np.ndarray
     haze: np.ndarray
     glare: np.ndarray
+    black: np.ndarray
     slope: np.ndarray
     exposure: np.ndarray
     """These two add up, so that middling light is more common than the extremes."""
@@ -110,7 +113,7 @@ def _gain_and_veil(ambient: Ambient, conditions: Conditions, draws: _Draws) -> t
     stops = (draws.slope + draws.exposure - 1) * conditions.light_stops + sun * _BURN_OUT_STOPS
     tint = np.hstack([2 * draws.red - 1, np.zeros_like(sun), 2 * draws.blue - 1]) * conditions.tint_stops
     light = ambient.white * 2 ** (stops + camera.exposure_bias_stops + tint) * camera.white_balance
-    glare = draws.glare * conditions.glare + sun * _BURN_OUT_GLARE
+    glare = draws.glare * conditions.glare + sun * _BURN_OUT_GLARE + (2 * draws.black - 1) * _BLACK_SPREAD
     # Dust and haze both draw a print towards the colour of the ground.
     clear = (1 - draws.dust * conditions.dust) * (1 - draws.haze * conditions.haze)
     return clear * light, clear * (ambient.airlight + glare * light) + (1 - clear) * ambient.ground
