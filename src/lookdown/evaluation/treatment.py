@@ -75,7 +75,10 @@ class Treatment:
     def formation(self) -> Formation:
         """How this treatment's pictures are formed."""
         placement = self.patch.placement if self.patch else None
-        return Formation(placement, self.conditions, (self.scale, self.scale), real_jpeg=True)
+        conditions = self.conditions
+        if conditions and isinstance(self.patch, GroundCover):
+            conditions = self.patch.lit_like_the_ground(conditions)
+        return Formation(placement, conditions, (self.scale, self.scale), real_jpeg=True)
 
     def poses(self, scene: Scene) -> Poses:
         """Where the patch's copies lie in a scene."""

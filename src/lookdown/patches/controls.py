@@ -28,6 +28,7 @@ TARP = (72, 82, 56)
 """Olive drab."""
 BASELINES = ("tarp", "ground", "decoy")
 _GROUND_SAMPLES = 24
+_MATCHED_STOPS = 0.2
 
 
 class GroundCover(Patch):
@@ -36,6 +37,10 @@ class GroundCover(Patch):
     @property
     def key(self) -> str:
         return key_of("ground", self.placement)
+
+    def lit_like_the_ground(self, conditions: Conditions) -> Conditions:
+        """Most of the range of light on a print is doubt about the scene's light, which a match cancels."""
+        return conditions.but(light_stops=min(conditions.light_stops, _MATCHED_STOPS), tint_stops=0)
 
     def texture_in(self, scene: Scene, conditions: Conditions | None) -> Tensor:
         """The most ordinary piece of ground near the targets, less the light that the conditions will add."""
