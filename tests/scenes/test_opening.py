@@ -82,6 +82,31 @@ def test_loose_images_keep_the_names_given(folder, monkeypatch):
     ]
 
 
+def test_one_split_can_be_asked_for(tmp_path):
+    scenes = [scene(f"{n}_0", BOXES[:1], split="test" if n < 2 else "train") for n in range(12)]
+    write_coco(tmp_path, scenes, CLASSES)
+    parts = {name: open_data(tmp_path, split=name).scenes for name in ("train", "val", "test")}
+    assert [len(part) for part in parts.values()] == [9, 1, 2]
+    assert len({each.name for part in parts.values() for each in part}) == 12
+    assert len(open_data(tmp_path / "test.json", split="test")) == 2
+    with pytest.raises(LookdownError, match="no split 'dev'"):
+        open_data(tmp_path, split="dev")
+
+
+def test_bands_reach_the_pixels(folder):
+    plain = open_data(folder).scenes[0].read()
+    for scenes in (open_data(folder, bands=[3, 2, 1]).scenes, open_images([folder], bands=[3, 2, 1])):
+        assert (scenes[0].read() == plain[::-1]).all()
+
+
+def test_data_prints_as_a_line_and_is_named_without_its_path(tmp_path):
+    folder = write_coco(tmp_path / "secret client/cars", [scene(f"{n}", BOXES) for n in range(5)], CLASSES)
+    data = open_data(folder)
+    assert (data.name, data.where) == ("cars", str(folder))
+    assert repr(data) == "<Dataset 'cars' (coco): 5 images, 15 boxes, 3 classes>"
+    assert repr(data.scenes) == "<5 scenes: images/0.png, images/1.png, images/2.png, ...>"
+
+
 def test_an_image_that_vanished_is_found_through_its_crops(folder):
     chip = crop(open_data(folder).scenes[0], Window(0, 0, 8, 8))
     (folder / "images/a_1.png").unlink()

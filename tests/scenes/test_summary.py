@@ -10,7 +10,7 @@ from tests.miniatures import scene, write_coco
 def test_everything_changed_is_accounted_for(tmp_path):
     boxes = [[0, 0, 20, 10], [86, 0, 99, 5], [5, 5, 5, 9], [200, 0, 210, 9]]
     write_coco(tmp_path, [scene("a", boxes, gsd_m=0.2), scene("b")], ["car", "bus"])
-    summary = json.loads(json.dumps(summarise(open_data(tmp_path)), allow_nan=False))
+    summary = json.loads(json.dumps(summarise(open_data(tmp_path)).as_json(), allow_nan=False))
     assert (summary["images"], summary["boxes"], summary["classes"]) == (2, 2, {"car": 2, "bus": 0})
     assert summary["object_length_m"] == {"min": 2, "median": 3, "max": 4}
     assert [(note["reason"], note["where"][0][-3:]) for note in summary["clipped"] + summary["skipped"]] == [
@@ -32,5 +32,5 @@ def test_everything_changed_is_accounted_for(tmp_path):
     ],
 )
 def test_real_samples(real_data, name, expected):
-    summary = summarise(open_data(real_data / name))
+    summary = summarise(open_data(real_data / name)).as_json()
     assert {key: summary[key] for key in expected} == expected and not summary["skipped"]

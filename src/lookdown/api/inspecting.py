@@ -42,4 +42,4 @@ def inspect(
             picture, kinds[Path(sheet).suffix.lower()], quality=90, pnginfo=png_mark(), comment=JPEG_MARK
         )
         write_bytes(Path(sheet), picture.getvalue())
-    return summarise(dataset) | {"sheet": sheet and str(sheet)}
+    return summarise(dataset).as_json() | {"sheet": sheet and str(sheet)}

@@ -1,6 +1,5 @@
 """Marking and recognising the files that lookdown writes, so that they are never read back as data."""
 
-import os
 import re
 from pathlib import Path
 
@@ -47,10 +46,8 @@ def is_own_folder(folder: Path) -> bool:
 
 def _head(path: Path) -> bytes:
     """Empty for a file that cannot be read. That is for its reader to report."""
-    if not os.path.isfile(path):
-        return b""
     try:
-        with open(path, "rb", buffering=0) as file:
+        with path.open("rb", buffering=0) as file:
             return file.read(_HEAD_BYTES)
     except OSError:
         return b""

@@ -72,10 +72,26 @@ def test_cowc_m_tiles(tmp_path):
 
 
 def test_visdrone_ignores_regions_for_every_class(tmp_path):
-    frame = scene("0000364_01765_d_0000782", [BOX], ignored=Detections.of([BOX, BOX], [ANY_CLASS, 0]))
+    frame = scene(
+        "0000364_01765_d_0000782", [[50, 10, 70, 30]], ignored=Detections.of([BOX, BOX], [ANY_CLASS, 0])
+    )
     miniatures.write_visdrone(tmp_path, [frame], ["van"])
     [found] = open_data(tmp_path, classes=["van"], merge_classes=True).scenes
     assert (found.source, len(found.truth), found.ignored.labels.tolist()) == ("0000364", 1, [ANY_CLASS, 0])
+
+
+def test_visdrone_drops_truth_that_is_half_under_its_ignored_regions(tmp_path):
+    miniatures.write_visdrone(tmp_path, [scene("a")], ["car"])
+    regions = ["0,0,6,60,0,0,0,0", "2,0,4,60,0,0,0,0", "14,0,4,20,0,0,0,0"]
+    half_under_two_regions = "0,0,20,10,1,4,0,0"
+    under_overlapping_regions = "0,30,16,10,1,4,0,0"
+    others_and_a_car = ["50,0,30,30,0,11,0,0", "55,5,10,10,1,4,0,0"]
+    rows = [*regions, half_under_two_regions, under_overlapping_regions, *others_and_a_car]
+    write_text(tmp_path / "annotations/a.txt", rows)
+    data = open_data(tmp_path)
+    assert data.scenes[0].truth.boxes.tolist() == [[0, 30, 16, 40], [55, 5, 65, 15]]
+    assert data.scenes[0].ignored.labels.tolist() == [ANY_CLASS] * 3
+    assert sorted(note.where[-6:] for note in data.skipped) == ["line 4", "line 6"]
 
 
 def test_real_visdrone_oddities(real_data, tmp_path):
@@ -85,8 +101,8 @@ def test_real_visdrone_oddities(real_data, tmp_path):
         shutil.copy(path, tmp_path)
         Image.new("L", (2000, 1500)).save(tmp_path / f"{path.stem}.jpg")
     data = open_data(tmp_path)
-    assert [note.reason for note in data.skipped] == ["box has no area"]
-    assert sum(len(s.truth) + len(s.ignored) for s in data.scenes) == rows - 1
+    assert [note.reason for note in data.skipped].count("box has no area") == 1
+    assert sum(len(s.truth) + len(s.ignored) for s in data.scenes) == rows - len(data.skipped)
 
 
 @pytest.mark.parametrize("row", ["1,2,3,4,1,12,0,0", "1,2,,4,1,4,0,0", "1,9,1,2,3,4,1,4,0,0"])

@@ -4,6 +4,7 @@ import pytest
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.opening import open_data
+from lookdown.scenes.splits import scored_scenes
 from tests.miniatures import scene, write_image, write_text
 
 
@@ -68,6 +69,45 @@ def test_crowds_foreign_paths_and_unlisted_images(tmp_path):
     data = open_data(tmp_path)
     assert (len(data.scenes[0].truth), data.scenes[0].ignored.boxes.tolist()) == (0, [[1, 2, 4, 6]])
     assert data.skipped == [(str(tmp_path / "x/b.png"), "image has no annotations")]
+
+
+def write_listing(path, names, files):
+    """A file that lists `names`, with a box on the last of them, beside the images `files`."""
+    for file in files:
+        write_image(path.parent / file, scene("a"))
+    images = [{"id": id, "file_name": name} for id, name in enumerate(names)]
+    return write(path, path.parent / files[0], {"image_id": len(names) - 1}, images=images)
+
+
+def test_split_folders_inside_one_file(tmp_path):
+    names = ["train/a.png", "images/val/a.png", "test/a.png"]
+    file = write_listing(tmp_path / "annotations.json", names, names)
+    for data in (open_data(tmp_path), open_data(file)):
+        assert [s.split for s in data.scenes] == ["train", "validation", "test"]
+        assert [s.name for s in scored_scenes(data)] == ["test/a.png"]
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "present"),
+    [
+        ("a.json", "flight2/a.png", "flight1/a.png"),
+        ("a.json", "north/images/a.png", "south/images/a.png"),
+        ("a.json", "test/a.png", "train/a.png"),
+        ("a.json", "D:\\survey\\flight2\\a.png", "flight1/a.png"),
+        ("flight2.json", "a.png", "flight1/a.png"),
+    ],
+)
+def test_a_namesake_does_not_stand_in_for_a_missing_image(tmp_path, file, name, present):
+    write_listing(tmp_path / file, [name], [present])
+    with pytest.raises(LookdownError, match=r"a.png, which is missing"):
+        open_data(tmp_path)
+
+
+@pytest.mark.parametrize("start", ["C:\\data\\", "/home/someone/", "../../old/", "s3://bucket/", "data/"])
+def test_namesakes_are_told_apart_by_their_folders(tmp_path, start):
+    files = ["site_a/images/1.png", "site_b/images/1.png"]
+    write_listing(tmp_path / "a.json", [start + file for file in files], files)
+    assert [(s.name, len(s.truth)) for s in open_data(tmp_path).scenes] == [(files[0], 0), (files[1], 1)]
 
 
 @pytest.mark.parametrize(

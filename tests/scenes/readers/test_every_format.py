@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.opening import open_data
-from tests.miniatures import WRITERS, scene
+from tests.miniatures import WRITERS, scene, write_text
 
 CLASSES = ["car", "van"]
 SCENES = [
@@ -67,12 +67,42 @@ def test_upper_case_extensions_and_relative_paths(tmp_path, format, monkeypatch)
     assert boxes(open_data(".")) == boxes(clean)
 
 
-@pytest.mark.parametrize("format", ["coco", "voc", "xview", "cowc", "visdrone", "dota"])
+@pytest.mark.parametrize(
+    "format", ["coco", "voc", "cvat", "label-studio", "xview", "cowc", "visdrone", "dota"]
+)
 def test_a_missing_image_is_an_error(tmp_path, format):
     WRITERS[format](tmp_path, SCENES, CLASSES)
     next(p for p in tmp_path.rglob("a.*") if p.suffix in (".png", ".jpg", ".tif")).unlink()
     with pytest.raises(LookdownError, match="Restore the image"):
         open_data(tmp_path)
+
+
+@pytest.mark.parametrize("format", TEXT_FORMATS)
+def test_a_repeated_box_counts_once(tmp_path, format):
+    box = [10, 10, 30, 30]
+    scenes = [scene("a", [box, box, box], [0, 1, 0]), scene("b", [box])]
+    data = open_data(WRITERS[format](tmp_path, scenes, CLASSES))
+    assert [len(each.truth) for each in data.scenes] == [2, 1]
+    assert [note.reason for note in data.skipped].count("box is a duplicate") == 1
+
+
+@pytest.mark.parametrize("format", ["coco", "yolo", "voc", "cvat", "label-studio", "dota"])
+def test_names_that_differ_in_case_or_spacing_are_one_class(tmp_path, format):
+    names = ["Small Car", "small car", "small-car", "SMALL_CAR", "type 1-1", "type 11"]
+    labels = [0, 1, 1, 2, 3, 4, 5]
+    boxes = [[10 * n, 0, 10 * n + 8, 8] for n in range(len(labels))]
+    data = open_data(WRITERS[format](tmp_path, [scene("a", boxes, labels)], names))
+    assert [data.classes[n] for n in data.scenes[0].truth.labels] == ["small car"] * 5 + names[4:]
+    assert len(data.classes) == 3 and "one class, 'small car'" in data.notes[0]
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_whatever_is_not_read_is_listed(tmp_path, format):
+    WRITERS[format](tmp_path, SCENES, CLASSES)
+    for name in ("raw/0001.DNG", "more.csv", "README.md", "train.py", "Thumbs.db"):
+        write_text(tmp_path / name, ["x"])
+    listed = {note.where for note in open_data(tmp_path).skipped if ".check." not in note.where}
+    assert listed == {str(tmp_path / "raw/0001.DNG"), str(tmp_path / "more.csv")}
 
 
 @pytest.mark.parametrize("format", TEXT_FORMATS)
@@ -83,7 +113,8 @@ def test_every_box_is_kept_clipped_or_reported(tmp_path_factory, format, rows):
     written[np.isin(written, [0, 96, 64])] += 1  # On the very edge, a share's rounding decides.
     data = open_data(WRITERS[format](tmp_path_factory.mktemp("boxes"), [scene("a", written)], CLASSES))
     inside = written.clip(0, [96, 64] * 2)
-    kept = (inside[:, 2:] > inside[:, :2]).all(axis=1)
+    is_first = np.isin(np.arange(len(written)), np.unique(written, axis=0, return_index=True)[1])
+    kept = is_first & (inside[:, 2:] > inside[:, :2]).all(axis=1)
     np.testing.assert_allclose(data.scenes[0].truth.boxes, inside[kept], atol=1e-3)
     assert sum(note.reason.startswith("box") for note in data.skipped) == (~kept).sum()
     assert len(data.clipped) == (kept & (inside != written).any(axis=1)).sum()

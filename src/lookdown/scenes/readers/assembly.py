@@ -1,43 +1,75 @@
 """From a reader's table to scenes: images opened, boxes clipped, and a record of all that changed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.dataset import Dataset, Skipped
 from lookdown.scenes.detections import Detections
-from lookdown.scenes.rasters import FileRaster, open_rasters
+from lookdown.scenes.rasters import FileRaster
 from lookdown.scenes.readers.folder import Folder
 from lookdown.scenes.readers.labels import ImageEntry, Labels
+from lookdown.scenes.readers.orientation import stated_boxes
+from lookdown.scenes.readers.tidying import duplicates, inside_ignored_regions, one_spelling_each
+from lookdown.scenes.readers.unread import unread_files
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.sources import sources_by_prefix
 
 _ROUNDING_PX = 0.01
 
 
-def assemble(name: str, format: str, folder: Folder, labels: Labels) -> Dataset:
+def assemble(name: str, format: str, folder: Folder, labels: Labels, rasters: list[FileRaster]) -> Dataset:
+    """The data set that a reader's labels describe. `rasters` holds each of their images, opened."""
     if len(labels.boxes) > 1 and not labels.normalised and 0 < labels.boxes.max() < 2:
         raise LookdownError(
             f"{labels.where(0)}: all boxes seem to be shares of the image's size. Give pixels."
         )
-    rasters = open_rasters([image.path for image in labels.images])
     for image, raster in zip(labels.images, rasters, strict=True):
         _check_size(image, raster)
-    boxes, kept, skipped, clipped = _clip(labels, rasters)
-    ignored = labels.ignored_mask
-    truths, regions = (_by_image(labels, boxes, kept & mask) for mask in (~ignored, ignored))
-    scenes = _scenes(folder, labels.images, rasters, truths, regions)
-    skipped = labels.skipped + skipped + _unused_images(folder, labels)
-    return Dataset(name, format, labels.classes, labels.category_ids, scenes, skipped, clipped)
+    labels = one_spelling_each(labels)
+    image_sizes = np.array([(raster.width, raster.height) for raster in rasters], float)[labels.image_of]
+    stated = stated_boxes(labels, image_sizes)
+    boxes = stated.upright.clip(0, np.tile(image_sizes, 2)).astype(np.float32)
+
+    faults = {
+        "box has no area": ~_has_area(stated.upright),
+        "box is outside its image": ~_has_area(boxes),
+        "box is a duplicate": duplicates(labels, stated),
+        "box is inside an ignored region": inside_ignored_regions(labels, boxes),
+    }
+    skipped = list(labels.skipped)
+    kept = np.ones(len(boxes), bool)
+    for reason, faulty in faults.items():
+        skipped += _reported(labels, kept & faulty, reason)
+        kept &= ~faulty
+    crosses_edge = kept & (abs(boxes - stated.upright) > _ROUNDING_PX).any(axis=1)
+
+    everything = replace(
+        Detections.of(boxes, labels.class_of), outline_areas=labels.outline_areas, oriented=stated.oriented
+    )
+    truths = _by_image(labels, everything, kept & ~labels.ignored_mask)
+    ignored = _by_image(labels, everything, kept & labels.ignored_mask)
+    return Dataset(
+        name=name,
+        format=format,
+        classes=labels.classes,
+        category_ids=labels.category_ids,
+        scenes=_scenes(folder, labels.images, rasters, truths, ignored),
+        skipped=skipped + unread_files(folder, labels),
+        clipped=_reported(labels, crosses_edge, "box crosses the image's edge"),
+        notes=labels.notes,
+    )
 
 
 def _scenes(
     folder: Folder,
-    images: list[ImageEntry],
-    rasters: list[FileRaster],
-    truths: list[Detections],
-    regions: list[Detections],
+    images: Sequence[ImageEntry],
+    rasters: Sequence[FileRaster],
+    truths: Sequence[Detections],
+    ignored: Sequence[Detections],
 ) -> list[Scene]:
     names = [folder.name(image.path) for image in images]
     sources = [image.source or "" for image in images]
@@ -47,66 +79,45 @@ def _scenes(
     return [
         Scene(
             id=image.path.stem if image.id is None else image.id,
-            name=name,
-            source=source,
-            raster=raster,
-            truth=truth,
-            ignored=region,
-            gsd_m=image.gsd_m or raster.image.gsd_m,
+            name=names[number],
+            source=sources[number],
+            raster=rasters[number],
+            truth=truths[number],
+            ignored=ignored[number],
+            gsd_m=image.gsd_m or rasters[number].image.gsd_m,
             split=image.split,
+            view_angle_deg=rasters[number].image.view_angle_deg,
         )
-        for image, name, source, raster, truth, region in zip(
-            images, names, sources, rasters, truths, regions, strict=True
-        )
+        for number, image in enumerate(images)
     ]
 
 
 def _check_size(image: ImageEntry, raster: FileRaster) -> None:
-    if image.stated_size in (None, (raster.width, raster.height)):
+    if image.stated_size is None or image.stated_size == (raster.width, raster.height):
         return
-    assert image.stated_size is not None
-    turned = image.stated_size == (raster.height, raster.width)
+    width, height = image.stated_size
+    turned = (height, width) == (raster.width, raster.height)
     cause = "turned, perhaps by its EXIF orientation," if turned else "resized"
     raise LookdownError(
         f"{image.path} is {raster.width} x {raster.height} px, but {image.stated_in} says "
-        f"{image.stated_size[0]:g} x {image.stated_size[1]:g}. If it was {cause} after labelling, use the "
+        f"{width:g} x {height:g}. If it was {cause} after labelling, use the "
         "image as it was labelled. If the boxes do fit it, correct the stated size."
     )
-
-
-def _clip(
-    labels: Labels, rasters: list[FileRaster]
-) -> tuple[np.ndarray, np.ndarray, list[Skipped], list[Skipped]]:
-    """The boxes inside their images, which of them are left, and the notes on skipping and clipping."""
-    limits = np.array([(raster.width, raster.height) * 2 for raster in rasters], float)[labels.image_of]
-    stated = labels.boxes * limits if labels.normalised else labels.boxes
-    boxes = stated.clip(0, limits).astype(np.float32)
-    sized, kept = _has_area(stated), _has_area(boxes)
-    changed = kept & (abs(boxes - stated) > _ROUNDING_PX).any(axis=1)
-
-    def notes(mask: np.ndarray, reason: str) -> list[Skipped]:
-        return [Skipped(labels.where(row), reason) for row in np.flatnonzero(mask).tolist()]
-
-    skipped = notes(~sized, "box has no area") + notes(sized & ~kept, "box is outside its image")
-    return boxes, kept, skipped, notes(changed, "box crosses the image's edge")
 
 
 def _has_area(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
 
 
-def _by_image(labels: Labels, boxes: np.ndarray, mask: np.ndarray) -> list[Detections]:
-    rows = np.flatnonzero(mask)
+def _reported(labels: Labels, chosen: np.ndarray, reason: str) -> list[Skipped]:
+    return [Skipped(labels.where(row), reason) for row in np.flatnonzero(chosen).tolist()]
+
+
+def _by_image(labels: Labels, everything: Detections, chosen: np.ndarray) -> list[Detections]:
+    """The chosen boxes of each image, in the order of the labels."""
+    rows = np.flatnonzero(chosen)
     rows = rows[np.argsort(labels.image_of[rows], kind="stable")]
-    everything = Detections.of(boxes[rows], labels.class_of[rows])
-    if labels.outline_areas is not None:
-        everything = replace(everything, outline_areas=labels.outline_areas[rows])
-    edges = np.searchsorted(labels.image_of[rows], np.arange(len(labels.images) + 1)).tolist()
-    return [everything[edges[index] : edges[index + 1]] for index in range(len(labels.images))]
-
-
-def _unused_images(folder: Folder, labels: Labels) -> list[Skipped]:
-    if folder.only:
-        return []
-    known = labels.skipped_images | {image.path for image in labels.images}
-    return [Skipped(str(path), "image has no annotations") for path in folder.images if path not in known]
+    in_order = everything[rows]
+    starts = np.searchsorted(labels.image_of[rows], np.arange(len(labels.images) + 1)).tolist()
+    nothing = in_order[:0]
+    return [in_order[start:stop] if stop > start else nothing for start, stop in pairwise(starts)]

@@ -19,29 +19,36 @@ _MAX_MARKED_SHARE = 0.05
 
 
 def recognises(folder: Folder) -> bool:
+    """Whether the folder holds a mask of cars."""
     return bool(_car_masks(folder))
 
 
 def read(folder: Folder) -> Labels:
+    """Each car becomes a 3 m box around its pixel."""
     masks = {path for path in folder.images if _MASK.search(path.stem)}
     scenes = [path for path in folder.images if path not in masks]
-    pairs = pair_all(folder, _car_masks(folder), scenes, ending="_annotated_cars")
-    images, points = [], [np.zeros((0, 3), np.int64)]
-    for number, (path, mask) in enumerate(track(pairs.items(), "Reading car masks", len(pairs))):
-        size, centres = car_pixels(mask)
-        points.append(np.insert(centres, 0, number, axis=1))
-        split = folder.split(path)
-        images.append(ImageEntry(path, split, path.stem, GSD_M, stated_size=size, stated_in=str(mask)))
-    table, files, half_px = np.concatenate(points), list(pairs.values()), _CAR_SIDE_M / GSD_M / 2
+    mask_of = pair_all(folder, _car_masks(folder), scenes, ending="_annotated_cars")
+    images = []
+    centres_by_image = []
+    for path, mask in track(mask_of.items(), "Reading car masks", len(mask_of)):
+        size, found = car_pixels(mask)
+        centres_by_image.append(found)
+        entry = ImageEntry(
+            path, folder.split(path), source=path.stem, gsd_m=GSD_M, stated_size=size, stated_in=str(mask)
+        )
+        images.append(entry)
+    centres = np.concatenate([np.zeros((0, 2), np.int64), *centres_by_image])
+    image_of = np.repeat(np.arange(len(images)), np.array([*map(len, centres_by_image)], np.int64))
+    half_px = _CAR_SIDE_M / GSD_M / 2
     return Labels(
         classes=["car"],
         category_ids=[1],
         images=images,
-        image_of=table[:, 0],
-        boxes=np.hstack([table[:, 1:] - half_px, table[:, 1:] + half_px]),
-        class_of=np.zeros(len(table), np.int64),
-        where=lambda row: f"{files[table[row, 0]]}, pixel {table[row, 1]},{table[row, 2]}",
-        skipped_images=masks,
+        image_of=image_of,
+        boxes=np.hstack([centres - half_px, centres + half_px]),
+        class_of=np.zeros(len(centres), np.int64),
+        where=lambda row: f"{images[image_of[row]].stated_in}, pixel {centres[row, 0]},{centres[row, 1]}",
+        accounted_for=masks,
     )
 
 

@@ -4,64 +4,87 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from lookdown.errors import LookdownError
+from lookdown.scenes.own_output import is_own_folder, is_own_json, is_own_picture
 from lookdown.scenes.rasters import IMAGE_SUFFIXES
 
+HEAD_CHARACTERS = 65_536
 _ROLE = re.compile(r"(jpeg)?images?|imgs?|labels?|annotations?|anns?|labeltxt.*|xmls?", re.I)
 _SPLIT_WORD = "(train(?:ing|val)?|val(?:id|idation)?|test(?:ing)?)"
 _SPLIT = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(?![a-z])", re.I)
 _SPLIT_AT_END = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(-dev)?$", re.I)
 _SPLITS = {"tr": "train", "va": "validation", "te": "test"}
-_PROSE = re.compile(r"readme|licen[cs]e|notice|copying|citation|changelog|requirements", re.I)
+_COMPANION = re.compile(
+    r"readme|licen[cs]e|notice|copying|citation|changelog|requirements|notes\.json$|labelmap\.txt$", re.I
+)
 # One JSON file can hold a whole data set's boxes. PyYAML reads only about 1 MB in five seconds.
 _MAX_FILE_MB = {".json": 2000, ".geojson": 2000, ".yaml": 2, ".yml": 2}
 _MAX_OTHER_FILE_MB = 100
 
 
 class Folder:
-    """DATA: a folder, or one annotation file (`only`) with the folder that holds its images."""
+    """DATA: a folder, or one annotation file (`only`) with the folder that holds its images.
 
-    def __init__(self, path: Path) -> None:
+    Whatever lookdown itself wrote there is passed over, so that a run inside DATA can resume.
+    """
+
+    def __init__(self, path: Path, parts: Sequence[Path] = ()) -> None:
+        """With `parts`, only those folders below `path` belong to the data."""
         path = Path(os.path.normpath(path))
         self.only = None if path.is_dir() else path
         self.root = path if self.only is None else _root_around(path)
+        self._parts = parts or [self.root]
+        self._prefix = self.root.as_posix().rstrip("/") + "/"
 
     @cached_property
-    def _by_suffix(self) -> dict[str, list[Path]]:
+    def by_suffix(self) -> dict[str, list[Path]]:
+        """Every file, under its suffix in lower case."""
         files: dict[str, list[Path]] = {}
-        for path in walk(self.root):
-            files.setdefault(path.suffix.lower(), []).append(path)
+        for part in self._parts:
+            for parent, names in _walk(part):
+                for name in names:
+                    _, dot, ending = name.rpartition(".")
+                    files.setdefault(dot and f".{ending.lower()}", []).append(parent / name)
+        if ".json" in files:
+            files[".json"] = [path for path in files[".json"] if not is_own_json(path)]
         return files
 
     def files(self, *suffixes: str) -> list[Path]:
-        return [path for suffix in suffixes for path in self._by_suffix.get(suffix, [])]
+        """The files that have one of these suffixes, in either case."""
+        return [path for suffix in suffixes for path in self.by_suffix.get(suffix, [])]
 
     @cached_property
     def images(self) -> list[Path]:
-        return self.files(*IMAGE_SUFFIXES)
+        """The image files, without lookdown's own pictures."""
+        # An image with a label file of its name is data, which spares opening most of them.
+        labelled = {path.name[:-4] for path in self.files(".txt", ".xml")}
+        return [
+            path
+            for path in self.files(*IMAGE_SUFFIXES)
+            if path.name.rpartition(".")[0] in labelled or not is_own_picture(path)
+        ]
 
     def annotations(self, *suffixes: str) -> list[Path]:
         """The files that might hold labels."""
         if self.only:
             return [self.only] if self.only.suffix.lower() in suffixes else []
-        files = self.files(*suffixes)
-        return [path for path in files if not _PROSE.match(path.name) and not path.name.endswith(".aux.xml")]
+        return [path for path in self.files(*suffixes) if not is_companion(path)]
 
     def name(self, path: Path) -> str:
         """The path from the root."""
-        text, prefix = path.as_posix(), self.root.as_posix() + "/"
-        return (
-            text[len(prefix) :]
-            if text.startswith(prefix)
-            else Path(os.path.relpath(path, self.root)).as_posix()
-        )
+        text = path.as_posix()
+        if text.startswith(self._prefix):
+            return text.removeprefix(self._prefix)
+        if self._prefix == "./" and not path.is_absolute():
+            return text
+        return Path(os.path.relpath(path, self.root)).as_posix()
 
     def first_existing(self, candidates: Iterable[Path]) -> Path | None:
-        """Spelled as `files` would spell it, so that paths can be compared."""
+        """The first that exists, spelled as `files` would spell it, so that paths can be compared."""
         found = next((path for path in candidates if path.exists()), None)
         if found is None or self._spelled_from_root(found):
             return found
@@ -69,12 +92,17 @@ class Folder:
         return respelled if respelled.exists() else found
 
     def _spelled_from_root(self, path: Path) -> bool:
-        start, below = path.parts[: len(self.root.parts)], path.parts[len(self.root.parts) :]
-        return start == self.root.parts and path.anchor == self.root.anchor and ".." not in below
+        depth = len(self.root.parts)
+        starts_alike = path.parts[:depth] == self.root.parts and path.anchor == self.root.anchor
+        return starts_alike and ".." not in path.parts[depth:]
 
     def split(self, path: Path) -> str | None:
-        """The split that the folders above a file name."""
-        return _split_of_folder(self.name(path).rpartition("/")[0]) or self._own_split
+        """The split that the folders above a file name, up to the root and including it."""
+        return self.split_below_root(path) or self._own_split
+
+    def split_below_root(self, path: Path) -> str | None:
+        """The split that the folders between the root and a file name."""
+        return _split_of_folder(self.name(path).rpartition("/")[0])
 
     @cached_property
     def _own_split(self) -> str | None:
@@ -83,13 +111,17 @@ class Folder:
         return split_in(found[0]) if found else None
 
 
-def walk(root: Path) -> Iterator[Path]:
-    """Every file that is not hidden, in order, through links but not round loops of them."""
+def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder and its files, in order, through links but not round loops of them."""
     for top, folders, names in os.walk(root, followlinks=True):
         here = Path(top)
         above = {here.resolve(), *(parent.resolve() for parent in here.parents)}
-        folders[:] = sorted(n for n in folders if _visible(n) and (here / n).resolve() not in above)
-        yield from (here / name for name in sorted(names) if _visible(name))
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if _visible(name) and (here / name).resolve() not in above and not is_own_folder(here / name)
+        ]
+        yield here, sorted(filter(_visible, names))
 
 
 def _visible(name: str) -> bool:
@@ -99,11 +131,21 @@ def _visible(name: str) -> bool:
 def _root_around(file: Path) -> Path:
     """A file in `annotations` or `labels/val` has its images beside that folder."""
     for steps, parent in enumerate(list(file.absolute().parents)[:2], start=2):
-        if _ROLE.fullmatch(parent.name):
+        if is_role(parent.name):
             return Path(os.path.normpath(file.joinpath(*[".."] * steps)))
         if not split_in(parent.name):
             break
     return file.parent
+
+
+def is_role(folder_name: str) -> bool:
+    """Whether a folder's name only tells images from labels, as `images` and `labelTxt` do."""
+    return bool(_ROLE.fullmatch(folder_name))
+
+
+def is_companion(path: Path) -> bool:
+    """Whether a file is prose, such as a README, or a note that another program keeps beside the data."""
+    return bool(_COMPANION.match(path.name)) or path.name.endswith(".aux.xml")
 
 
 def split_in(name: str) -> str | None:
@@ -120,16 +162,18 @@ def _split_of_folder(folder: str) -> str | None:
 @lru_cache(maxsize=1024)
 def place(folder: str) -> str:
     """A folder without the parts that only tell images from labels: `train/images` is `train`."""
-    return "/".join(part for part in folder.split("/") if not _ROLE.fullmatch(part))
+    return "/".join(part for part in folder.split("/") if not is_role(part))
 
 
 def comparable(name: str) -> str:
-    """Windows and macOS ignore case, and macOS stores accents apart from their letters."""
+    """A name as file systems compare it: Windows and macOS ignore case, and macOS splits accents off."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def refuse_large(path: Path) -> None:
-    size_mb, limit_mb = path.stat().st_size / 1e6, _MAX_FILE_MB.get(path.suffix.lower(), _MAX_OTHER_FILE_MB)
+    """Raise for a label file that would fill the memory or take minutes to parse."""
+    size_mb = path.stat().st_size / 1e6
+    limit_mb = _MAX_FILE_MB.get(path.suffix.lower(), _MAX_OTHER_FILE_MB)
     if size_mb > limit_mb:
         raise LookdownError(
             f"{path} is {math.ceil(size_mb):,} MB, over the limit of {limit_mb:,} MB for this kind of label "
@@ -138,6 +182,7 @@ def refuse_large(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
+    """A label file's text, without any byte-order mark."""
     refuse_large(path)
     try:
         return path.read_text(encoding="utf-8-sig")
@@ -148,4 +193,4 @@ def read_text(path: Path) -> str:
 def head(path: Path) -> str:
     """Enough of a file to tell its format."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(65_536)
+        return file.read(HEAD_CHARACTERS)

@@ -1,21 +1,21 @@
 """What every reader returns: a list of images and one table of all their boxes."""
 
-import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.dataset import Skipped
-from lookdown.scenes.readers.folder import read_text
 
 
 @dataclass
 class ImageEntry:
+    """An image file, and what the labels say about it."""
+
     path: Path
     split: str | None = None
     source: str | None = None
@@ -25,10 +25,24 @@ class ImageEntry:
     stated_size: tuple[float, float] | None = None
     """Width and height, where the annotations give them."""
     stated_in: str = ""
+    """The label file that lists the image, for messages."""
+
+
+class Polygons(NamedTuple):
+    """Polygons of one number of points, each of which belongs to a box."""
+
+    rows: np.ndarray
+    """[M]: each polygon's index into `Labels.boxes`."""
+    points: np.ndarray
+    """[M, 2K]: x, y, x, y and so on, in the same unit as the boxes."""
+    are_boxes: bool = False
+    """True where the format means them as oriented boxes, and False for traced outlines."""
 
 
 @dataclass
 class Labels:
+    """All the boxes of a data set, as its files state them."""
+
     classes: list[str]
     category_ids: list[int]
     images: list[ImageEntry]
@@ -41,16 +55,37 @@ class Labels:
     where: Callable[[int], str]
     """The file, and the line or record, of a box."""
     ignored: np.ndarray | None = None
+    """[N]: True for crowds, difficult objects and ignored regions."""
     outline_areas: np.ndarray | None = None
+    """[N] in square pixels, where a COCO file states them."""
+    rotations_deg: np.ndarray | None = None
+    """[N]: how far each box is to be turned clockwise about its centre. NaN where that is not stated."""
+    polygons: list[Polygons] = field(default_factory=list)
+    """Corners or outlines, for the boxes that have them."""
+    track_ids: np.ndarray | None = None
+    """[N]: which object each box shows, in labelled video."""
     normalised: bool = False
     """True when boxes are in shares of their image's size."""
     skipped: list[Skipped] = field(default_factory=list)
-    skipped_images: set[Path] = field(default_factory=set)
-    """Image files that need no further mention: masks, or those already in `skipped`."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences on how the labels were understood. They hold no paths."""
+    accounted_for: set[Path] | None = None
+    """The label files and masks that were read, and the files already in `skipped`. Any other file that
+    could be an image or a label file is reported as unread. With None, label files are not reported."""
 
     @property
     def ignored_mask(self) -> np.ndarray:
+        """`ignored`, with False for every box if the format has no such thing."""
         return np.zeros(len(self.boxes), bool) if self.ignored is None else self.ignored
+
+    def account_for(self, files: Iterable[Path]) -> None:
+        """Record files that were read, so that they are not reported as unread."""
+        self.accounted_for = {*(self.accounted_for or ()), *files}
+
+    def skip_files(self, files: Sequence[Path], reason: str) -> None:
+        """Report files that were left out. They are listed before single boxes."""
+        self.skipped = [*(Skipped(str(path), reason) for path in files), *self.skipped]
+        self.account_for(files)
 
 
 def classes_by_name(names: Sequence[str]) -> tuple[list[str], list[int], np.ndarray]:
@@ -66,66 +101,24 @@ def hulls(points: np.ndarray) -> np.ndarray:
     return np.stack([xs.min(axis=1), ys.min(axis=1), xs.max(axis=1), ys.max(axis=1)], axis=1)
 
 
-def stated_gsd_m(value: Any, where: str) -> float | None:
+def grouped_polygons(points_by_row: dict[int, list[float]]) -> list[Polygons]:
+    """Traced outlines, grouped by their length so that each group is one array."""
+    rows_by_length: dict[int, list[int]] = {}
+    for row, points in points_by_row.items():
+        rows_by_length.setdefault(len(points), []).append(row)
+    return [
+        Polygons(np.array(rows), np.array([points_by_row[row] for row in rows], float))
+        for rows in rows_by_length.values()
+    ]
+
+
+def stated_gsd_m(value: object, where: str) -> float | None:
+    """The ground resolution that a label file gives, or None if it says that there is none."""
     if value is None or str(value).strip().lower() in ("", "null", "none"):
         return None
     try:
-        if 0 < float(value) < math.inf:
-            return float(value)
-    except (TypeError, ValueError):
+        if 0 < float(str(value)) < math.inf:
+            return float(str(value))
+    except ValueError:
         pass
     raise LookdownError(f"{where}: gsd is {value!r}. Give metres a pixel, such as 0.15, or null.")
-
-
-def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
-    try:
-        return json.loads(read_text(path), object_hook=object_hook)
-    except json.JSONDecodeError as error:
-        raise LookdownError(
-            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
-            "Correct it there, or export the file again if it is cut off."
-        ) from error
-    except (RecursionError, ValueError) as error:
-        raise LookdownError(
-            f"{path} nests too deeply or holds a number of thousands of digits. Export the file again."
-        ) from error
-
-
-def join(parts: list[Labels]) -> Labels:
-    """Files are matched by class name, since each may number its classes differently."""
-    _refuse_repeats([image for part in parts for image in part.images])
-    # Results are written for the test file, so its ids prevail.
-    by_rank = sorted(parts, key=lambda part: any(image.split == "test" for image in part.images[:1]))
-    ids = {name: id for part in by_rank for name, id in zip(part.classes, part.category_ids, strict=True)}
-    classes = sorted(ids, key=lambda name: (ids[name], name))
-    first_images = np.cumsum([0, *(len(part.images) for part in parts)])
-    first_rows = np.cumsum([0, *(len(part.boxes) for part in parts)])
-    areas = [part.outline_areas for part in parts if part.outline_areas is not None]
-
-    def where(row: int) -> str:
-        file = int(np.searchsorted(first_rows, row, side="right")) - 1
-        return parts[file].where(row - first_rows[file])
-
-    return Labels(
-        classes=classes,
-        category_ids=[ids[name] for name in classes],
-        images=[image for part in parts for image in part.images],
-        image_of=np.concatenate([part.image_of + first_images[n] for n, part in enumerate(parts)]),
-        boxes=np.concatenate([part.boxes for part in parts]),
-        class_of=np.concatenate([np.array([*map(classes.index, p.classes)], int)[p.class_of] for p in parts]),
-        ignored=np.concatenate([part.ignored_mask for part in parts]),
-        outline_areas=np.concatenate(areas) if areas else None,
-        where=where,
-        skipped=[note for part in parts for note in part.skipped],
-    )
-
-
-def _refuse_repeats(images: list[ImageEntry]) -> None:
-    seen: dict[Path, ImageEntry] = {}
-    for image in images:
-        first = seen.setdefault(image.path, image)
-        if first is not image:
-            raise LookdownError(
-                f"{image.path} is listed in {first.stated_in} and again in {image.stated_in}. "
-                "List each image once, or give one annotation file as DATA."
-            )

@@ -1,99 +1,78 @@
-"""Which image a label file or a file name means."""
+"""Which image each label file belongs to, and which split a list such as `train.txt` puts it in."""
 
 from collections import defaultdict
-from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.readers.folder import Folder, comparable, place, read_text, split_in
+from lookdown.scenes.readers.image_index import are_siblings, splits_differ, without_upload_prefix
 
 
-class ImageIndex:
-    """Images by name, for annotations whose paths belong to the machine that made them."""
+class Paired(NamedTuple):
+    """The outcome of matching label files with images."""
 
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        by_name = defaultdict(list)
-        for image in self.folder.images:
-            by_name[comparable(image.name)].append(image)
-        return by_name
-
-    def find(self, name: str, listed_in: Path) -> Path | None:
-        split = split_in(listed_in.stem) or self.folder.split(listed_in)
-        found = self._by_name.get(comparable(name.rpartition("/")[2]), [])
-        found = [image for image in found if not _differ(split, self.folder.split(image))]
-        if len(found) > 1:
-            raise LookdownError(
-                f"{listed_in} lists {name}, which could be {found[0]} or {found[1]}. "
-                "Give its path from the annotation file's folder, or move one of them away."
-            )
-        return found[0] if found else None
-
-    def require(self, name: str, listed_in: Path) -> Path:
-        if image := self.find(name, listed_in):
-            return image
-        raise LookdownError(
-            f"{listed_in} lists {name}, which is missing from {self.folder.root}. "
-            "Restore the image, or remove its entry and its boxes."
-        )
+    label_of: dict[Path, Path]
+    """Each labelled image's label file."""
+    orphans: list[Path]
+    """The label files that have no image."""
 
 
-def _differ(split: str | None, other: str | None) -> bool:
-    return None not in (split, other) and split != other
+def pair(folder: Folder, files: list[Path], images: list[Path], ending: str = "") -> Paired:
+    """Match label files with the images of their name, to which a label file may add `ending`."""
+    by_key = defaultdict(list)
+    by_stem = defaultdict(list)
+    for image in images:
+        key = _, stem = _place_and_stem(folder, image)
+        by_key[key].append(image)
+        by_stem[stem].append(image)
+    keys = {file: _place_and_stem(folder, file, ending) for file in files}
+    taken = set(keys.values())
+    matched_places = {where for where, stem in taken if (where, stem) in by_key}
+    paired = Paired({}, [])
+    for file, (where, stem) in keys.items():
+        found = by_key.get((where, stem), [])
+        if not found and where not in matched_places:  # The folders' names do not correspond.
+            found = [
+                image
+                for image in by_stem[stem] or by_stem[without_upload_prefix(stem)]
+                if _place_and_stem(folder, image) not in taken
+                and not splits_differ(folder.split(file), folder.split(image))
+                and not are_siblings(where, _place_and_stem(folder, image)[0])
+            ]
+        if not found:
+            paired.orphans.append(file)
+        elif len(found) > 1:
+            raise LookdownError(f"{file} could label {found[0]} or {found[1]}. Move one of them away.")
+        elif (first := paired.label_of.setdefault(found[0], file)) is not file:
+            raise LookdownError(f"{first} and {file} both label {found[0]}. Move one of them away.")
+    return paired
 
 
-def _key(folder: Folder, path: Path, ending: str = "") -> tuple[str, str]:
+def _place_and_stem(folder: Folder, path: Path, ending: str = "") -> tuple[str, str]:
     above, _, name = folder.name(path).rpartition("/")
     return place(above), comparable(name.rpartition(".")[0]).removesuffix(ending)
 
 
-def pair(
-    folder: Folder, files: list[Path], images: list[Path], ending: str = ""
-) -> tuple[dict[Path, Path], list[Path]]:
-    """Each image's label file, whose name may add `ending`, and the label files that have no image."""
-    by_place, by_stem = defaultdict(list), defaultdict(list)
-    for image in images:
-        key = _key(folder, image)
-        by_place[key].append(image)
-        by_stem[key[1]].append(image)
-    keys = {file: _key(folder, file, ending) for file in files}
-    taken, labelled_places = set(keys.values()), {key[0] for key in keys.values() if key in by_place}
-    pairs: dict[Path, Path] = {}
-    orphans = []
-    for file, key in keys.items():
-        found = by_place.get(key, [])
-        if not found and key[0] not in labelled_places:  # The folders' names do not correspond.
-            found = [image for image in by_stem[key[1]] if _key(folder, image) not in taken]
-            found = [image for image in found if not _differ(folder.split(file), folder.split(image))]
-        if not found:
-            orphans.append(file)
-        elif len(found) > 1:
-            raise LookdownError(f"{file} could label {found[0]} or {found[1]}. Move one of them away.")
-        elif pairs.setdefault(found[0], file) is not file:
-            raise LookdownError(f"{pairs[found[0]]} and {file} both label {found[0]}. Move one of them away.")
-    return pairs, orphans
-
-
 def pair_all(folder: Folder, files: list[Path], images: list[Path], ending: str = "") -> dict[Path, Path]:
-    """For formats in which every label file has its image."""
-    pairs, orphans = pair(folder, files, images, ending)
+    """Each image's label file, for formats in which a label file without an image is an error."""
+    label_of, orphans = pair(folder, files, images, ending)
     if orphans:
         others = f" (nor have {len(orphans) - 1} more label files)" if orphans[1:] else ""
         raise LookdownError(
             f"{orphans[0]} has no image of the same name in {folder.root}{others}. "
             "Restore the image, or remove the label file."
         )
-    return pairs
+    return label_of
 
 
 def is_split_list(path: Path) -> bool:
+    """Whether a file is named for a split and nothing else, as `train.txt` is."""
     return path.stem.isalpha() and split_in(path.stem) is not None
 
 
 def listed_names(path: Path) -> list[str]:
+    """The lines of a list file, with forward slashes."""
     return [line.strip().replace("\\", "/") for line in read_text(path).splitlines() if line.strip()]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,26 +24,32 @@ _FIRST_LINES = {
 _FILES_SNIFFED = 5
 
 
+class _TextFolder(NamedTuple):
+    kind: str | None
+    files: list[Path]
+
+
 def has_text_labels(folder: Folder, kind: str) -> bool:
-    return any(found == kind for found, _ in _text_folders(folder))
+    """Whether any folder holds text files of this kind: "yolo", "dota" or "visdrone"."""
+    return any(found.kind == kind for found in _text_folders(folder))
 
 
 def text_labels(folder: Folder, kind: str) -> list[Path]:
     """All text files in folders of this kind; in folders of no known kind, those named after an image."""
     folders = _text_folders(folder)
-    unknown = [path for found, files in folders if found is None for path in files]
+    unknown = [path for found in folders if found.kind is None for path in found.files]
     stems = {comparable(image.stem) for image in folder.images} if unknown else set()
-    known = [path for found, files in folders if found == kind for path in files]
+    known = [path for found in folders if found.kind == kind for path in found.files]
     return known + [path for path in unknown if comparable(path.stem) in stems]
 
 
 @lru_cache(maxsize=1)
-def _text_folders(folder: Folder) -> list[tuple[str | None, list[Path]]]:
+def _text_folders(folder: Folder) -> list[_TextFolder]:
     by_folder = defaultdict(list)
     for path in folder.annotations(".txt"):
         if not NAME_LISTS.fullmatch(path.name) and not (is_split_list(path) and not kind_of(path)):
             by_folder[str(path)[: -len(path.name)]].append(path)
-    return [(_commonest_kind(files), files) for files in by_folder.values()]
+    return [_TextFolder(_commonest_kind(files), files) for files in by_folder.values()]
 
 
 def _commonest_kind(files: list[Path]) -> str | None:
@@ -51,6 +58,7 @@ def _commonest_kind(files: list[Path]) -> str | None:
 
 
 def kind_of(path: Path) -> str | None:
+    """The format that a text file's first line looks like, if any."""
     line = head(path).lstrip().partition("\n")[0].rstrip()
     return next((kind for kind, pattern in _FIRST_LINES.items() if pattern.fullmatch(line)), None)
 
@@ -70,15 +78,18 @@ class Rows:
         self._line_numbers = filled - (np.cumsum(counts) - counts)[self.file_of] + 1
 
     def where(self, row: int) -> str:
+        """A row's file and line number."""
         return f"{self._files[self.file_of[row]]}, line {self._line_numbers[row]}"
 
     def error(self, row: int, expected: str) -> LookdownError:
+        """The error for a row that is not what the format expects."""
         return LookdownError(
             f"{self.where(row)}: expected {expected}, but found {self.lines[row][:80]!r}. "
             "Correct or remove the line."
         )
 
     def require(self, valid: np.ndarray | np.bool, expected: str) -> None:
+        """Raise for the first row that is not valid."""
         if not valid.all():
             raise self.error(int(valid.argmin()), expected)
 
@@ -105,8 +116,12 @@ def _parse(lines: list[str], columns: int) -> np.ndarray | None:
 
 def _first_bad(lines: list[str], columns: int) -> int:
     """By halving, so that the parser that refused the lines is the one that picks the culprit."""
-    start, stop = 0, len(lines)
+    start = 0
+    stop = len(lines)
     while stop - start > 1:
         middle = (start + stop) // 2
-        start, stop = (start, middle) if _parse(lines[start:middle], columns) is None else (middle, stop)
+        if _parse(lines[start:middle], columns) is None:
+            stop = middle
+        else:
+            start = middle
     return start

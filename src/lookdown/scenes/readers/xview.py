@@ -7,23 +7,28 @@ from typing import Any
 import numpy as np
 
 from lookdown.errors import LookdownError
+from lookdown.records import Json
 from lookdown.scenes.dataset import Skipped
+from lookdown.scenes.readers.documents import read_json
 from lookdown.scenes.readers.folder import Folder, head
-from lookdown.scenes.readers.labels import ImageEntry, Labels, join, read_json
-from lookdown.scenes.readers.pairing import ImageIndex
+from lookdown.scenes.readers.image_index import ImageIndex
+from lookdown.scenes.readers.joining import join
+from lookdown.scenes.readers.labels import ImageEntry, Labels
 from lookdown.scenes.readers.xview_classes import CLASSES
 
 GSD_M = 0.3
 _NEVER_PUBLISHED = "1395.tif"
 _BOUNDS = re.compile(",".join([r" *-?[0-9]{1,9}(?:\.[0-9]+)? *"] * 4))
-_CLASS_NUMBERS = {key: n for n, id in enumerate(CLASSES) for key in (id, str(id))}
+_CLASS_NUMBERS = {key: number for number, id in enumerate(CLASSES) for key in (id, str(id))}
 
 
 def recognises(folder: Folder) -> bool:
+    """Whether a GeoJSON file holds xView's pixel boxes."""
     return bool(_files(folder))
 
 
 def read(folder: Folder) -> Labels:
+    """The faults of the published file are skipped and reported."""
     files = _files(folder) or folder.annotations(".geojson")
     if not files:
         raise LookdownError(f"{folder.root} has no xView GeoJSON file. Name the file, or drop --format.")
@@ -46,7 +51,8 @@ def _read_file(path: Path, index: ImageIndex) -> Labels:
         "type_id has no name": class_of < 0,
         "bounds are empty or malformed": ~np.fromiter(map(_BOUNDS.fullmatch, bounds), bool, len(bounds)),
     }
-    skipped, good = [], np.ones(len(names), bool)
+    skipped = []
+    good = np.ones(len(names), bool)
     for reason, faulty in faults.items():
         skipped += [Skipped(f"{path}, features[{row}]", reason) for row in np.flatnonzero(faulty & good)]
         good &= ~faulty
@@ -61,27 +67,28 @@ def _read_file(path: Path, index: ImageIndex) -> Labels:
         class_of=class_of[rows],
         where=lambda box: f"{path}, features[{rows[box]}]",
         skipped=skipped,
+        accounted_for={path},
     )
 
 
 def _columns(path: Path) -> tuple[list[str], list[Any], list[str]]:
+    """The image name, the type id and the bounds of every feature."""
     document = read_json(path, object_hook=_essentials)
     features = document.get("features") if isinstance(document, dict) else None
     if not isinstance(features, list):
         raise LookdownError(f'{path} has no "features" list. Give xView\'s own GeoJSON file.')
     for row, feature in enumerate(features):
-        if (
-            type(feature) is not tuple
-            or type(feature[0]) is not str
-            or type(feature[1]) not in (int, float, str)
-        ):
+        name, type_id, _ = feature if type(feature) is tuple else (None, None, None)
+        if type(name) is not str or type(type_id) not in (int, float, str):
             raise LookdownError(
                 f"{path}, features[{row}] lacks an image_id or a type_id. Correct or remove the feature."
             )
-    return [f[0] for f in features], [f[1] for f in features], [str(f[2]) for f in features]
+    names = [name for name, _, _ in features]
+    type_ids = [type_id for _, type_id, _ in features]
+    return names, type_ids, [str(bounds) for _, _, bounds in features]
 
 
-def _essentials(record: dict[str, Any]) -> Any:
+def _essentials(record: Json) -> Any:
     """Cut each feature down as it is parsed: its polygon would cost most of the time and memory."""
     if "image_id" in record:
         return record["image_id"], record.get("type_id"), record.get("bounds_imcoords")
