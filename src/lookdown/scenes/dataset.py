@@ -9,8 +9,6 @@ from lookdown.records import Json
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Scene
 
-MERGED_CLASS = "vehicle"
-
 
 class Skipped(NamedTuple):
     """A file or a box that was left out or changed. Both fields are for people to read."""

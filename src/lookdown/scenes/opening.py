@@ -164,8 +164,7 @@ def _read(given: str, format: str | None, bands: Sequence[int] | None, white_lev
 
 def _recognise(given: str, folder: Folder) -> str:
     found = [format for format, reader in FORMATS.items() if reader.recognises(folder)]
-    if len(found) > 1 and "images" in found:
-        found.remove("images")
+    found = [format for format in found if format != "images"] or found
     if len(found) == 1:
         return found[0]
     if found:

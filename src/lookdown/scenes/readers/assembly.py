@@ -48,7 +48,10 @@ def assemble(name: str, format: str, folder: Folder, labels: Labels, rasters: li
     crosses_edge = kept & (abs(boxes - stated.upright) > _ROUNDING_PX).any(axis=1)
 
     everything = replace(
-        Detections.of(boxes, labels.class_of), outline_areas=labels.outline_areas, oriented=stated.oriented
+        Detections.of(boxes, labels.class_of),
+        outline_areas=labels.outline_areas,
+        oriented=stated.oriented,
+        track_ids=labels.track_ids,
     )
     truths = _by_image(labels, everything, kept & ~labels.ignored_mask)
     ignored = _by_image(labels, everything, kept & labels.ignored_mask)
@@ -86,6 +89,7 @@ def _scenes(
             ignored=ignored[number],
             gsd_m=image.gsd_m or rasters[number].image.gsd_m,
             split=image.split,
+            frame=image.frame,
             view_angle_deg=rasters[number].image.view_angle_deg,
         )
         for number, image in enumerate(images)

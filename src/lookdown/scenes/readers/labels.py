@@ -10,6 +10,7 @@ import numpy as np
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.dataset import Skipped
+from lookdown.scenes.scene import ClipFrame
 
 
 @dataclass
@@ -26,6 +27,8 @@ class ImageEntry:
     """Width and height, where the annotations give them."""
     stated_in: str = ""
     """The label file that lists the image, for messages."""
+    frame: ClipFrame | None = None
+    """Set for a frame of labelled video."""
 
 
 class Polygons(NamedTuple):
