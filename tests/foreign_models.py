@@ -61,21 +61,48 @@ def standardise(layers, run, mean, spread):
 
 
 @torch.random.fork_rng(devices=[])
-def write_ultralytics(config, folder):
+def write_ultralytics(config, folder, channels=3):
     tasks = import_ultralytics().nn.tasks
     torch.manual_seed(0)
     layout = tasks.yaml_model_load(config) | {"scales": {"n": [0.33, 0.125, 1024]}}
-    model = tasks.DetectionModel(layout, nc=len(CLASSES), verbose=False)
-    model.names = dict(enumerate(CLASSES))
-    calibrate(model, model, shift=2.0)
+    kinds = {"obb": tasks.OBBModel, "segment": tasks.SegmentationModel, "pose": tasks.PoseModel}
+    task = tasks.guess_model_task(layout)
+    kind = kinds.get(task, tasks.DetectionModel)
+    model = kind(layout, ch=channels, nc=len(CLASSES), verbose=False)
+
+    def run(images):
+        model(images[:, :channels])
+
+    calibrate(model, run, shift=2.0)
     head = model.model[-1]
     # Falling odds over the distance bins give boxes a few cells wide.
     reach = -0.7 * torch.arange(head.reg_max).repeat(4) if head.reg_max > 1 else 1.5
     for branch in [head.one2many] + ([head.one2one] if hasattr(head, "one2one_cv2") else []):
-        standardise([level[-1] for level in branch["box_head"]], model, reach, 0.3)
-        standardise([level[-1] for level in branch["cls_head"]], model, -3.0, 1.5)
-    path = folder / f"{Path(config).stem}.pt"
-    torch.save({"model": model, "train_args": {"imgsz": SIDE}}, path)
+        standardise([level[-1] for level in branch["box_head"]], run, reach, 0.3)
+        standardise([level[-1] for level in branch["cls_head"]], run, -3.0, 1.5)
+        standardise([level[-1] for level in branch.get("angle_head", ())], run, 0.0, 1.0)
+    return _write_checkpoint(model, folder / f"{Path(config).stem}.pt", task=task)
+
+
+@torch.random.fork_rng(devices=[])
+def write_ultralytics_rt_detr(folder, classes=CLASSES):
+    torch.manual_seed(0)
+    # Strides 8, 16 and 32; then a decoder 32 wide, with 20 queries and 2 layers.
+    backbone = [[-1, 1, "Conv", [width, 3, 2]] for width in (8, 8, 16, 16, 32)]
+    head = [[[2, 3, 4], 1, "RTDETRDecoder", ["nc", 32, 20, 4, 2, 2, 32]]]
+    layout = {"nc": len(classes), "backbone": backbone, "head": head}
+    model = import_ultralytics().nn.tasks.RTDETRDetectionModel(layout, nc=len(classes), verbose=False)
+    for parameter in model.parameters():
+        if parameter.ndim > 1 and not parameter.any():
+            nn.init.normal_(parameter, std=0.05)
+    calibrate(model, model)
+    standardise([model.model[-1].dec_score_head[-1]], model, -2.0, 1.5)
+    return _write_checkpoint(model, folder / "rtdetr.pt", classes)
+
+
+def _write_checkpoint(model, path, classes=CLASSES, task="detect"):
+    model.names = dict(enumerate(classes))
+    torch.save({"model": model, "train_args": {"imgsz": SIDE, "task": task}}, path)
     return str(path)
 
 
@@ -197,6 +224,8 @@ DIFFERENTIABLE: dict[str, Callable[[Path], str]] = {
     "yolov8": partial(write_ultralytics, "yolov8n.yaml"),
     "yolo11": partial(write_ultralytics, "yolo11n.yaml"),
     "yolo26": partial(write_ultralytics, "yolo26n.yaml"),
+    "yolo11-obb": partial(write_ultralytics, "yolo11n-obb.yaml"),
+    "ultralytics-rt-detr": write_ultralytics_rt_detr,
     "detr": partial(write_hugging_face, "detr"),
     "rt-detr": partial(write_hugging_face, "rt-detr"),
     "yolos": partial(write_hugging_face, "yolos"),

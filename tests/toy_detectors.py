@@ -15,7 +15,9 @@ ROOF_SIZE = "14px"
 def write_car_park(folder, truth=None, classes=("car",)):
     scenes = []
     for number, split in enumerate(["train"] * 6 + ["validation"] * 6 + ["test"] * 24):
-        pixels = np.random.default_rng(number).integers(125, 131, (48, 80, 3), np.uint8)
+        # Tinted, or it would be grey imagery, in which a print has no colour.
+        grain = np.random.default_rng(number).integers(125, 131, (48, 80, 3))
+        pixels = (grain + np.array([0, 10, -10])).astype(np.uint8)
         name = f"lot{number}_0.png"
         scenes.append(
             Scene(

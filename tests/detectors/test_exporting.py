@@ -8,12 +8,12 @@ import torch
 
 from lookdown import LookdownError
 from lookdown.detectors.adapters.ultralytics import import_ultralytics
+from lookdown.detectors.copying import frozen_copy
 from lookdown.detectors.defended.detector import Defended
 from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.defended.saving import save_defended
 from lookdown.detectors.defended.smoothing import Smoothing
 from lookdown.detectors.exporting import check_exportable, export
-from lookdown.detectors.fast_copy import frozen_copy
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR
 from lookdown.scenes.detections import Detections
@@ -108,7 +108,7 @@ def test_an_onnx_file_can_be_guarded_and_stored(tmp_path):
     save_defended(tmp_path / "smoothed", base, filter=Smoothing(), threshold=0.2)
     graph.unlink()
     opened = open_detector(tmp_path / "smoothed", CPU)
-    assert opened.opaque and not hasattr(opened.model, "candidates")
+    assert not hasattr(opened.model, "candidates")
     assert_same(frozen_copy(opened.model).predict(SAMPLE)[0], base(Smoothing()(SAMPLE))[0])
 
 

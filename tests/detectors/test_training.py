@@ -129,4 +129,4 @@ def test_faster_rcnn_takes_a_step_from_an_imagenet_trunk_and_is_stored(tmp_path)
         folder, out=tmp_path / "m", model="faster-rcnn", start="timm:resnet50.a1_in1k", steps=1, batch=1
     )
     assert 0 < card["training"]["curve"][0]["loss"] < 50
-    assert lookdown.load_detector(tmp_path / "m").model.tile_px == 96
+    assert lookdown.load_detector(tmp_path / "m").model.traits.tile_px == 96

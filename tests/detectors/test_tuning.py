@@ -24,7 +24,10 @@ KINDS = {
     "yolt": lambda folder: stored_model(folder, "yolt"),
     "faster-rcnn": lambda _: tiny("faster-rcnn"),
     "retinanet": lambda _: tiny("retinanet"),
-    **{name: DIFFERENTIABLE[name] for name in ("yolov8", "darknet-region")},
+    **{
+        name: DIFFERENTIABLE[name]
+        for name in ("yolov8", "yolo11-obb", "ultralytics-rt-detr", "darknet-region")
+    },
 }
 
 
@@ -56,7 +59,7 @@ def test_training_images_are_scaled_as_deployed_ones_are(kind, size, tmp_path):
 
     def gain(batch):
         if kind == "yolov8":
-            return tunable.model._fit(batch).content[1] / batch.shape[3]
+            return tunable.model.fit(batch).content[1] / batch.shape[3]
         return tunable.model.model.transform(list(batch))[0].image_sizes[0][1] / batch.shape[3]
 
     assert gain(images) == pytest.approx(gain(torch.zeros(1, 3, *size[::-1])), rel=0.02)

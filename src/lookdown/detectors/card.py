@@ -1,18 +1,19 @@
 """`detector.json`: what `lookdown train` or `lookdown harden` stores beside a detector's weights."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, Self
 
-from pydantic import ValidationError, field_serializer, field_validator
+from pydantic import Field, ValidationError, field_serializer, field_validator
 
 from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.training import Recipe, Validation
 from lookdown.errors import LookdownError
 from lookdown.records import Json, Record
-from lookdown.runs.atomic import check_version, read_json
+from lookdown.runs.atomic import check_version, read_json, write_json
 
 FORMAT_VERSION = 1
 CARD = "detector.json"
+WEIGHTS = "detector.safetensors"
 _FOREIGN: Json = {"model": None}
 """How the file says that a defended detector is not one of our own models."""
 
@@ -31,6 +32,20 @@ class TrainingRecord(Record, frozen=True):
     seen: list[str] = []  # noqa: RUF012
     """Hashes of the scenes that it was made on, to tell whether test scenes are held out."""
 
+    @field_validator("data", "start")
+    @classmethod
+    def _name_only(cls, stored: str | None) -> str | None:
+        """A detector's folder is shared, and a path would give away where its maker keeps things."""
+        if stored is None or stored.startswith("timm:"):
+            return stored
+        path = PureWindowsPath(stored)  # It splits at both kinds of slash.
+        return (path.parent.name if path.name == WEIGHTS else path.name) or path.name or stored
+
+    @field_serializer("recipe")
+    def _write_recipe(self, recipe: Recipe | None) -> Json | None:
+        """With its defaults, which may change in a later release."""
+        return recipe.model_dump(mode="json") if recipe else None
+
 
 class BaseRecord(Record, frozen=True):
     """How to open the detector that a defence was built on."""
@@ -43,7 +58,9 @@ class BaseRecord(Record, frozen=True):
     classes: list[str] | None = None
     key: str | None = None
     """The fingerprint of a detector that is not copied, to tell whether it has changed."""
-    imgsz: int | tuple[int, int] | None = None
+    place: str | None = Field(None, pattern="^[0-9a-f]+$")
+    """For a Python file, a hash of its path. The path itself stays on the computer that made the folder."""
+    imgsz: tuple[int, int] | None = None
 
 
 class DefenceRecord(Record, frozen=True):
@@ -96,6 +113,11 @@ class DetectorCard(Record, frozen=True):
             raise LookdownError(
                 f"{path} is damaged at `{entry}`: {first['msg']}. Copy the folder again, or make it again."
             ) from error
+
+    def write(self, folder: Path) -> None:
+        """The version goes first: that is how a detector's folder is told from data."""
+        given = {name: value for name, value in self.as_json().items() if value is not None}
+        write_json(folder / CARD, {"format_version": FORMAT_VERSION, **given})
 
     def __getitem__(self, name: str) -> Any:
         """For callers that have yet to move to the fields."""

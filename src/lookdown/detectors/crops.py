@@ -1,5 +1,6 @@
-"""Training batches: random crops, mostly around vehicles, flipped, rescaled and recoloured."""
+"""Training batches: random crops, mostly around targets, flipped, rescaled and recoloured."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from torch.nn import functional
 
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections
+from lookdown.scenes.footprints import footprints_of
 from lookdown.scenes.scene import Scene
 
 _BACKGROUND_SHARE = 0.25
@@ -18,19 +20,34 @@ _CROPS_A_DECODE = 64
 
 
 class Crops:
-    """Small crops put far more vehicles through the network for each second than whole images do."""
+    """Small crops put far more targets through the network for each second than whole images do."""
 
-    def __init__(self, scenes: Sequence[Scene], side_px: int, augment: bool, mosaic: bool = True) -> None:
-        self.scenes, self.side_px, self.augment, self.mosaic = scenes, side_px, augment, mosaic
+    def __init__(
+        self,
+        scenes: Sequence[Scene],
+        side_px: int,
+        augment: bool,
+        mosaic: bool = True,
+        oriented: bool = False,
+    ) -> None:
+        self.scenes = scenes
+        self.side_px = side_px
+        self.augment = augment
+        self.mosaic = mosaic
+        self.oriented = oriented
+        """Whether every label must be oriented. An upright one would teach such a detector a false angle."""
         self.label_offset_px = np.zeros(2)
         """Taken off the labels, so that it is not flipped with the image."""
-        self._vehicles_up_to = np.cumsum([len(scene.truth) for scene in scenes])
+        self._targets_up_to = np.cumsum([len(scene.truth) for scene in scenes])
 
     def batch(self, count: int, rng: np.random.Generator) -> tuple[Tensor, list[Detections]]:
+        """`count` crops with their labels. As mosaics, they come as fewer and larger images."""
         drawn: list[tuple[Tensor, Detections]] = []
         while len(drawn) < count:
             background = rng.random() < _BACKGROUND_SHARE
             scene = self._scene(background, rng)
+            if self.oriented:
+                scene = _with_oriented_truth(scene)
             # Decoding a large image costs more than training on a crop of it, so it gives several.
             several = min(scene.width * scene.height // (_CROPS_A_DECODE * self.side_px**2), count // 4)
             drawn += [self._one(scene, background, rng) for _ in range(max(several, 1))]
@@ -39,11 +56,11 @@ class Crops:
         return _mosaics(batch, targets) if self.augment and self.mosaic else (batch, list(targets))
 
     def _scene(self, background: bool, rng: np.random.Generator) -> Scene:
-        """Any scene for background; otherwise in proportion to its vehicles."""
+        """Any scene for background; otherwise in proportion to its targets."""
         if background:
             return self.scenes[int(rng.integers(len(self.scenes)))]
-        vehicle = rng.integers(self._vehicles_up_to[-1])
-        return self.scenes[int(np.searchsorted(self._vehicles_up_to, vehicle, side="right"))]
+        target = rng.integers(self._targets_up_to[-1])
+        return self.scenes[int(np.searchsorted(self._targets_up_to, target, side="right"))]
 
     def _one(self, scene: Scene, background: bool, rng: np.random.Generator) -> tuple[Tensor, Detections]:
         side = self.side_px
@@ -54,7 +71,7 @@ class Crops:
             x, y = rng.choice(scene.truth.centres) + rng.uniform(-0.35, 0.35, 2) * read_px
         window = window_around(scene, x, y, read_px)
         image, truth = torch.from_numpy(scene.read(window)), crop(scene, window).truth
-        # Unlabelled vehicles in an ignored region would be learned as background.
+        # Unlabelled targets in an ignored region would be learned as background.
         for x0, y0, x1, y1 in scene.ignored.shifted(-window.x, -window.y).boxes.clip(min=0).astype(int):
             image[:, y0:y1, x0:x1] = 0.5
         image = functional.pad(image, (0, read_px - window.width, 0, read_px - window.height), value=0.5)
@@ -65,9 +82,16 @@ class Crops:
         return _turned(image, truth.scaled(side / read_px, side / read_px), rng)
 
 
+def _with_oriented_truth(scene: Scene) -> Scene:
+    if scene.truth.is_oriented.all():
+        return scene
+    return replace(scene, truth=replace(scene.truth, oriented=footprints_of(scene).rectangles))
+
+
 def _mosaics(images: Tensor, targets: Sequence[Detections]) -> tuple[Tensor, list[Detections]]:
     """Crops side by side, so that the network sees ground around each and not only its own padding."""
-    across, side = next(n for n in (3, 2, 1) if len(images) % n**2 == 0), images.shape[-1]
+    across = next(n for n in (3, 2, 1) if len(images) % n**2 == 0)
+    side = images.shape[-1]
     grids = images.view(-1, across, across, 3, side, side).permute(0, 3, 1, 4, 2, 5)
     placed = [each.shifted(n % across * side, n // across % across * side) for n, each in enumerate(targets)]
     joined = [
@@ -78,14 +102,21 @@ def _mosaics(images: Tensor, targets: Sequence[Detections]) -> tuple[Tensor, lis
 
 def _turned(image: Tensor, truth: Detections, rng: np.random.Generator) -> tuple[Tensor, Detections]:
     """One of the square's eight symmetries: seen from above, none is the right way up."""
-    boxes = truth.boxes.copy()
+    side, boxes = image.shape[1], truth.boxes.copy()
+    oriented = truth.rectangles.copy()
     for axis in (0, 1):
         if rng.random() < 0.5:
             image = image.flip(2 - axis)
-            boxes[:, [axis, axis + 2]] = image.shape[1] - boxes[:, [axis + 2, axis]]
+            boxes[:, [axis, axis + 2]] = side - boxes[:, [axis + 2, axis]]
+            oriented[:, axis] = side - oriented[:, axis]
+            oriented[:, 4] *= -1
     if rng.random() < 0.5:
-        image, boxes = image.transpose(1, 2), boxes[:, [1, 0, 3, 2]]
-    return image, replace(truth, boxes=boxes)
+        image = image.transpose(1, 2)
+        boxes = boxes[:, [1, 0, 3, 2]]
+        oriented[:, :2] = oriented[:, [1, 0]]
+        oriented[:, 4] = math.pi / 2 - oriented[:, 4]
+    oriented[~truth.is_oriented] = np.nan
+    return image, replace(truth, boxes=boxes, oriented=None if truth.oriented is None else oriented)
 
 
 def _recoloured(images: Tensor, rng: np.random.Generator) -> Tensor:

@@ -42,7 +42,7 @@ def export(opened: OpenDetector, folder: Path, sample: Tensor) -> list[Path]:
     model = undefended(opened.model)
     if isinstance(model, darknet.DarknetDetector):
         written += darknet.save(model, folder / "model.cfg")
-    if isinstance(model, _WITH_WEIGHTS) and not hasattr(model, "box_bias"):
+    if isinstance(model, _WITH_WEIGHTS) and not opened.traits.fully_convolutional:
         written.append(folder / "model.safetensors")
         write_weights(written[-1], model.model)
     if _has_graph(opened):
@@ -59,5 +59,5 @@ def _has_graph(opened: OpenDetector) -> bool:
 
 def _model_graph(opened: OpenDetector, model: Any, sample: Tensor) -> bytes:
     if opened.architecture and opened.card:
-        return detector_graph(model, sample, opened.card["threshold"])
-    return ultralytics.onnx_graph(model)
+        return detector_graph(model, sample, opened.card.threshold)
+    return model.onnx_graph()

@@ -11,8 +11,8 @@ from torch.overrides import TorchFunctionMode
 from torchvision.ops import MultiScaleRoIAlign
 
 from lookdown.detectors.adapters.torchvision import TorchvisionDetector
+from lookdown.detectors.copying import frozen_copy
 from lookdown.detectors.defended.masking import Masking
-from lookdown.detectors.fast_copy import frozen_copy
 from lookdown.detectors.models.suppression import suppressed
 from lookdown.detectors.models.yolt import Yolt
 from lookdown.errors import import_extra

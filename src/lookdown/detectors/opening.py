@@ -1,88 +1,32 @@
-"""Opening a DETECTOR, whichever kind it is."""
+"""Opening a DETECTOR, whichever kind it is. No code runs from a file or a folder without consent."""
 
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike
 
-from lookdown.detectors.adapters import python, torchvision_zoo
-from lookdown.detectors.card import DetectorCard
-from lookdown.detectors.defended.detector import filters_of
-from lookdown.detectors.defended.loading import base_arguments, with_defence
-from lookdown.detectors.fast_copy import networks_in
-from lookdown.detectors.models.catalogue import Architecture
-from lookdown.detectors.protocols import Detector
-from lookdown.detectors.storage import load_detector, read_card
-from lookdown.detectors.traits import Traits, traits_of
-from lookdown.detectors.weights import made_by_ultralytics, weights_key
+from lookdown.detectors.adapters import huggingface, python, torchvision_zoo, ultralytics
+from lookdown.detectors.adapters.resizing import Resizable, as_size
+from lookdown.detectors.adapters.ultralytics import objects
+from lookdown.detectors.adapters.ultralytics.predictor import PredictorDetector
+from lookdown.detectors.card import BaseRecord, DetectorCard
+from lookdown.detectors.copying import networks_in
+from lookdown.detectors.defended.detector import undefended
+from lookdown.detectors.defended.loading import base_source, with_defence
+from lookdown.detectors.opened import OpenDetector
+from lookdown.detectors.sources import END_TO_END, Consent, Kind, Source, unknown_detector
+from lookdown.detectors.storage import load_model
+from lookdown.detectors.traits import traits_of
+from lookdown.detectors.user_code.program import Program
 from lookdown.errors import LookdownError
-from lookdown.runs.keys import file_key, key_of
-from lookdown.scenes.detections import Detections
 
-_BY_SUFFIX = {".pt": "ultralytics", ".onnx": "onnx", ".cfg": "darknet"}
-_WEIGHTS_SUFFIXES = (".pt", ".pth", ".safetensors", ".ckpt")
+__all__ = ["OpenDetector", "open_defence_of", "open_detector"]
 
-
-@dataclass(eq=False)
-class OpenDetector:
-    """A detector ready to run. It is also a MAITE object-detection model."""
-
-    name: str
-    model: Detector
-    device: torch.device
-    card: DetectorCard | None = None
-    """What `lookdown train` or `lookdown harden` stored with it."""
-    file: Path | None = None
-    source: str | None = None
-    """DETECTOR as it was given. None for a Python object."""
-    base: "OpenDetector | None" = None
-    """What a defended detector's folder was built on."""
-
-    def __post_init__(self) -> None:
-        if isinstance(self.card, dict):  # For callers that have yet to move to DetectorCard.
-            self.card = DetectorCard(**self.card)
-
-    @property
-    def traits(self) -> Traits:
-        return traits_of(self.model)
-
-    @cached_property
-    def key(self) -> str:
-        contents = self.file and file_key(self.file)
-        running = [getattr(self.model, name, None) for name in ("input_px", "tile_px", "end_to_end")]
-        running += [getattr(each, "settings", repr(each)) for each in filters_of(self.model)]
-        running += [self.base.key] if self.base else []
-        return key_of(weights_key(networks_in(self.model)), contents, list(self.model.classes), running)
-
-    @property
-    def architecture(self) -> Architecture | None:
-        """For one of our own models, defended or not."""
-        return self.card.architecture if self.card else None
-
-    @property
-    def opaque(self) -> bool:
-        """True if it could change in ways that its key does not see."""
-        if self.base:
-            return self.base.opaque
-        return self.card is None and (self.file is None or self.file.suffix.lower() in (".py", ".onnx"))
-
-    @property
-    def metadata(self) -> dict[str, Any]:
-        return {"id": self.name, "index2label": dict(enumerate(self.model.classes))}
-
-    def __call__(self, batch: Sequence[ArrayLike]) -> list[Detections]:
-        """CHW images, as floats from 0 to 1 or as bytes."""
-        images = (torch.as_tensor(i if torch.is_tensor(i) else np.array(i)).to(self.device) for i in batch)
-        scaled = (image / 255 if image.dtype == torch.uint8 else image.float() for image in images)
-        with torch.no_grad():
-            return [self.model.predict(image[None])[0] for image in scaled]
+_BY_SUFFIX = {".onnx": "onnx", ".cfg": "darknet"}
+"""The module in `adapters` whose `load(path)` opens each kind of file."""
 
 
 def open_detector(
@@ -94,98 +38,157 @@ def open_detector(
     trust_code: bool = False,
     imgsz: int | Sequence[int] | None = None,
 ) -> OpenDetector:
-    """`source` is DETECTOR as on the command line, or a Python object. `classes` names its labels."""
+    """`source` is DETECTOR as on the command line, or a Python object. `classes` names its labels.
+
+    `trust_code` lets a checkpoint's custom layers run, and the Python files that a folder refers to.
+    `imgsz` is the size to run it at: a side, or a height and a width.
+    """
     if isinstance(source, OpenDetector):
-        return source
+        return _as_it_is(source, imgsz)
     if weights and not str(source).startswith("torchvision:"):
         raise LookdownError(f"--weights goes with torchvision:NAME, not with {source}. Leave it out.")
+    if objects.is_ultralytics(source):
+        source = objects.exported_file(source) or source
+    opener = _Opener(device, Consent(any_code=trust_code))
     if isinstance(source, str | Path):
-        opened = _open_named(str(source), device, weights, classes)
-        opened.source = str(source)
-    else:
-        name = getattr(source, "__name__", type(source).__name__)
-        opened = OpenDetector(name, python.adapt(source, name, classes), device)
-    for network in networks_in(opened.model):
-        network.to(device)
-    return opened
+        return opener.open_typed(Source.parse(str(source), weights), classes, imgsz)
+    name = getattr(source, "__name__", type(source).__name__)
+    opened = OpenDetector(name, opener.adapt(source, name, classes), device, origin=Source(name, Kind.OBJECT))
+    return _made_ready(opened, imgsz)
 
 
 def open_defence_of(original: OpenDetector, folder: Path) -> OpenDetector:
     """Open a folder that was made from `original`, with the consent that was given for that."""
-    return open_detector(folder, original.device)
+    return _Opener(original.device, original.consent).open(Source.parse(str(folder)), None, None)
 
 
-def _open_named(
-    name: str, device: torch.device, weights: Path | None, classes: Sequence[str] | None
-) -> OpenDetector:
-    before, _, after = name.rpartition(":")
-    path = Path(name)
-    if before == "torchvision":
-        return OpenDetector(name, torchvision_zoo.load(after, weights, classes), device, file=weights)
-    if name.startswith("hf:"):
-        return OpenDetector(name, _through("huggingface", name.removeprefix("hf:"), classes), device)
-    if before.endswith(".py"):
-        model = python.adapt(python.call_factory(Path(before), after), name, classes)
-        return OpenDetector(name, model, device, file=Path(before))
-    if after == "end-to-end":
-        model = import_module("lookdown.detectors.adapters.ultralytics").load(Path(before), end_to_end=True)
-        return OpenDetector(name, _renamed(model, name, classes), device, file=Path(before))
-    if path.is_dir():
-        return _open_folder(name, device, classes)
-    if path.is_file() and _is_state_dict(path):
-        return OpenDetector(name, torchvision_zoo.load(None, path, classes), device, file=path)
-    if path.is_file() and (adapter := _BY_SUFFIX.get(path.suffix.lower())):
-        return OpenDetector(name, _through(adapter, path, classes), device, file=path)
-    raise LookdownError(
-        f"{name} {'is not a kind of detector that lookdown knows' if path.exists() else 'does not exist'}. "
-        "Give a folder made by `lookdown train`, an Ultralytics .pt, an .onnx, a Darknet .cfg, "
-        "a torchvision state dict, torchvision:NAME, hf:ID or file.py:function."
-    )
+def _as_it_is(opened: OpenDetector, imgsz: int | Sequence[int] | None) -> OpenDetector:
+    if imgsz is not None and as_size(imgsz) != opened.imgsz:
+        raise LookdownError(f"{opened.name} is already open at another size. Give imgsz to load_detector.")
+    if not opened.opaque:
+        return opened
+    # A copy is keyed afresh: the user's code may have changed since it was last used.
+    return replace(opened, base=_as_it_is(opened.base, None) if opened.base else None)
 
 
-def _open_folder(name: str, device: torch.device, classes: Sequence[str] | None) -> OpenDetector:
-    folder, base = Path(name), None
-    card = read_card(folder)
-    if record := card.get("defended"):
-        base = _open_base(folder, record["base"], device)
-        model = with_defence(folder, record, base.model)
-    else:
-        model, _ = load_detector(folder)
-    return OpenDetector(name, _renamed(model, name, classes), device, DetectorCard.read(folder), base=base)
+@dataclass(frozen=True)
+class _Opener:
+    device: torch.device
+    consent: Consent
+    within: tuple[Path, ...] = ()
+    """The defended folders whose base is being opened, outermost first."""
+
+    def open_typed(
+        self, source: Source, classes: Sequence[str] | None, imgsz: int | Sequence[int] | None
+    ) -> OpenDetector:
+        """To type `file.py:function` is to ask for it to be run."""
+        if source.kind is Kind.FUNCTION and source.path:
+            consent = self.consent.with_function(source.path, source.option)
+            return replace(self, consent=consent).open(source, classes, imgsz)
+        return self.open(source, classes, imgsz)
+
+    def open(
+        self, source: Source, classes: Sequence[str] | None, imgsz: int | Sequence[int] | None
+    ) -> OpenDetector:
+        if source.kind is Kind.FOLDER:
+            opened = self._open_folder(source, classes)
+        elif source.kind is Kind.FUNCTION:
+            opened = self._open_function(source, classes)
+        else:
+            opened = OpenDetector(source.text, self._load(source, classes), self.device)
+        opened.origin, opened.consent = source, self.consent
+        return _made_ready(opened, imgsz)
+
+    def adapt(
+        self, model: Any, name: str, classes: Sequence[str] | None, program: Program | None = None
+    ) -> Any:
+        if not objects.is_ultralytics(model):
+            return python.adapt(model, name, classes, program)
+        if file := objects.exported_file(model):
+            return self._load(Source.parse(str(file)), classes)
+        return _renamed(objects.adapt(model, name), name, classes)
+
+    def _load(self, source: Source, classes: Sequence[str] | None) -> Any:
+        path = source.path
+        if source.kind is Kind.TORCHVISION:
+            return torchvision_zoo.load(source.option or None, path, classes)
+        model: Any
+        if source.kind is Kind.HUGGING_FACE or path is None:
+            model = huggingface.load(path or source.option)
+        elif source.kind is Kind.ULTRALYTICS:
+            model = ultralytics.load(path, source.option == END_TO_END, self.consent.any_code)
+        elif source.kind is Kind.PREDICTOR:
+            model = PredictorDetector(path, self.device)
+        elif adapter := _BY_SUFFIX.get(path.suffix.lower()):
+            model = import_module(f"lookdown.detectors.adapters.{adapter}").load(path)
+        else:
+            raise unknown_detector(path)
+        return _renamed(model, source.text, classes)
+
+    def _open_function(self, source: Source, classes: Sequence[str] | None) -> OpenDetector:
+        assert source.path is not None
+        if not self.consent.covers(source.path, source.option):
+            raise LookdownError(
+                f"That would run the Python file {source.path}. If you trust whoever made the folder, add "
+                "--trust-code."
+            )
+        program = Program(source.path)
+        model = self.adapt(program.call(source.option), source.text, classes, program)
+        return OpenDetector(source.text, model, self.device, program=program)
+
+    def _open_folder(self, source: Source, classes: Sequence[str] | None) -> OpenDetector:
+        assert source.path is not None
+        folder, base = source.path, None
+        card = DetectorCard.read(folder)
+        if card.defended:
+            base = self._open_base(folder, card.defended.base)
+            model = with_defence(folder, card.defended, base.model)
+        else:
+            model = load_model(folder)
+        return OpenDetector(source.text, _renamed(model, source.text, classes), self.device, card, base=base)
+
+    def _open_base(self, folder: Path, record: BaseRecord) -> OpenDetector:
+        if folder.resolve() in self.within:
+            raise LookdownError(f"{folder} names itself as the detector that it defends. Make it again.")
+        inner = replace(self, within=(*self.within, folder.resolve()))
+        try:
+            base = inner.open(base_source(folder, record, self.consent), record.classes, record.imgsz)
+        except LookdownError as error:
+            raise LookdownError(
+                f"{folder} is a defence of {record.source}, which cannot be opened. {error}"
+            ) from error
+        if record.key and record.key != base.fingerprint:
+            raise LookdownError(
+                f"{folder} is a defence of {base.name}, which has changed since. Put it back as it was, or "
+                "run `lookdown harden` again."
+            )
+        return base
 
 
-def _open_base(folder: Path, record: dict[str, Any], device: torch.device) -> OpenDetector:
-    source, weights, classes = base_arguments(folder, record)
-    try:
-        base = open_detector(source, device, weights, classes)
-    except LookdownError as error:
-        raise LookdownError(f"{folder} is a defence of {source}, which cannot be opened. {error}") from error
-    if record["key"] and record["key"] != base.key:
-        raise LookdownError(
-            f"{folder} is a defence of {source}, which has changed since. Put it back as it was, or run "
-            "`lookdown harden` again."
-        )
-    return base
+def _made_ready(opened: OpenDetector, imgsz: int | Sequence[int] | None) -> OpenDetector:
+    """At the size that was asked for, and on its device."""
+    if imgsz is not None:
+        model = undefended(opened.model)
+        if not isinstance(model, Resizable) or opened.traits.input_px is None:
+            raise LookdownError(
+                f"--imgsz: lookdown does not resize images for {opened.name}, so it has no size to set. "
+                "Leave it out. To cut large images into tiles, use --tile."
+            )
+        opened.imgsz = as_size(imgsz)
+        model.set_input_size(opened.imgsz)
+    for network in networks_in(opened.model):
+        network.to(opened.device)
+    return opened
 
 
-def _is_state_dict(path: Path) -> bool:
-    """Both kinds end in .pt. Only a file that names Ultralytics' classes is handed to it to unpickle."""
-    if path.suffix.lower() == ".pt" and zipfile.is_zipfile(path):
-        return not made_by_ultralytics(path)
-    return path.suffix.lower() in _WEIGHTS_SUFFIXES
-
-
-def _through(adapter: str, source: str | Path, classes: Sequence[str] | None) -> Any:
-    return _renamed(import_module(f"lookdown.detectors.adapters.{adapter}").load(source), source, classes)
-
-
-def _renamed(model: Any, name: str | Path, classes: Sequence[str] | None) -> Any:
-    if classes and len(classes) != len(model.classes):
+def _renamed(model: Any, name: str, classes: Sequence[str] | None) -> Any:
+    if not classes:
+        return model
+    if len(classes) != len(model.classes):
         raise LookdownError(
             f"{name} has {len(model.classes)} classes, but --detector-classes names {len(classes)}. "
             "Name each one, in the order of its labels."
         )
-    if classes:
-        model.classes = list(classes)
-        model.traits = replace(model.traits, unnamed=False)
+    model.classes = list(classes)
+    undefended(model).traits = replace(traits_of(model), unnamed=False)
     return model

@@ -3,14 +3,16 @@
 Images are float32 RGB [B, 3, H, W], 0 to 1, at the scene's own size. A detector that resizes or
 letterboxes does so inside, and gives boxes in the pixels of the image that it was handed.
 
-Three members are optional. `input_px` is the side that the detector resizes its input to: scenes over
+Four members are optional. `input_px` is the side that the detector resizes its input to: scenes over
 4096 px are cut into tiles of that side. With `tile_px`, every scene larger than that is tiled. With
 `safe_in_bfloat16`, attacks may run it under autocast: set it only if boxes are worked out in float32.
+`oriented` says that its detections have oriented boxes.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
+import torch
 from torch import Tensor
 
 from lookdown.scenes.detections import Detections
@@ -18,7 +20,17 @@ from lookdown.scenes.detections import Detections
 SCORE_FLOOR = 0.005
 """Detectors keep boxes down to this score: a library's usual cut of 0.25 lowers mAP."""
 MAX_DETECTIONS = 300
-"""For each image. Above COCO's 100, so that decoys crowding a vehicle out is not taken for hiding."""
+"""For each image, faint boxes are dropped once there are this many."""
+FAINT_BELOW = 0.05
+"""A box that scores more is never dropped, so that neither a full car park nor decoys hide a target."""
+UNCAPPED = 100_000
+"""For a library that wants a cap on its boxes."""
+
+
+def worth_keeping(scores: Tensor) -> Tensor:
+    """Which of one image's boxes to keep, given their scores [N] with the best first."""
+    rank = torch.arange(scores.shape[0], device=scores.device)
+    return (rank < MAX_DETECTIONS) | (scores >= FAINT_BELOW)
 
 
 class Candidates(NamedTuple):
@@ -41,15 +53,20 @@ class Candidates(NamedTuple):
 
 @runtime_checkable
 class Detector(Protocol):
+    """A black box: enough to be scored, and to be attacked by transfer."""
+
     @property
     def classes(self) -> Sequence[str]:
         """Names, in the order of the labels."""
 
-    def predict(self, images: Tensor) -> Sequence[Detections]: ...
+    def predict(self, images: Tensor) -> Sequence[Detections]:
+        """What it finds in each image, after suppression."""
 
 
 @runtime_checkable
 class Differentiable(Detector, Protocol):
+    """A white box: patches can be optimised on it."""
+
     def candidates(self, images: Tensor) -> Candidates:
         """Scores carry a gradient back to the images."""
 

@@ -7,21 +7,43 @@ import safetensors.torch
 import torch
 
 from lookdown.detectors.adapters import darknet
+from lookdown.detectors.card import CARD, WEIGHTS, DetectorCard, TrainingRecord
 from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.weights import read_weights
 from lookdown.errors import LookdownError
-from lookdown.runs.atomic import check_version, read_json, write_bytes, write_json
+from lookdown.records import Json
+from lookdown.runs.atomic import write_bytes
 from lookdown.runs.keys import file_key
 
-FORMAT_VERSION = 1
-CARD, WEIGHTS = "detector.json", "detector.safetensors"
 
-
-def save_detector(folder: Path, model: torch.nn.Module, architecture: Architecture, **facts: Any) -> None:
+def save_detector(
+    folder: Path,
+    model: torch.nn.Module,
+    architecture: Architecture,
+    *,
+    threshold: float,
+    training: TrainingRecord,
+    defence: Json | None = None,
+) -> None:
+    """Write one of our own models. The card comes last, so it marks the folder as whole."""
     key = write_weights(folder / WEIGHTS, model)
     if isinstance(model, darknet.DarknetDetector):
         darknet.save(model, (folder / WEIGHTS).with_suffix(".cfg"))
-    write_card(folder, architecture=architecture.model_dump(), weights_key=key, **facts)
+    DetectorCard(
+        architecture=architecture, weights_key=key, threshold=threshold, training=training, defence=defence
+    ).write(folder)
+
+
+def load_model(folder: Path) -> Any:
+    """The model that `save_detector` wrote, frozen."""
+    card = DetectorCard.read(folder)
+    if card.architecture is None or card.weights_key is None:
+        raise LookdownError(f"{folder / CARD} describes no model. Copy the folder again, or make it again.")
+    weights = checked_weights(folder / WEIGHTS, card.weights_key)
+    with torch.random.fork_rng(devices=[]):
+        model = card.architecture.build()
+    model.load_state_dict(weights)
+    return model.to(memory_format=torch.channels_last).requires_grad_(False)
 
 
 def write_weights(path: Path, model: torch.nn.Module) -> str:
@@ -33,31 +55,13 @@ def write_weights(path: Path, model: torch.nn.Module) -> str:
 
 
 def checked_weights(path: Path, key: str) -> dict[str, torch.Tensor]:
+    """The weights in a file, if it is the one that has this key."""
     weights = read_weights(path)
     if file_key(path) != key:
         raise LookdownError(f"{path} is not the file that {CARD} describes. Train it again.")
     return weights
 
 
-def write_card(folder: Path, **facts: Any) -> None:
-    write_json(folder / CARD, {"format_version": FORMAT_VERSION} | facts)
-
-
-def read_card(folder: Path) -> dict[str, Any]:
-    if not (folder / CARD).is_file():
-        raise LookdownError(
-            f"{folder} has no {CARD}, so `lookdown train` did not make it or has not finished. "
-            f"For a Hugging Face model's folder, write hf:{folder}."
-        )
-    card = read_json(folder / CARD)
-    check_version(card, FORMAT_VERSION, folder / CARD)
-    return card
-
-
-def load_detector(folder: Path) -> tuple[Any, dict[str, Any]]:
-    card = read_card(folder)
-    weights = checked_weights(folder / WEIGHTS, card["weights_key"])
-    with torch.random.fork_rng(devices=[]):
-        model = Architecture(**card["architecture"]).build()
-    model.load_state_dict(weights)
-    return model.to(memory_format=torch.channels_last).requires_grad_(False), card
+def read_card(folder: Path) -> Json:
+    """For callers that have yet to move to DetectorCard."""
+    return DetectorCard.read(folder).as_json()

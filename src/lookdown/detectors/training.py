@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 from torch import Tensor
-from typing_extensions import TypedDict
 
 from lookdown import progress
 from lookdown.detectors.crops import Crops
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.inference import Inference, detect_shared
 from lookdown.detectors.models.box_bias import edge_residuals
+from lookdown.detectors.traits import traits_of
 from lookdown.errors import LookdownError
 from lookdown.metrics.coco import CocoScores
 from lookdown.metrics.outcomes import best_threshold, outside_ignored_regions
+from lookdown.records import Record
 from lookdown.runs import workers
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.devices import to_device
@@ -52,7 +53,9 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         return self.rate * warm_up * (0.01 + 0.99 * (1 + math.cos(math.pi * step / self.steps)) / 2)
 
 
-class Validation(TypedDict):
+class Validation(Record, frozen=True):
+    """One point of the training curve. `loss` is the mean since the point before."""
+
     step: int
     loss: float
     map: float
@@ -61,7 +64,8 @@ class Validation(TypedDict):
 
 
 def best_of(curve: Sequence[Validation]) -> Validation:
-    return max(reversed(curve), key=lambda point: point["map"])
+    """The point with the highest mAP, or the latest of several."""
+    return max(reversed(curve), key=lambda point: point.map)
 
 
 def fit(
@@ -78,7 +82,7 @@ def fit(
     """Train a Differentiable module in place, leave it at its best checkpoint, and return the curve."""
     model.to(device, memory_format=torch.channels_last)
     optimiser = _optimiser(model, recipe)
-    crops = Crops(train, recipe.crop_px, recipe.augment, recipe.mosaic)
+    crops = Crops(train, recipe.crop_px, recipe.augment, recipe.mosaic, traits_of(model).oriented)
     sample = Selection.of(train, _BIAS_IMAGES).scenes
     validate_at = set(np.linspace(0, recipe.steps, recipe.validations + 1).round().astype(int).tolist())
     state: dict[str, Any] = {"step": 0, "curve": [], "losses": [], "best": None}
@@ -117,7 +121,7 @@ def fit(
         checkpoint.save_if_due(sound_state)
     model.load_state_dict(state["best"])
     model.eval()
-    return state["curve"]
+    return [Validation(**each) for each in state["curve"]]
 
 
 def _read_losses(unread: list[Tensor], state: dict[str, Any]) -> None:
@@ -146,9 +150,9 @@ def _take_stock(
         model.box_bias += model.box_bias.new_tensor(residuals)
     point = _validate(model, validation, device, state["step"], float(np.mean(state["losses"])))
     model.train()
-    state["curve"].append(point)
+    state["curve"].append(point.as_json())
     state["losses"] = []
-    if best_of(state["curve"]) is point:
+    if best_of([Validation(**each) for each in state["curve"]]) == point:
         state["best"] = {name: value.clone() for name, value in model.state_dict().items()}
 
 
@@ -196,4 +200,4 @@ def _validate(
     mean_precision, mean_recall = scores["map"] or 0.0, scores["mar"] or 0.0
     progress.say(f"Step {step}: loss {loss:.3f}, validation mAP {mean_precision:.3f}")
     threshold = best_threshold(scenes, found)
-    return {"step": step, "loss": loss, "map": mean_precision, "mar": mean_recall, "threshold": threshold}
+    return Validation(step=step, loss=loss, map=mean_precision, mar=mean_recall, threshold=threshold)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import torch
 
+from lookdown.detectors.card import WEIGHTS, DetectorCard, TrainingRecord
 from lookdown.detectors.models.catalogue import (
-    Architecture,
     Training,
     architecture_for,
     recipe_for,
     starting_model,
 )
-from lookdown.detectors.storage import WEIGHTS, read_card, save_detector
+from lookdown.detectors.storage import save_detector
 from lookdown.detectors.training import Augmentation, best_of, fit
 from lookdown.errors import LookdownError
 from lookdown.runs.checkpoints import Checkpoint
@@ -27,6 +27,8 @@ _MAX_VALIDATION_IMAGES = 500
 
 
 class TrainingJob:
+    """One request to train. Making it checks the request, and `run` does the work."""
+
     augment: Augmentation | None = None
 
     def __init__(
@@ -37,7 +39,7 @@ class TrainingJob:
         for name, part in (("training", self.train), ("validation", self.validation)):
             if not part.vehicles:
                 raise LookdownError(
-                    f"The {name} scenes of {data.name} hold no labelled vehicles, so no detector can be "
+                    f"The {name} scenes of {data.where} hold no labelled targets, so no detector can be "
                     "trained. Check the labels with `lookdown inspect`, and --classes."
                 )
         self.architecture = architecture_for(training, data.classes, train)
@@ -54,44 +56,46 @@ class TrainingJob:
             )
         if start is None or start.is_file():
             return training
-        card = read_card(start)
-        if "defended" in card:
+        card = DetectorCard.read(start)
+        if card.defended or card.architecture is None:
             raise LookdownError(
                 f"--start {start} is a defended detector. Start from the one that it was built on."
             )
-        earlier, self._seen_before = Architecture(**card["architecture"]), card["training"]["seen"]
-        self.architecture = self.architecture.model_copy(
-            update={n: getattr(earlier, n) for n in ("trunk", "vehicle_px", "width", "anchors")}
-        )
+        self._seen_before = card.training.seen
+        layout = card.architecture.model_dump(include={"trunk", "vehicle_px", "width", "anchors"})
+        self.architecture = self.architecture.model_copy(update=layout)
         return training.model_copy(update={"start": str(start / WEIGHTS)})
 
     @cached_property
     def key(self) -> str:
+        """Covers all that decides the trained weights."""
         start = self.training.origin_path
         origin = file_key(start) if start else self.training.origin
         parts = self.architecture, self.recipe, self.training.seed, self.train.key, self.validation.key
         return key_of(origin, *parts)
 
     def validation_scenes(self) -> list[Scene]:
+        """The scenes that the best checkpoint and the threshold are chosen on."""
         return self.validation.scenes
 
     def run(self, folder: Path, device: torch.device) -> None:
+        """Train, or resume from a checkpoint in `folder`, and store the detector there."""
         with seeded(device, self.training.seed):
             model = starting_model(self.architecture, self.training)
         checkpoint = Checkpoint(folder / f".{self.key}.checkpoint")
         scenes = self.train.scenes, self.validation_scenes()
         curve = fit(model, *scenes, self.recipe, self.training.seed, device, checkpoint, self.augment)
         best = best_of(curve)
-        record = {
-            "key": self.key,
-            "data": self.data.name,
-            "synthetic": self.data.synthetic,
-            "start": self.training.origin,
-            "seed": self.training.seed,
-            "recipe": self.recipe.model_dump(),
-            "curve": curve,
-            "chosen_step": best["step"],
-            "seen": sorted({*self._seen_before, *self.train.footprint(), *self.validation.footprint()}),
-        }
-        save_detector(folder, model, self.architecture, threshold=best["threshold"], training=record)
+        record = TrainingRecord(
+            key=self.key,
+            data=self.data.name,
+            synthetic=self.data.synthetic,
+            start=self.training.origin,
+            seed=self.training.seed,
+            recipe=self.recipe,
+            curve=curve,
+            chosen_step=best.step,
+            seen=sorted({*self._seen_before, *self.train.marks(), *self.validation.marks()}),
+        )
+        save_detector(folder, model, self.architecture, threshold=best.threshold, training=record)
         checkpoint.discard()

@@ -9,6 +9,8 @@ class Traits:
 
     input_px: int | None = None
     """The side that it resizes its input to. None if it does not resize, or if that is not known."""
+    input_sides: tuple[int, int] | None = None
+    """The height and width of its input, where those may differ. Read `input_shape`."""
     tile_px: int | None = None
     """Every scene larger than this is cut into tiles of this side."""
     context_px: int | None = None
@@ -25,6 +27,13 @@ class Traits:
     """How many its network takes. It is handed RGB all the same, and with 1 it makes that grey itself."""
     ours: bool = False
     """Whether it is one of the models that `lookdown train` builds."""
+
+    @property
+    def input_shape(self) -> tuple[int, int] | None:
+        """The height and width of a picture that it takes without resizing. None where `input_px` is."""
+        if self.input_px is None:
+            return None
+        return self.input_sides or (self.input_px, self.input_px)
 
     @property
     def fully_convolutional(self) -> bool:

@@ -11,9 +11,10 @@ from torch import nn
 
 from lookdown.detectors.adapters.darknet import DarknetDetector
 from lookdown.detectors.adapters.torchvision import TorchvisionDetector
-from lookdown.detectors.adapters.ultralytics import UltralyticsDetector
+from lookdown.detectors.adapters.ultralytics import YoloDetector
+from lookdown.detectors.adapters.ultralytics.rt_detr import RtDetrDetector
+from lookdown.detectors.copying import frozen_copy
 from lookdown.detectors.defended.detector import undefended
-from lookdown.detectors.fast_copy import frozen_copy
 from lookdown.detectors.inference import Inference
 from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.models.yolt import Yolt
@@ -35,7 +36,8 @@ _OWN_PACE = _Pace("adamw", 0.001, 0.05, 27, mosaic=True)
 _PACES = {
     Yolt: _Pace("adamw", 0.0003, 0.05, 8),
     TorchvisionDetector: _Pace("sgd", 0.001, 0.0005, 2),
-    UltralyticsDetector: _Pace("adamw", 0.0001, 0.0005, 8),
+    YoloDetector: _Pace("adamw", 0.0001, 0.0005, 8),
+    RtDetrDetector: _Pace("adamw", 0.00001, 0.0001, 4),
     DarknetDetector: _Pace("adamw", 0.0001, 0.0005, 8),
 }
 
@@ -80,7 +82,9 @@ def _square_side(detector: Any, width: float, height: float) -> float:
         transform = detector.model.transform
         if transform.fixed_size is None:
             return max(min(width, height), max(width, height) * transform.min_size[-1] / transform.max_size)
-    elif isinstance(detector, UltralyticsDetector) or detector.network.letterboxed:
+    elif isinstance(detector, YoloDetector) or (
+        isinstance(detector, DarknetDetector) and detector.network.letterboxed
+    ):
         return max(width, height)
     return math.sqrt(width * height)
 

@@ -13,9 +13,11 @@ def key_of(*parts: Any) -> str:
 
 
 def file_key(path: Path) -> str:
+    """A short hash of the file's contents."""
     return file_digest(path)[:16]
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 of the file's contents, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

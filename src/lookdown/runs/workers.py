@@ -33,15 +33,14 @@ def sharing_work() -> Iterator[None]:
 
     if gpus := torch.cuda.device_count():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
-    # NCCL needs a GPU for each worker.
-    backend = "cpu:gloo,cuda:nccl" if gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1)) else "gloo"
+    backend = _backend(gpus)
     ours = not distributed.is_initialized()
     if ours:
         # torchrun's store outlives a restart, and still holds the dead workers' addresses.
-        store, *place = next(distributed.rendezvous("env://"))
+        store, own_rank, world_size = next(distributed.rendezvous("env://"))
         store = distributed.PrefixStore(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0"), store)
         distributed.init_process_group(
-            backend, timeout=_PATIENCE, store=store, rank=place[0], world_size=place[1]
+            backend, timeout=_PATIENCE, store=store, rank=own_rank, world_size=world_size
         )
     _group = distributed.group.WORLD if ours else distributed.new_group(backend=backend, timeout=_PATIENCE)
     try:
@@ -51,20 +50,32 @@ def sharing_work() -> Iterator[None]:
         distributed.destroy_process_group(None if ours else group)
 
 
+def _backend(gpus: int) -> str:
+    """NCCL needs a GPU for each worker, and some builds of PyTorch lack it, such as those for Windows."""
+    from torch import distributed
+
+    one_each = gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return "cpu:gloo,cuda:nccl" if one_each and distributed.is_nccl_available() else "gloo"
+
+
 def count() -> int:
+    """How many workers share the command."""
     return 1 if _group is None else _group.size()
 
 
 def rank() -> int:
+    """This worker's number, from 0."""
     return 0 if _group is None else _group.rank()
 
 
 def require_alone(command: str) -> None:
+    """Refuses a command that cannot be shared."""
     if count() > 1:
         raise LookdownError(f"`{command}` works in one process. Run it without torchrun.")
 
 
 def own_share(items: Sequence[Item]) -> Sequence[Item]:
+    """The items that fall to this worker."""
     return items[rank() :: count()]
 
 
@@ -97,8 +108,10 @@ def summed(tensors: Sequence["Tensor"]) -> None:
 
 
 def as_the_first_has(tensors: Sequence["Tensor"]) -> None:
-    for tensor in tensors if rank() else ():
-        tensor.zero_()
+    """Replaces each by the first worker's."""
+    if rank() != 0:
+        for tensor in tensors:
+            tensor.zero_()
     if tensors:
         summed(tensors)
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from lookdown.detectors.adapters.resizing import to_bytes
-from lookdown.detectors.protocols import Differentiable
+from lookdown.detectors.protocols import Differentiable, worth_keeping
 from lookdown.scenes.detections import Detections
 from tests.foreign_models import pictures
 
@@ -17,6 +17,27 @@ TARGETS = [Detections.of([[10, 12, 40, 36], [60, 30, 76, 50]], [0, 2]), Detectio
 
 def as_array(image):
     return np.ascontiguousarray(to_bytes(image).permute(1, 2, 0).numpy())
+
+
+def trimmed(found):
+    """A library's uncapped detections, best first, without the faint ones that lookdown drops."""
+    return found[worth_keeping(torch.from_numpy(found.scores)).numpy()]
+
+
+def without_masks(oracle):
+    """Options for `predict`. Its own predictor drops a box whose mask is empty, as random masks often are."""
+    from ultralytics.models.yolo.detect import DetectionPredictor
+
+    return {"predictor": DetectionPredictor} if oracle.task == "segment" else {}
+
+
+def from_ultralytics(result):
+    if result.obb is not None:
+        boxes = result.obb.numpy()
+        found = Detections.of_oriented(boxes.xywhr, boxes.cls, boxes.conf)
+        return trimmed(found).clipped(*result.orig_shape[::-1])
+    boxes = result.boxes.numpy()
+    return trimmed(Detections.of(boxes.xyxy, boxes.cls, boxes.conf))
 
 
 def assert_agree(ours, theirs, at_least=10):
@@ -29,6 +50,10 @@ def assert_agree(ours, theirs, at_least=10):
         & (np.abs(ours.scores[:, None] - theirs.scores) <= 0.01)
         & (ours.labels[:, None] == theirs.labels)
     )
+    assert (ours.oriented is None) == (theirs.oriented is None)
+    if theirs.oriented is not None:
+        apart = np.abs(ours.oriented[:, None] - theirs.oriented)
+        twins &= (apart[..., :4].max(axis=2) <= 1) & (apart[..., 4] <= np.radians(1))
     assert twins.any(axis=0).all() and twins.any(axis=1).all()
 
 

@@ -5,9 +5,10 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from lookdown.detectors.adapters import darknet
-from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR
+from lookdown.detectors.protocols import SCORE_FLOOR
 from lookdown.errors import LookdownError
 from lookdown.scenes.detections import Detections, ious
 from tests.detectors.adapters.foreign_checks import (
@@ -16,6 +17,7 @@ from tests.detectors.adapters.foreign_checks import (
     as_array,
     assert_agree,
     assert_differentiable,
+    trimmed,
 )
 from tests.foreign_models import CLASSES, SIDE, pictures, region_cfg, write_darknet, yolo_cfg
 
@@ -36,15 +38,20 @@ def cfg(tmp_path):
     return Path(write_darknet("model", CFGS["region"], tmp_path))
 
 
+def darknet_resize(pixels, width, height):
+    """CHW. Darknet's `resize_image` spreads the new pixels evenly from the first old one to the last."""
+    rows, columns = np.linspace(0, pixels.shape[0] - 1, height), np.linspace(0, pixels.shape[1] - 1, width)
+    places = np.meshgrid(rows, columns, indexing="ij")
+    return [ndimage.map_coordinates(plane, places, order=1) for plane in pixels.transpose(2, 0, 1)]
+
+
 def opencv_predict(path, image, network):
     size, pixels = network.size[::-1], as_array(image)
     source = np.array(pixels.shape[1::-1])
     content = (source * min(size / source) + 1e-6).astype(int) if network.letterboxed else np.array(size)
     left, top = corner = (size - content) // 2
     blob = np.full((1, 3, *network.size), 0.5, np.float32)
-    blob[..., top : top + content[1], left : left + content[0]] = cv2.dnn.blobFromImage(
-        pixels, 1 / 255, content
-    )
+    blob[..., top : top + content[1], left : left + content[0]] = darknet_resize(pixels / 255, *content)
     net = cv2.dnn.readNetFromDarknet(str(path), str(path.with_suffix(".weights")))
     net.setInput(blob)
     rows = np.concatenate(net.forward(net.getUnconnectedOutLayersNames()))
@@ -54,18 +61,37 @@ def opencv_predict(path, image, network):
     starts = (rows[index, :2] * size - corner) * gain - sides / 2
     kept = cv2.dnn.NMSBoxesBatched(np.hstack([starts, sides]), scores, labels, SCORE_FLOOR, 0.45)
     found = Detections.of(np.hstack([starts, starts + sides]), labels, scores)
-    return found[kept[:MAX_DETECTIONS]].clipped(*source)
+    return trimmed(found[kept]).clipped(*source)
 
 
 @pytest.mark.parametrize("name", CFGS)
 def test_agrees_with_opencv(name, tmp_path):
     path = Path(write_darknet(name, CFGS[name], tmp_path))
     detector = darknet.load(path)
-    assert detector.classes == CLASSES and not detector.unnamed
+    assert detector.classes == CLASSES and not detector.traits.unnamed
     for size in SIZES:
         images = pictures(2, *size)
         for image, ours in zip(images, detector.predict(images), strict=True):
             assert_agree(ours, opencv_predict(path, image, detector.network))
+
+
+@pytest.mark.parametrize(
+    ("head", "apart_px", "kept"),
+    [
+        ({}, 7, 1),
+        ({"nms_kind": "greedynms"}, 7, 2),
+        ({"nms_kind": "diounms"}, 7, 2),
+        ({"nms_kind": "diounms"}, 3, 1),
+        ({"nms_kind": "diounms", "beta_nms": 2}, 7, 1),
+        ({"nms_kind": "greedynms", "beta_nms": 2}, 7, 2),
+    ],
+)
+def test_suppresses_as_its_nms_kind_says(head, apart_px, kept, monkeypatch):
+    detector = darknet.DarknetDetector(yolo_cfg(**head), CLASSES)
+    boxes = torch.tensor([[[30.0, 30, 50, 50], [30 + apart_px, 30, 50 + apart_px, 50]]])
+    decoded = boxes, torch.eye(4)[[0, 0]][None], torch.tensor([[0.9, 0.8]])
+    monkeypatch.setattr(detector, "_decode", lambda *_: decoded)
+    assert len(detector.predict(pictures(1, SIDE, SIDE))[0]) == kept
 
 
 @pytest.mark.parametrize("name", CFGS)
@@ -104,7 +130,7 @@ def test_reads_the_old_header_and_untidy_text(cfg):
     cfg.write_text(untidy, encoding="utf-8-sig", newline="\r\n")
     cfg.with_suffix(".names").unlink()
     detector = darknet.load(cfg)
-    assert detector.unnamed and detector.classes == ["0", "1", "2", "3"]
+    assert detector.traits.unnamed and detector.classes == ["0", "1", "2", "3"]
     assert_agree(detector.predict(images)[0], expected)
 
 

@@ -50,7 +50,7 @@ def library_predict(model, processor, image, extent=None):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_agrees_with_transformers(folders, family):
     detector, oracle = huggingface.load(folders[family]), library(folders[family])
-    assert (detector.classes, detector.input_px, detector.unnamed) == (CLASSES, SIDE, False)
+    assert (detector.classes, detector.traits.input_px, detector.traits.unnamed) == (CLASSES, SIDE, False)
     for size in SIZES:
         images = pictures(2, *size)
         for image, ours in zip(images, detector.predict(images), strict=True):
@@ -63,7 +63,7 @@ def test_agrees_on_the_real_detr(real_data):
     detector, image = huggingface.load("facebook/detr-resnet-50"), photo[None, :, 200:500, 300:1100]
     assert_agree(detector.predict(image)[0], library_predict(*library("facebook/detr-resnet-50"), image[0]))
     assert detector.classes[3] == "car" and "N/A" not in detector.classes
-    assert len(set(detector.classes)) == 91 and not detector.unnamed
+    assert len(set(detector.classes)) == 91 and not detector.traits.unnamed
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -109,7 +109,7 @@ def test_placeholder_names_become_numbers(spare):
     config.id2label = {label: f"LABEL_{label}" for label in range(4)}
     config.save_pretrained(spare)
     detector = huggingface.load(spare)
-    assert detector.unnamed and detector.classes == ["0", "1", "2", "3"]
+    assert detector.traits.unnamed and detector.classes == ["0", "1", "2", "3"]
 
 
 def test_pickled_weights_are_refused(spare):

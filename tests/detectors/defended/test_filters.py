@@ -1,10 +1,10 @@
 import pytest
 import torch
 
+from lookdown.acceleration.fast_copy import fast_copy
 from lookdown.detectors.defended.detector import Defended
 from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.defended.smoothing import Smoothing
-from lookdown.detectors.fast_copy import fast_copy
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Detector, Differentiable
 from tests.detectors.adapters.foreign_checks import TARGETS
@@ -63,7 +63,11 @@ def test_values_are_the_filtered_systems_and_gradients_pass_straight_through(mak
     defended = Defended(base, make())
     filtered = defended.filter(images).detach().requires_grad_()
     assert not torch.equal(filtered, images)
-    assert (defended.tile_px, defended.context_px, defended.classes) == (1024, 96, ["car", "van", "bus"])
+    assert (defended.traits.tile_px, defended.traits.context_px, defended.classes) == (
+        1024,
+        96,
+        ["car", "van", "bus"],
+    )
     assert_same(defended.predict(images)[0], base.predict(filtered)[0], tolerance=0)
     for measure in (lambda m, x: m.candidates(x).scores.max(), lambda m, x: m.losses(x, TARGETS)["box"]):
         ours, plain = measure(defended, images), measure(base, filtered)

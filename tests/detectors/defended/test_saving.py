@@ -32,6 +32,7 @@ BASES = {
     "dense": stored_model,
     "darknet": DIFFERENTIABLE["darknet-region"],
     "end-to-end": lambda folder: DIFFERENTIABLE["yolo26"](folder) + ":end-to-end",
+    "oriented": DIFFERENTIABLE["yolo11-obb"],
     "function": _factory,
 }
 
@@ -42,18 +43,20 @@ def _guard():
 
 @pytest.mark.parametrize("kind", BASES)
 def test_a_tuned_and_guarded_detector_opens_again_after_a_move(kind, tmp_path):
+    trusted = kind == "function"
     (tmp_path / "origin").mkdir()
     base = open_detector(BASES[kind](tmp_path / "origin"), CPU)
     parts = {"tuned": nudged(base), "filter": _guard()}
     save_defended(tmp_path / "a", base, **parts, patch_architecture=PATCH, threshold=0.2, seen=["b"])
-    key = open_detector(tmp_path / "a", CPU).key
+    key = open_detector(tmp_path / "a", CPU, trust_code=trusted).fingerprint
+    assert str(tmp_path) not in "".join(card.read_text() for card in (tmp_path / "a").rglob("*.json"))
     if kind != "function":
         shutil.rmtree(tmp_path / "origin")
-    opened = open_detector((tmp_path / "a").rename(tmp_path / "b"), CPU)
+    opened = open_detector((tmp_path / "a").rename(tmp_path / "b"), CPU, trust_code=trusted)
     assert_same(opened(IMAGES)[0], Defended(*parts.values()).predict(IMAGES)[0])
-    assert (opened.key, opened.opaque, opened.model.classes) == (key, base.opaque, base.model.classes)
+    assert (opened.fingerprint, opened.opaque, opened.model.classes) == (key, base.opaque, base.model.classes)
     assert opened.card.threshold == 0.2
-    assert opened.card["training"]["seen"] == (["a", "b"] if kind == "dense" else ["b"])
+    assert opened.card.training.seen == (["a", "b"] if kind == "dense" else ["b"])
 
 
 def test_a_tuned_model_of_our_own_is_an_ordinary_folder(tmp_path):
@@ -66,7 +69,7 @@ def test_a_tuned_model_of_our_own_is_an_ordinary_folder(tmp_path):
         "detector.safetensors",
     ]
     assert_same(opened(IMAGES)[0], tuned.predict(IMAGES)[0])
-    assert opened.card["training"]["start"] == "scratch" and opened.card["training"]["key"] != "first"
+    assert opened.card.training.start == "scratch" and opened.card.training.key != "first"
 
 
 def test_defences_stack_and_can_be_evaluated(site, tmp_path):
@@ -86,10 +89,10 @@ def test_a_base_that_changed_or_went_is_refused(tmp_path):
     save_defended(tmp_path / "a", open_detector(_factory(tmp_path), CPU), filter=Smoothing(), threshold=0.2)
     (tmp_path / "own.py").write_text((tmp_path / "own.py").read_text().replace("retinanet", "fcos"))
     with pytest.raises(LookdownError, match=r"own\.py:make, which has changed"):
-        open_detector(tmp_path / "a", CPU)
+        open_detector(tmp_path / "a", CPU, trust_code=True)
     (tmp_path / "own.py").unlink()
     with pytest.raises(LookdownError, match=r"a is a defence of .*own\.py does not exist"):
-        open_detector(tmp_path / "a", CPU)
+        open_detector(tmp_path / "a", CPU, trust_code=True)
 
 
 def test_the_base_is_never_written_over(tmp_path):

@@ -1,9 +1,9 @@
 """Hugging Face detectors of the DETR, RT-DETR and YOLOS families."""
 
-import contextlib
 import copy
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 from torchvision.ops import box_convert
 
 from lookdown.detectors.adapters.naming import label_numbers
-from lookdown.detectors.adapters.resizing import Fit, size_of, to_bytes
+from lookdown.detectors.adapters.resizing import Fit, Size, longest_side, size_of, to_bytes
 from lookdown.detectors.adapters.selection import select
+from lookdown.detectors.adapters.true_gradient import true_gradient
 from lookdown.detectors.protocols import Candidates
 from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.errors import LookdownError, import_extra
@@ -27,6 +27,8 @@ RT_DETR_FAMILIES = ("rt_detr", "rt_detr_v2")
 
 
 class HuggingFaceDetector(OldTraitNames, nn.Module):
+    """A transformers model with its image processor, whose steps are redone here to keep the gradient."""
+
     def __init__(self, model: Any, processor: Any) -> None:
         super().__init__()
         self.model, self.processor = model, processor
@@ -35,11 +37,35 @@ class HuggingFaceDetector(OldTraitNames, nn.Module):
         size = processor.size
         self.traits = Traits(
             input_px=(size.shortest_edge or size.max_height or size.height) if processor.do_resize else None,
+            input_sides=None
+            if size.shortest_edge
+            else (size.max_height or size.height, size.max_width or size.width),
             unnamed=self.classes == label_numbers(len(self.classes)),
         )
         # Only the last decoder layer is deployed. A copy, since DETR's forward pass reads the flag too.
         self.loss_config = copy.deepcopy(model.config)
         self.loss_config.auxiliary_loss = False
+
+    def set_input_size(self, size: Size) -> None:
+        """The processor keeps its own way of resizing: to a size, within one, or by the shorter side."""
+        processor, (height, width) = self.processor, size
+        if processor.size.shortest_edge:
+            sides = {
+                "shortest_edge": min(size),
+                "longest_edge": longest_side(
+                    size, processor.size.shortest_edge, processor.size.longest_edge or 0
+                )
+                or None,
+            }
+        elif processor.size.max_height:
+            sides = {"max_height": height, "max_width": width}
+        else:
+            sides = {"height": height, "width": width}
+        processor.size, processor.do_resize = replace(processor.size, **sides), True
+        if processor.pad_size:
+            side = sides.get("longest_edge")
+            processor.pad_size = replace(processor.pad_size, height=side or height, width=side or width)
+        self.traits = replace(self.traits, input_px=min(size), input_sides=size)
 
     def predict(self, images: Tensor) -> list[Detections]:
         outputs, fit = self(to_bytes(images))
@@ -74,8 +100,7 @@ class HuggingFaceDetector(OldTraitNames, nn.Module):
     def forward(self, images: Tensor) -> tuple[SimpleNamespace, Fit]:
         """Logits and boxes in float32, from images of bytes or of floats."""
         inputs, fit = self.prepare(images)
-        needs_gradient = images.requires_grad and torch.is_grad_enabled()
-        with _TrueGradient() if self.real_time and needs_gradient else contextlib.nullcontext():
+        with true_gradient(images) if self.real_time else nullcontext():
             outputs = self.model(**inputs)
         return SimpleNamespace(logits=outputs.logits.float(), pred_boxes=outputs.pred_boxes.float()), fit
 
@@ -102,19 +127,6 @@ class HuggingFaceDetector(OldTraitNames, nn.Module):
         return inputs, fit
 
 
-class _TrueGradient(TorchFunctionMode):
-    """RT-DETR detaches its queries and reference boxes, which leaves a gradient that is not the slope."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is Tensor.detach:
-            return args[0]
-        output = func(*args, **(kwargs or {}))
-        if func is nn.functional.batch_norm and len(output) == 1:
-            # For a single image, torch 2.14 on a CPU misreads the transposed gradient that arrives here.
-            output.register_hook(lambda gradient: gradient.clone(memory_format=torch.contiguous_format))
-        return output
-
-
 def _label(target: Detections, fit: Fit, device: torch.device) -> dict[str, Tensor]:
     boxes = box_convert(fit.to_fractions(torch.tensor(target.boxes, device=device)), "xyxy", "cxcywh")
     return {"class_labels": torch.tensor(target.labels, device=device), "boxes": boxes}
@@ -130,7 +142,6 @@ def load(model_id_or_folder: str | Path) -> HuggingFaceDetector:
     """Open a folder written by `save_pretrained`, or a model on the Hub. Its own code is never run."""
     name = str(model_id_or_folder)
     transformers = import_extra("transformers", "hf")
-    import_extra("scipy", "hf")  # The losses match boxes with it.
     try:
         with _quiet(transformers.logging):
             folder = Path(name) if Path(name).is_dir() else _download(name)

@@ -1,16 +1,53 @@
 """How a detector fits an image to its input, and how its boxes map back."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lookdown.errors import LookdownError
+
 Size = tuple[int, int]
 """Height and width in pixels."""
 
 
+_LUMA = (9798, 19235, 3735)
+"""OpenCV's weights for red, green and blue in grey, out of 2 ** 15."""
+
+
+@runtime_checkable
+class Resizable(Protocol):
+    """A detector that resizes its input, and can be told another size. This is what `--imgsz` sets."""
+
+    def set_input_size(self, size: Size) -> None: ...
+
+
+def as_size(sides: int | Sequence[int]) -> Size:
+    """One side stands for a square."""
+    listed = [sides] if isinstance(sides, int) else list(sides)
+    if len(listed) not in (1, 2) or min(listed) < 1:
+        raise LookdownError(f"--imgsz {sides} is not a size. Give a side in pixels, or a height and a width.")
+    return int(listed[0]), int(listed[-1])
+
+
+def longest_side(size: Size, shortest_before: int, longest_before: int) -> int:
+    """For a detector that resizes by the shorter side. One side alone scales its cap on the longer side."""
+    return max(size) if size[0] != size[1] else round(longest_before * size[0] / shortest_before)
+
+
+def fixed_size_error(path: Path, size: Size) -> LookdownError:
+    """The error for `--imgsz` on an export that has its size built in."""
+    return LookdownError(
+        f"{path} was exported for {size[0]} x {size[1]} px only. Leave out --imgsz, or export it again."
+    )
+
+
 def size_of(images: Tensor) -> Size:
+    """Of a tensor [..., H, W]."""
     return images.shape[-2], images.shape[-1]
 
 
@@ -24,26 +61,44 @@ class Fit:
     top: int = 0
     left: int = 0
     fill: float = 0.0
+    grey: bool = False
+    """Whether the network takes one channel."""
+    corners_aligned: bool = False
+    """Darknet's own resize: in floats, with the corner pixels' centres kept in place."""
 
     @classmethod
     def centred(cls, source: Size, content: Size, canvas: Size, fill: float) -> "Fit":
+        """With the content in the middle of the canvas."""
         return cls(
             source, content, canvas, (canvas[0] - content[0]) // 2, (canvas[1] - content[1]) // 2, fill
         )
 
+    def with_channels(self, channels: int) -> "Fit":
+        """For a network that takes 1 channel or 3."""
+        return replace(self, grey=channels == 1)
+
     def differentiable(self, images: Tensor) -> Tensor:
         """Bilinear, without anti-aliasing: the aliasing is part of the deployed detector."""
+        if self.grey:
+            images = _weighted_channels(images) / 2**15
         if self.content != self.source:
-            images = functional.interpolate(images, self.content, mode="bilinear")
+            images = functional.interpolate(
+                images, self.content, mode="bilinear", align_corners=self.corners_aligned
+            )
         return self.padded(images)
 
     def deployed(self, images: Tensor) -> Tensor:
         """As `differentiable`, with the rounding of OpenCV's 8-bit resize."""
+        if self.corners_aligned:
+            return self.differentiable(images)
+        if self.grey:
+            images = ((_weighted_channels(to_bytes(images).int()) + 2**14) >> 15) / 255
         if self.content != self.source:
             images = _resize_in_fixed_point(to_bytes(images), self.content) / 255
         return self.padded(images)
 
     def padded(self, content: Tensor) -> Tensor:
+        """Resized images, laid on the canvas."""
         if self.content == self.canvas:
             return content
         bottom = self.canvas[0] - self.content[0] - self.top
@@ -51,10 +106,12 @@ class Fit:
         return functional.pad(content, (self.left, right, self.top, bottom), value=self.fill)
 
     def to_canvas(self, boxes: Tensor) -> Tensor:
+        """Source pixels to canvas pixels, for xyxy boxes [..., 4] or oriented ones [..., 5]."""
         gain, offset = self._gain_and_offset(boxes)
         return boxes * gain + offset
 
     def to_source(self, boxes: Tensor) -> Tensor:
+        """The reverse of `to_canvas`."""
         gain, offset = self._gain_and_offset(boxes)
         return (boxes - offset) / gain
 
@@ -63,14 +120,19 @@ class Fit:
         return self.to_canvas(boxes) / boxes.new_tensor(self.canvas[::-1] * 2)
 
     def from_fractions(self, boxes: Tensor) -> Tensor:
+        """The reverse of `to_fractions`."""
         return self.to_source(boxes * boxes.new_tensor(self.canvas[::-1] * 2))
 
     def _gain_and_offset(self, like: Tensor) -> tuple[Tensor, Tensor]:
         gain = [self.content[1] / self.source[1], self.content[0] / self.source[0]]
+        if like.shape[-1] == 5:
+            # Oriented detectors letterbox, so the two gains differ only by rounding and the angle stays.
+            return like.new_tensor([*gain, *gain, 1]), like.new_tensor([self.left, self.top, 0, 0, 0])
         return like.new_tensor(gain * 2), like.new_tensor([self.left, self.top] * 2)
 
 
 def stretch(source: Size, canvas: Size) -> Fit:
+    """Fills the canvas, whatever that does to the image's proportions."""
     return Fit(source, canvas, canvas)
 
 
@@ -90,7 +152,12 @@ def darknet_letterbox(source: Size, canvas: Size) -> Fit:
     return Fit.centred(source, (height, width), canvas, fill=0.5)
 
 
+def _weighted_channels(images: Tensor) -> Tensor:
+    return (images * images.new_tensor(_LUMA).view(3, 1, 1)).sum(dim=1, keepdim=True)
+
+
 def to_bytes(images: Tensor) -> Tensor:
+    """0 to 1, rounded to 0 to 255."""
     return (images * 255).round().clamp(0, 255).to(torch.uint8)
 
 

@@ -4,20 +4,45 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms
 
-from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR
+from lookdown.detectors.adapters.oriented import probabilistic_ious
+from lookdown.detectors.protocols import FAINT_BELOW, MAX_DETECTIONS, SCORE_FLOOR, worth_keeping
 from lookdown.scenes.detections import Detections
+
+_ROWS_A_BLOCK = 512
 
 
 def select(boxes: Tensor, labels: Tensor, scores: Tensor, nms_iou: float | None = None) -> Detections:
-    """The best boxes above the floor, best first. With `nms_iou`, each class is suppressed apart."""
-    kept = scores > SCORE_FLOOR
-    boxes, labels, scores = boxes[kept].detach(), labels[kept], scores[kept].detach()
-    order = (
-        scores.argsort(descending=True) if nms_iou is None else batched_nms(boxes, scores, labels, nms_iou)
-    )
-    return Detections.of(
-        *(values[order[:MAX_DETECTIONS]].cpu().numpy() for values in (boxes, labels, scores))
-    )
+    """The best boxes above the floor, best first. With `nms_iou`, each class is suppressed apart.
+
+    `boxes` are xyxy [N, 4], or oriented [N, 5].
+    """
+    likely = scores > SCORE_FLOOR
+    boxes, labels, scores = boxes[likely].detach(), labels[likely], scores[likely].detach()
+    oriented = boxes.shape[1] == 5
+    if nms_iou is None:
+        order = scores.argsort(descending=True)
+    else:
+        order = (_oriented_nms if oriented else batched_nms)(boxes, scores, labels, nms_iou)
+    order = order[worth_keeping(scores[order])]
+    kept = (values[order].cpu().numpy() for values in (boxes, labels, scores))
+    return Detections.of_oriented(*kept) if oriented else Detections.of(*kept)
+
+
+def _oriented_nms(boxes: Tensor, scores: Tensor, labels: Tensor, limit: float) -> Tensor:
+    """Ultralytics' rule: a box goes if any better one overlaps it, even one that goes itself."""
+    order = scores.argsort(descending=True)
+    boxes, labels = boxes[order], labels[order]
+    kept = order[:0]
+    # In blocks, as a large image has tens of thousands of boxes and only the best are wanted.
+    for first in range(0, len(order), _ROWS_A_BLOCK):
+        block, so_far = slice(first, first + _ROWS_A_BLOCK), slice(first + _ROWS_A_BLOCK)
+        overlapping = probabilistic_ious(boxes[block], boxes[so_far]) > limit
+        rivals = overlapping & (labels[block, None] == labels[so_far])
+        beaten = rivals.tril(diagonal=first - 1).any(dim=1)
+        kept = torch.cat([kept, order[block][~beaten]])
+        if len(kept) >= MAX_DETECTIONS and scores[order[block][-1]] < FAINT_BELOW:
+            break
+    return kept
 
 
 def best_class(boxes: Tensor, class_scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:

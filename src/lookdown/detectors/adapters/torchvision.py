@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.models.detection import FCOS, FasterRCNN, RetinaNet
-from torchvision.models.detection.rpn import RPNHead
 from torchvision.models.detection.ssd import SSD
-from torchvision.ops import MultiScaleRoIAlign
 
 from lookdown.detectors.adapters.naming import label_numbers
-from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR, Candidates
-from lookdown.detectors.rcnn_shortcuts import GatheredRoIAlign, SparseRPNHead
+from lookdown.detectors.adapters.resizing import Size, longest_side
+from lookdown.detectors.protocols import SCORE_FLOOR, UNCAPPED, Candidates, worth_keeping
 from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.errors import LookdownError
 from lookdown.scenes.detections import Detections
 
 FAMILIES = (FasterRCNN, RetinaNet, FCOS, SSD)
+
+
+def last_stage_of(model: Any) -> Any:
+    """The part that holds the score cut and the settings of the suppression."""
+    return model.roi_heads if isinstance(model, FasterRCNN) else model
 
 
 def _label_count(model: Any) -> int:
@@ -46,10 +50,17 @@ class TorchvisionDetector(OldTraitNames, nn.Module):
                 f"were given ({', '.join(classes)}). Name every class, in the order of the labels."
             )
         self.classes = list(classes[len(classes) - count + self._first_label :])
-        input_px = (model.transform.fixed_size or model.transform.min_size)[-1]
-        self.traits = Traits(input_px=input_px, unnamed=unnamed, safe_in_bfloat16=True)
-        last_stage = model.roi_heads if isinstance(model, FasterRCNN) else model
-        last_stage.score_thresh, last_stage.detections_per_img = SCORE_FLOOR, MAX_DETECTIONS
+        fixed = model.transform.fixed_size
+        input_px = (fixed or model.transform.min_size)[-1]
+        self.traits = Traits(
+            input_px=input_px,
+            input_sides=fixed[::-1] if fixed else None,
+            unnamed=unnamed,
+            safe_in_bfloat16=True,
+        )
+        last_stage = last_stage_of(model)
+        last_stage.score_thresh = SCORE_FLOOR
+        last_stage.detections_per_img = UNCAPPED
         if isinstance(model, FasterRCNN):
             # Mask and Keypoint R-CNN are judged on their boxes, and their other losses need other labels.
             last_stage.mask_roi_pool = last_stage.keypoint_roi_pool = None
@@ -59,14 +70,26 @@ class TorchvisionDetector(OldTraitNames, nn.Module):
         first_stage.head.register_forward_hook(_outputs_in_float32)
         self.eval()
 
+    def set_input_size(self, size: Size) -> None:
+        """SSD is stretched to this size. The others bring an image's shorter side to it."""
+        transform = self.model.transform
+        if transform.fixed_size:
+            transform.fixed_size = size[::-1]
+        else:
+            transform.max_size = longest_side(size, transform.min_size[-1], transform.max_size)
+            transform.min_size = (min(size),)
+        self.traits = replace(self.traits, input_px=min(size), input_sides=size)
+
     def predict(self, images: Tensor) -> list[Detections]:
-        found = [
-            Detections.of(*(part.detach().cpu().numpy() for part in (
-                each["boxes"].float(), each["labels"] - self._first_label, each["scores"].float()
-            )))
-            for each in self.model(list(images))
-        ]  # fmt: skip
-        return [each[each.labels >= 0] for each in found]
+        found = []
+        for output in self.model(list(images)):
+            kept = worth_keeping(output["scores"])
+            boxes, labels, scores = (
+                output[name][kept].detach().float().cpu() for name in ("boxes", "labels", "scores")
+            )
+            detections = Detections.of(boxes.numpy(), labels.numpy() - self._first_label, scores.numpy())
+            found.append(detections[detections.labels >= 0])
+        return found
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
         solid = [target[(target.sizes > 0).all(1)] for target in targets]
@@ -95,6 +118,7 @@ class TorchvisionDetector(OldTraitNames, nn.Module):
                 module.training = self.training
 
     def features(self, images: Tensor) -> tuple[Any, dict[str, Tensor]]:
+        """The resized images and the backbone's maps: all that comes before any box is picked."""
         resized, _ = self.model.transform(list(images))
         features = self.model.backbone(resized.tensors)
         return resized, {"0": features} if isinstance(features, Tensor) else features
@@ -106,18 +130,6 @@ class TorchvisionDetector(OldTraitNames, nn.Module):
         (height, width), (inner_height, inner_width) = images.shape[2:], resized.image_sizes[0]
         to_image = boxes.new_tensor([width / inner_width, height / inner_height] * 2)
         return Candidates(boxes.detach() * to_image, scores[..., self._first_label :])
-
-    def take_shortcuts(self) -> None:
-        """For a frozen copy only. Parts that are not exactly torchvision's own stay as they are."""
-        if self.input_px:
-            self.reaches: dict[Any, Any] = {}
-        if not isinstance(self.model, FasterRCNN):
-            return
-        pool, head = self.model.roi_heads.box_roi_pool, self.model.rpn.head
-        if type(pool) is MultiScaleRoIAlign and pool.sampling_ratio > 0:
-            pool.__class__ = GatheredRoIAlign
-        if type(head) is RPNHead and len(head.conv) == 1:
-            self.model.rpn.head = SparseRPNHead(head)
 
 
 def _anchors_in_float32(_: nn.Module, given: tuple[Any, list[Tensor]]) -> Any:

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lookdown.detectors.copying import networks_in
 from lookdown.detectors.defended.masking import Masking
-from lookdown.detectors.fast_copy import networks_in
 from lookdown.detectors.protocols import Candidates, Detector, Differentiable
-from lookdown.detectors.traits import OldTraitNames, traits_of
+from lookdown.detectors.traits import OldTraitNames, Traits, traits_of
 from lookdown.scenes.detections import Detections
 
 
@@ -27,8 +27,12 @@ class Defended(OldTraitNames, nn.Module):
             # Registered as children, so that moving or keying this reaches them.
             self.networks = nn.ModuleList(networks_in(base))
         self.classes = list(base.classes)
-        self.traits = traits_of(base)
-        self.training = getattr(base, "training", False)
+        self.training = isinstance(base, nn.Module) and base.training
+
+    @property
+    def traits(self) -> Traits:
+        """A filter changes none of them."""
+        return traits_of(self.base)
 
     def predict(self, images: Tensor) -> Sequence[Detections]:
         return self.base.predict(self._filtered(images))
@@ -56,10 +60,6 @@ class _WithGradients(Defended):
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
         return self.base.losses(self._filtered(images), targets)
-
-    def take_shortcuts(self) -> None:
-        if hasattr(self.base, "take_shortcuts"):
-            self.base.take_shortcuts()
 
 
 def filters_of(detector: object) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from lookdown.detectors.fast_copy import frozen_copy
+from lookdown.detectors.copying import frozen_copy
 from lookdown.detectors.protocols import Differentiable
 from lookdown.scenes.detections import Detections
 

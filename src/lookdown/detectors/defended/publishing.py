@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lookdown.detectors.storage import CARD
+from lookdown.detectors.card import CARD
 from lookdown.runs.atomic import remove, write_bytes
 from lookdown.runs.folder import STEP_RECORD
 

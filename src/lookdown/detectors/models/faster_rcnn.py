@@ -15,9 +15,9 @@ from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
 from lookdown.detectors.adapters.torchvision import TorchvisionDetector
 from lookdown.detectors.models.dense import IMAGENET_MEAN, IMAGENET_STD
+from lookdown.detectors.models.roi_align import GatheredRoIAlign
 from lookdown.detectors.models.suppression import detections_from
 from lookdown.detectors.models.trunk import STRIDE, Trunk
-from lookdown.detectors.rcnn_shortcuts import GatheredRoIAlign
 from lookdown.scenes.detections import Detections
 
 _POOLED, _HIDDEN = 5, 256

@@ -1,9 +1,10 @@
 """From candidate boxes to detections, for our own small models."""
 
+import torch
 from torch import Tensor
 from torchvision import ops
 
-from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR, Candidates
+from lookdown.detectors.protocols import SCORE_FLOOR, Candidates, worth_keeping
 from lookdown.scenes.detections import Detections
 
 _NMS_IOU = 0.5
@@ -11,6 +12,7 @@ _VOTE_IOU = 0.6
 
 
 def detections_from(candidates: Candidates, images: Tensor, box_bias: Tensor) -> list[Detections]:
+    """`box_bias` [4] is added to every box: see `box_bias.py`."""
     found = suppressed(candidates, images, box_bias)
     return [Detections.of(*(part.cpu().numpy() for part in each)) for each in found]
 
@@ -23,11 +25,12 @@ def suppressed(candidates: Candidates, images: Tensor, box_bias: Tensor) -> list
 
 
 def _voted(boxes: Tensor, labels: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
-    """One box for each vehicle, averaged over the candidates that agree (Gidaris and Komodakis 2015)."""
+    """One box for each target, averaged over the candidates that agree (Gidaris and Komodakis 2015)."""
     likely = (scores >= SCORE_FLOOR) & (boxes[:, 2:] > boxes[:, :2]).all(1)
     boxes, labels, scores = boxes[likely], labels[likely], scores[likely]
-    kept = ops.nms(boxes, scores, _NMS_IOU)[:MAX_DETECTIONS]
-    votes = ((ops.box_iou(boxes[kept], boxes) >= _VOTE_IOU) * scores)[..., None]
-    # Not a matrix product, which autocast would round to bfloat16.
-    averaged = (votes * boxes).sum(1) / votes.sum(1)
+    kept = ops.nms(boxes, scores, _NMS_IOU)
+    kept = kept[worth_keeping(scores[kept])]
+    votes = (ops.box_iou(boxes[kept], boxes) >= _VOTE_IOU) * scores
+    with torch.autocast(boxes.device.type, enabled=False):
+        averaged = votes @ boxes / votes.sum(1, keepdim=True)
     return averaged, labels[kept], scores[kept]

@@ -1,6 +1,7 @@
 """A Darknet network as a detector, and the three files that it is kept in."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -8,9 +9,10 @@ from torch import Tensor, nn
 
 from lookdown.detectors.adapters.darknet import cfg, loss
 from lookdown.detectors.adapters.darknet.network import Network
+from lookdown.detectors.adapters.darknet.suppression import distance_iou_nms
 from lookdown.detectors.adapters.darknet.weights import read_weights, weights_bytes
 from lookdown.detectors.adapters.naming import label_numbers
-from lookdown.detectors.adapters.resizing import Fit, darknet_letterbox, size_of, stretch
+from lookdown.detectors.adapters.resizing import Fit, Size, darknet_letterbox, size_of, stretch
 from lookdown.detectors.adapters.selection import every_class, select
 from lookdown.detectors.protocols import Candidates
 from lookdown.detectors.traits import OldTraitNames, Traits
@@ -21,6 +23,7 @@ from lookdown.scenes.detections import Detections
 REGION_NMS_IOU = 0.4
 """OpenCV builds this into its [region] layer."""
 YOLO_NMS_IOU = 0.45
+_STRIDE = 32
 
 
 class DarknetDetector(OldTraitNames, nn.Module):
@@ -41,7 +44,27 @@ class DarknetDetector(OldTraitNames, nn.Module):
                 "classes",
             )
         self.nms_iou = REGION_NMS_IOU if head.region else YOLO_NMS_IOU
-        self.traits = Traits(input_px=max(self.network.size), unnamed=classes is None, safe_in_bfloat16=True)
+        self.traits = Traits(
+            input_px=max(self.network.size),
+            input_sides=self.network.size,
+            unnamed=classes is None,
+            safe_in_bfloat16=True,
+        )
+
+    def set_input_size(self, size: Size) -> None:
+        """As by editing `height` and `width` in the `.cfg`, which is how Darknet's users do it."""
+        if any(side % _STRIDE for side in size):
+            raise LookdownError(f"Darknet's input sides are multiples of {_STRIDE}. Give such an --imgsz.")
+        net = cfg.parse(self.cfg_text, "cfg")[0]
+        lines = self.cfg_text.splitlines(keepends=True)
+        for key, side in zip(("height", "width"), size, strict=True):
+            lines[net.lines[key] - 1] = f"{key}={side}\n"
+        self.cfg_text = "".join(lines)
+        weights = self.network.state_dict()
+        with torch.random.fork_rng(devices=[]):
+            self.network = Network(cfg.parse(self.cfg_text, "cfg")).train(self.training)
+        self.network.load_state_dict(weights)
+        self.traits = replace(self.traits, input_px=max(size), input_sides=size)
 
     def predict(self, images: Tensor) -> list[Detections]:
         fit = self._fit(images)
@@ -62,13 +85,23 @@ class DarknetDetector(OldTraitNames, nn.Module):
         return loss.losses(self.network.heads, grids, truth, self.cross_entropies)
 
     def _suppressed(self, found: Candidates, images: Tensor) -> list[Detections]:
-        scored, (height, width) = zip(found.boxes, found.scores, strict=True), size_of(images)
-        return [select(*every_class(*image), self.nms_iou).clipped(width, height) for image in scored]
+        height, width = size_of(images)
+        exponent = self.network.heads[-1].distance_exponent  # Darknet reads the last head's.
+        detections = []
+        for pair in zip(found.boxes, found.scores, strict=True):
+            boxes, labels, scores = every_class(*pair)
+            if exponent is None:
+                detections.append(select(boxes, labels, scores, self.nms_iou))
+            else:
+                # Darknet measures the distances in fractions of each side.
+                fractions = boxes / boxes.new_tensor([width, height, width, height])
+                kept = distance_iou_nms(fractions, labels, scores, self.nms_iou, exponent)
+                detections.append(select(boxes[kept], labels[kept], scores[kept]))
+        return [each.clipped(width, height) for each in detections]
 
     def _fit(self, images: Tensor) -> Fit:
-        return (darknet_letterbox if self.network.letterboxed else stretch)(
-            size_of(images), self.network.size
-        )
+        resize = darknet_letterbox if self.network.letterboxed else stretch
+        return replace(resize(size_of(images), self.network.size), corners_aligned=True)
 
     def _decode(self, pixels: Tensor, fit: Fit) -> tuple[Tensor, Tensor, Tensor]:
         """Boxes in the image's pixels, class scores and objectness, over all heads."""
@@ -104,7 +137,7 @@ def save(detector: DarknetDetector, cfg_path: Path) -> list[Path]:
     """Write the files that `load` and Darknet itself read."""
     files = {cfg_path: detector.cfg_text.encode()}
     files[cfg_path.with_suffix(".weights")] = weights_bytes(detector.network)
-    if not detector.unnamed:
+    if not detector.traits.unnamed:
         files[cfg_path.with_suffix(".names")] = "".join(f"{name}\n" for name in detector.classes).encode()
     for path, content in files.items():
         write_bytes(path, content)

@@ -21,6 +21,8 @@ class Grid(NamedTuple):
 
 
 class Head(Layer):
+    """Turns the last convolution's map into boxes around its anchors."""
+
     anchors: Tensor
     """[N, 2]: width and height of all the network's anchors, in fractions of its input."""
 
@@ -32,6 +34,10 @@ class Head(Layer):
         self.softmax = self.region and section.flag("softmax")
         self.scale_xy = section.number("scale_x_y", 1.0)
         self.new_coords = section.flag("new_coords")
+        # Darknet takes any other `nms_kind` for its default, which is plain NMS.
+        exponents = {"greedynms": 0.6, "diounms": section.number("beta_nms", 0.6)}
+        self.distance_exponent = None if self.region else exponents.get(section.values.get("nms_kind", ""))
+        """For `distance_iou_nms`. None for plain NMS."""
         count = section.integer("num", 1)
         self.mask = section.numbers("mask", int) if "mask" in section.values else list(range(count))
         sides = section.numbers("anchors", float)
@@ -57,6 +63,7 @@ class Head(Layer):
         return features
 
     def decode(self, features: Tensor) -> Grid:
+        """`features` is [B, anchors * (5 + classes), rows, columns]."""
         logits = features.float().unflatten(1, (len(self.mask), -1)).permute(0, 1, 3, 4, 2)
         if self.new_coords:  # The layer before has already applied the logistic function.
             logits = logits.logit(eps=1e-6)
@@ -72,5 +79,6 @@ class Head(Layer):
         return Grid(logits, box_convert(torch.cat([centres, sizes], dim=-1), "cxcywh", "xyxy"))
 
     def class_scores(self, grid: Grid) -> Tensor:
+        """0 to 1, before they are multiplied by the objectness."""
         logits = grid.logits[..., 5:]
         return logits.softmax(dim=-1) if self.softmax else logits.sigmoid()

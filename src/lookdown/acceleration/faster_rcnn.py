@@ -1,51 +1,66 @@
 """Drop-in parts for Faster R-CNN that give the same numbers and gradients as torchvision's, sooner."""
 
+import copy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torchvision.models.detection import FasterRCNN
 from torchvision.ops import MultiScaleRoIAlign
-from torchvision.ops.poolers import _setup_scales
+
+from lookdown.acceleration.checking import noise, or_step_aside, require_same
+from lookdown.detectors.models.roi_align import GatheredRoIAlign
+
+_PROBE_PX = 640
+_PROBE_BOXES = [[-9, 20, 31, 47], [100, 90, 260, 240], [50, 300, 380, 610], [10, 5, 660, 600]]
+"""One for each level of a feature pyramid, and two that cross the image's edge."""
 
 
-class GatheredRoIAlign(MultiScaleRoIAlign):
-    """RoIAlign as one weighted gather of feature vectors. torchvision's CPU kernel uses one core."""
+def speed_up(model: nn.Module) -> None:
+    """For a frozen copy only. Parts that are not exactly torchvision's own stay as they are."""
+    if not isinstance(model, FasterRCNN):
+        return
+    with or_step_aside("gathered RoIAlign"):
+        pool = model.roi_heads.box_roi_pool
+        if type(pool) is MultiScaleRoIAlign and pool.sampling_ratio > 0:
+            model.roi_heads.box_roi_pool = _checked_pool(pool)
+    with or_step_aside("the sparse backward pass of the region proposals"):
+        from torchvision.models.detection.rpn import RPNHead
 
-    def forward(self, x: dict[str, Tensor], boxes: list[Tensor], image_shapes: list[Any]) -> Tensor:
-        maps = [value for name, value in x.items() if name in self.featmap_names]
-        if maps[0].is_cuda:
-            return super().forward(x, boxes, image_shapes)
-        scales, mapper = _setup_scales(maps, image_shapes, self.canonical_scale, self.canonical_level)
-        rois = torch.cat(boxes).float()
-        level = mapper(boxes)
-        image = torch.repeat_interleave(torch.tensor([len(each) for each in boxes]))
-        rows = [each.permute(0, 2, 3, 1).flatten(0, 2) for each in maps]
-        first_row = torch.tensor([0] + [len(each) for each in rows]).cumsum(0)[level]
-        height, width = torch.tensor([each.shape[2:] for each in maps])[level].T
-        rois = rois * torch.tensor(scales)[level, None]
-        bins_y, bins_x = self.output_size
-        y, y_weight = _taps(rois[:, 1], rois[:, 3], height, bins_y, self.sampling_ratio)
-        x_, x_weight = _taps(rois[:, 0], rois[:, 2], width, bins_x, self.sampling_ratio)
-        row_start = (first_row + image * height * width)[:, None, None] + y * width[:, None, None]
-        index = (row_start[:, :, None, :, None] + x_[:, None, :, None, :]).flatten(3).flatten(0, 2)
-        weight = (y_weight[:, :, None, :, None] * x_weight[:, None, :, None, :]).flatten(3).flatten(0, 2)
-        table = (torch.cat(rows) if len(rows) > 1 else rows[0]).float()
-        pooled = functional.embedding_bag(index, table, mode="sum", per_sample_weights=weight)
-        return pooled.view(len(rois), bins_y, bins_x, table.shape[1]).permute(0, 3, 1, 2).to(maps[0].dtype)
+        head = model.rpn.head
+        if type(head) is RPNHead and len(head.conv) == 1:
+            model.rpn.head = _checked_head(head)
 
 
-def _taps(start: Tensor, end: Tensor, size: Tensor, bins: int, samples: int) -> tuple[Tensor, Tensor]:
-    """Along one axis, the cells that each bin reads and their weights: both [rois, bins, 2 * samples]."""
-    along = (torch.arange(bins * samples) + 0.5) / (bins * samples)
-    position = start[:, None] + along * (end - start).clamp(min=1)[:, None]
-    last = size[:, None] - 1
-    inside = (position >= -1) & (position <= last + 1)
-    position = position.clamp(min=0).minimum(last)
-    low = position.long()
-    index = torch.stack([low, (low + 1).minimum(last)], -1)
-    weight = torch.stack([1 - (position - low), position - low], -1) * inside[..., None] / samples
-    return index.view(-1, bins, 2 * samples), weight.view(-1, bins, 2 * samples)
+def _checked_pool(pool: MultiScaleRoIAlign) -> GatheredRoIAlign:
+    plain, gathered = copy.deepcopy(pool), copy.deepcopy(pool)
+    gathered.__class__ = GatheredRoIAlign
+    # torchvision keeps the strides of the first maps that it saw.
+    plain.scales = plain.map_levels = None
+    names, cpu = pool.featmap_names, torch.device("cpu")
+    sides = [_PROBE_PX // 2 ** (level + 2) for level in range(len(names))]
+    boxes = [torch.tensor(_PROBE_BOXES).float()] * 2
+
+    def pooled_by(layer: nn.Module) -> Any:
+        return lambda *maps: [layer(dict(zip(names, maps, strict=True)), boxes, [(_PROBE_PX, _PROBE_PX)] * 2)]
+
+    require_same(pooled_by(gathered), pooled_by(plain), [noise(2, 2, n, n, device=cpu) for n in sides])
+    return gathered
+
+
+def _checked_head(head: Any) -> "SparseRPNHead":
+    sparse, weight = SparseRPNHead(head), head.cls_logits.weight
+
+    def outputs_of(layer: nn.Module) -> Any:
+        return lambda features: [levels[0] for levels in layer([features])]
+
+    # TF32, which a GPU uses by default, would round the two differently.
+    with torch.backends.cudnn.flags(enabled=False):
+        require_same(
+            outputs_of(sparse), outputs_of(head), [noise(2, weight.shape[1], 4, 5, device=weight.device)]
+        )
+    return sparse
 
 
 class SparseRPNHead(nn.Module):
@@ -75,6 +90,7 @@ class _SparseBackward(torch.autograd.Function):
         image, y, x = gradient.ne(0).any(1).nonzero().T
         if not len(image):
             return None, None
+        # The head is a 3 x 3 convolution and two of 1 x 1, so it is run again on those anchors' 3 x 3 cells.
         around = torch.arange(-1, 2, device=features.device)
         y_near, x_near = y[:, None, None] + around[:, None], x[:, None, None] + around
         height, width = features.shape[2:]

@@ -5,9 +5,9 @@ from torch import nn
 from torchvision.ops import MultiScaleRoIAlign
 
 import lookdown
-from lookdown.detectors.fast_copy import fast_copy
+from lookdown.acceleration.fast_copy import fast_copy
+from lookdown.detectors.models.roi_align import GatheredRoIAlign
 from lookdown.detectors.protocols import Candidates
-from lookdown.detectors.rcnn_shortcuts import GatheredRoIAlign
 from lookdown.runs.seeding import seeded
 from lookdown.scenes.detections import Detections
 from tests.foreign_models import pictures
