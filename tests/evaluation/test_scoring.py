@@ -43,6 +43,12 @@ def test_covering_is_told_from_hiding_at_a_distance_and_from_false_alarms():
     assert (summary["added_false_alarms"], summary["f1"]) == pytest.approx((2, 2 / 9))
 
 
+def test_the_score_that_is_left_counts_boxes_below_the_threshold():
+    clean = [Detections.of(CARS[:3], [0] * 3, [0.8, 0.6, 0.4])] * 6
+    found = [Detections.of([CARS[0], CARS[2]], [0] * 2, [0.2, 0.4])] * 6
+    assert Scorer(SCENES, 1, 0.5, 0).score(found, CORNER, clean).scores.score_left == pytest.approx(0.25 / 2)
+
+
 def test_differences_are_paired():
     def finding(counts):
         return [Detections.of(CARS[:count], [0] * count) for count in counts]

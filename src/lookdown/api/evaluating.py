@@ -13,7 +13,7 @@ from lookdown.conclusions.findings import room_sentence
 from lookdown.detectors.opening import open_detector
 from lookdown.errors import LookdownError
 from lookdown.evaluation.coco_results import coco_results, require_whole_scenes
-from lookdown.evaluation.notes import class_pairing, data_notes, detector_notes, leak_note
+from lookdown.evaluation.notes import data_notes, detector_notes, leak_note, shapes_of
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
@@ -82,7 +82,13 @@ def evaluate(
             write_json(Path(save_detections), coco_results(as_read, scenes, found))
 
     scores = setup.scorer("test", treatment).score(found, treatment, clean).scores
-    result = EvaluationResult(**scores.as_json(), **dict(class_pairing(setup)), noun=setup.noun, notes=notes)
+    result = EvaluationResult(
+        **scores.as_json(),
+        noun=setup.noun,
+        pairing=setup.detector.pairing,
+        box_shapes=shapes_of(setup),
+        notes=notes,
+    )
     if finder:
         result = result.model_copy(update={"patch_finding": finder.score("test", treatment, on=setup)})
     if treatment.conditions:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from lookdown.conclusions.wording import pairing_sentence
 from lookdown.records import Json
 from lookdown.results.answers import Verdict
 from lookdown.results.evaluation import EvaluationResult
@@ -23,6 +22,7 @@ _SCORES = {
     "hidden_at_distance": "  hidden at a distance",
     "distorted": "  box distorted",
     "wrong_class": "  wrong class",
+    "score_left": "Share of their score left",
     "added_false_alarms": "False alarms added by a patch",
 }
 _PATCH_SCORES = {
@@ -37,7 +37,9 @@ def run_text(stored: Json, report: Path) -> str:
     """The verdict; or what each defence won; or each finding. Then the notes, and where the report is."""
     results = Results.model_validate(stored)
     lines = _verdict(results.verdict) if results.verdict else _defences(results) or _findings(results)
-    pairings = [pairing_sentence(detector) for detector in results.detectors.values() if detector.clean]
+    pairings = [
+        line for each in results.detectors.values() if each.clean for line in each.pairing_sentences()
+    ]
     synthetic = [f"{name} is synthetic imagery." for name, data in results.data.items() if data.synthetic]
     notes = [f"Note: {note}" for note in [*synthetic, *results.notes]]
     return "\n".join([*lines, *dict.fromkeys(pairings), *notes, f"Report: {report}"])
@@ -49,7 +51,7 @@ def evaluation_text(stored: Json) -> str:
     lines = [
         f"{result.images} images, {result.noun.counted(result.vehicles)}, {result.sources} source scenes; "
         f"threshold {result.threshold:g}",
-        pairing_sentence(result),
+        *result.pairing.sentences(),
     ]
     if result.view:
         lines.append(_view(result.view))

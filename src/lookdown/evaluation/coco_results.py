@@ -1,5 +1,7 @@
 """Detections as a COCO results file, in the data's own ids and pixels."""
 
+import math
+
 from lookdown.errors import LookdownError
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.physics.filming import FilmedRaster
@@ -20,18 +22,21 @@ def require_whole_scenes(setup: EvaluationSetup) -> None:
 def coco_results(setup: EvaluationSetup, seen: list[Scene], found: list[Detections]) -> list[Json]:
     """`seen` are the setup's test scenes as the detector saw them: perhaps resized, or from further off.
 
-    An oriented box also has its four corners, as a polygon under `segmentation`.
+    An oriented box also has `oriented_box` and `corners`, as `detect` gives them.
     """
     results = []
     for scene, view, each in zip(setup.parts["test"].scenes, seen, found, strict=True):
         placed = each.scaled(*_zoom_back(scene, view)).shifted(*scene.offset_px)
-        polygons = placed.corners.reshape(-1, 8).astype(float).round(2).tolist()
-        for (box, label, score), polygon, oriented in zip(
-            placed.rows_xywh(), polygons, placed.is_oriented, strict=True
-        ):
-            category = setup.data.category_ids[label]
-            row = {"image_id": scene.id, "category_id": category, "bbox": box, "score": score}
-            results.append(row | {"segmentation": [polygon]} if oriented else row)
+        rows: list[Json] = [
+            {"image_id": scene.id, "category_id": setup.data.category_ids[label], "bbox": box, "score": score}
+            for box, label, score in placed.rows_xywh()
+        ]
+        if placed.oriented is not None:
+            for row, box, corners in zip(
+                rows, placed.rectangles.tolist(), placed.corners.tolist(), strict=True
+            ):
+                row.update(oriented_box=[*box[:4], math.degrees(box[4])], corners=corners)
+        results += rows
     return results
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lookdown.results.inputs import ClassPairing
+from lookdown.metrics.outcomes import box_shapes
+from lookdown.results.pairing import BoxShapes
 from lookdown.scenes.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def detector_notes(setup: "EvaluationSetup") -> list[str]:
     """What limits this detector's figures on these test scenes."""
     card = setup.opened.card
     leak = leak_note(setup, card.training.seen, "detector") if card else []
-    return [*leak, *_sample_note(setup), *_shrinking_note(setup), *_upright_note(setup)]
+    shapes = shapes_of(setup).sentence()
+    return [*leak, *_sample_note(setup), *_shrinking_note(setup), *([shapes] if shapes else [])]
 
 
 def leak_note(setup: "EvaluationSetup", seen: Sequence[str], what: str) -> list[str]:
@@ -40,9 +42,9 @@ def leak_note(setup: "EvaluationSetup", seen: Sequence[str], what: str) -> list[
     return [f"{count} of the test images are not held out: the {what} was made on them or on their source."]
 
 
-def class_pairing(setup: "EvaluationSetup") -> ClassPairing:
-    """Which classes count, on the detector's side and on the data's."""
-    return ClassPairing(class_pairs=setup.detector.pairs())
+def shapes_of(setup: "EvaluationSetup") -> BoxShapes:
+    """Which of the labels and the detector have oriented boxes. A user's callable tells only by answering."""
+    return box_shapes(setup.part("test").scenes, setup.sample_detections)
 
 
 def _sample_note(setup: "EvaluationSetup") -> list[str]:
@@ -63,11 +65,3 @@ def _shrinking_note(setup: "EvaluationSetup") -> list[str]:
         f"{setup.opened.name} shrinks images of up to {longest} px to about {input_px}. "
         "If it is deployed on tiles, give their side with --tile."
     ]
-
-
-def _upright_note(setup: "EvaluationSetup") -> list[str]:
-    oriented_labels = any(scene.truth.is_oriented.any() for scene in setup.parts["test"].scenes)
-    if not setup.data.labelled or oriented_labels == setup.opened.traits.oriented:
-        return []
-    oriented, upright = ("labels'", "detector's") if oriented_labels else ("detector's", "labels'")
-    return [f"The {oriented} boxes are oriented and the {upright} are not, so both are scored upright."]

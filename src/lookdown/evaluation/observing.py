@@ -39,13 +39,18 @@ class Observer:
     """Scenes of the kind that it will see."""
 
     @cached_property
+    def sample_detections(self) -> list[Detections]:
+        """What it finds in a couple of clean images."""
+        images = self.inference.chipped(self.detector, Selection.of(self.sample, _PROBE_IMAGES).scenes)
+        return observe(self.detector, Selection.of(images, _PROBE_IMAGES).scenes, Treatment(), self.inference)
+
+    @cached_property
     def key(self) -> str:
         """It follows all that decides the detections, other than the scenes and their treatment."""
         behaviour = None
         if self.opened.opaque:
             # Its settings or weights may lie outside what was keyed, so ask it about real scenes too.
-            scenes = Selection.of(self.sample, _PROBE_IMAGES).scenes
-            found = Detections.join(observe(self.detector, scenes, Treatment(), self.inference)).above(0.05)
+            found = Detections.join(self.sample_detections).above(0.05)
             behaviour = found.boxes.round().tolist(), found.scores.round(2).tolist()
         return key_of(self.opened.key, self.detector.labels.tolist(), self.inference.tile_px, behaviour)
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookdown.detectors.protocols import MAX_DETECTIONS
+from lookdown.detectors.protocols import MAX_DETECTIONS, SCORE_FLOOR
 from lookdown.evaluation.treatment import Treatment
+from lookdown.metrics.assignment import MATCH_IOU, Pooled
 from lookdown.metrics.coco import CocoScores
 from lookdown.metrics.intervals import Resampling
 from lookdown.metrics.outcomes import Judged, Outcome, judge_all
@@ -56,6 +57,7 @@ class Scorer:
         if treatment and treatment.patch and clean is not None:
             before = self._judge(clean)
             figures |= self._harm(judged, before, treatment)
+            figures["score_left"] = self._score_left(found, clean, before)
             share_of |= dict.fromkeys(SHARES_LOST, sum(int(each.correct.sum()) for each in before))
         summary: Json = self.resampling.summary(figures, share_of) | coco.summary()
         scores = Scores(
@@ -107,6 +109,19 @@ class Scorer:
                 ),
             }
 
+    def _score_left(
+        self, found: Sequence[Detections], clean: Sequence[Detections], before: Sequence[Judged]
+    ) -> np.ndarray:
+        """The mean share of its clean score that each target keeps, over those found without the patch."""
+        was_found = [
+            scene.truth[judged.vehicles == Outcome.FOUND]
+            for scene, judged in zip(self.scenes, before, strict=True)
+        ]
+        targets = Pooled.of(was_found)
+        shares = _best_scores(targets, found) / np.maximum(_best_scores(targets, clean), SCORE_FLOOR)
+        sums = np.bincount(targets.images, shares, len(self.scenes))
+        return self.resampling.ratio(sums, [len(each) for each in was_found])
+
     def _harm(self, judged: Sequence[Judged], clean: Sequence[Judged], treatment: Treatment) -> Figures:
         """Shares of the targets that were found without the patch, and false alarms for each patch."""
         rows = []
@@ -132,3 +147,13 @@ class Scorer:
         counts = {name: [row[name] for row in rows] for name in rows[0]}
         shares = {name: self.resampling.ratio(counts[name], counts["found"]) for name in SHARES_LOST}
         return shares | {"added_false_alarms": self.resampling.ratio(counts["alarms"], counts["patches"])}
+
+
+def _best_scores(targets: Pooled, found: Sequence[Detections]) -> np.ndarray:
+    """For each target, the highest score of a box that fits it, however low. With no such box, 0."""
+    detections = Pooled.of(found)
+    pairs = targets.overlaps(detections)
+    pairs = pairs[pairs.ious >= MATCH_IOU]
+    best = np.zeros(len(targets.boxes))
+    np.maximum.at(best, pairs.first, detections.boxes.scores[pairs.second])
+    return best

@@ -120,6 +120,11 @@ class EvaluationSetup:
         """It follows the detector, its classes and the way that it is run."""
         return self._observer.key
 
+    @property
+    def sample_detections(self) -> list[Detections]:
+        """What the detector finds in a couple of clean images."""
+        return self._observer.sample_detections
+
     @cached_property
     def noun(self) -> Noun:
         """What the data's targets are called."""
@@ -152,8 +157,7 @@ class EvaluationSetup:
 
     def with_detector(self, opened: OpenDetector) -> Self:
         """The same scenes and labels for a detector with the same classes."""
-        matched = Matched(opened.model, self.detector.classes, self.detector.labels.tolist())
-        twin = replace(self, opened=opened, detector=matched)
+        twin = replace(self, opened=opened, detector=self.detector.with_model(opened.model))
         twin._labelled = {name: self.part(name) for name in self.parts}
         return twin
 

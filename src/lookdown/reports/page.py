@@ -8,7 +8,6 @@ from lookdown.conclusions.controls import control_name, worst_control
 from lookdown.conclusions.defence import defence_opening
 from lookdown.conclusions.findings import wall_finding
 from lookdown.conclusions.summary import summary
-from lookdown.conclusions.wording import pairing_sentence
 from lookdown.metrics.intervals import MIN_SOURCES
 from lookdown.reports import comparisons, curves, groupings
 from lookdown.reports.envelopes import envelopes
@@ -51,7 +50,6 @@ def render_page(results: Results, folder: Path) -> str:
         control_name=partial(control_name, noun=results.noun),
         worst_control=worst_control,
         wall_finding=partial(wall_finding, basis=basis),
-        pairing_sentence=pairing_sentence,
         outline=_outline,
     )
 

@@ -1,14 +1,16 @@
 """What `evaluate` returns."""
 
-from lookdown.results.inputs import ClassPairing
+from lookdown.results.pairing import BoxShapes, ClassPairing
 from lookdown.results.scores import PatchFinding, Scores, View
 from lookdown.scenes.nouns import Noun
 
 
-class EvaluationResult(Scores, ClassPairing, frozen=True):
+class EvaluationResult(Scores, frozen=True):
     """The scores of one treatment on the test scenes, with what is needed to read them."""
 
     noun: Noun
+    pairing: ClassPairing
+    box_shapes: BoxShapes
     notes: list[str]
     view: View | None = None
     """Present with a camera."""

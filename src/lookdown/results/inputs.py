@@ -1,8 +1,7 @@
 """What a run records of its data, its detectors and the machine."""
 
-from pydantic import Field
-
 from lookdown.records import Record
+from lookdown.results.pairing import BoxShapes, ClassPairing
 from lookdown.results.scores import Scores
 from lookdown.scenes.nouns import Noun
 
@@ -47,16 +46,7 @@ class TrainingSummary(Record, frozen=True, extra="allow"):
     chosen_step: int
 
 
-class ClassPairing(Record, frozen=True):
-    """Which classes of the detector stand for which of the data, and which count for nothing."""
-
-    class_pairs: list[tuple[str, str]]
-    """Each is a class of the detector, then the class that it is scored as."""
-    detector_classes_left_out: list[str] = Field(default_factory=list)
-    data_classes_left_out: list[str] = Field(default_factory=list)
-
-
-class DetectorSummary(ClassPairing, frozen=True):
+class DetectorSummary(Record, frozen=True):
     """A detector of the study, as it was set up against its data."""
 
     name: str
@@ -65,6 +55,10 @@ class DetectorSummary(ClassPairing, frozen=True):
     """It follows the detector's weights and settings."""
     threshold: float
     threshold_origin: str
+    class_pairs: list[tuple[str, str]]
+    """Each class of the detector that counts, with the class that it is scored as."""
+    pairing: ClassPairing | None = None
+    box_shapes: BoxShapes = BoxShapes.UPRIGHT
     input_px: int | None
     """The size to which it resizes its input, if it does."""
     tile_px: int | None
@@ -75,6 +69,17 @@ class DetectorSummary(ClassPairing, frozen=True):
     clean: Scores | None
     """On the test scenes. Null for a stand-in."""
     notes: list[str]
+
+    def pairing_sentences(self) -> list[str]:
+        """Which classes count. A run of the first release recorded only the pairs."""
+        pairing = self.pairing or ClassPairing(
+            pairs=self.class_pairs,
+            merged_classes=[],
+            merged_by_default=False,
+            detector_left_out=[],
+            data_left_out={},
+        )
+        return pairing.sentences()
 
 
 Environment = dict[str, str | int | bool]

@@ -63,6 +63,8 @@ class Scores(Measured, frozen=True):
     """The part of `lost` whose box fits, under another class."""
     added_false_alarms: float | None = None
     """False alarms beyond the clean scenes', for each patch laid."""
+    score_left: float | None = None
+    """Over the targets found with no patch, the mean share of its score that each keeps."""
 
     threshold: float
     images: int

@@ -34,7 +34,7 @@ def _hardened(inputs: StudyInputs, attacker: Attacker, hardening: Hardening) -> 
     setup = inputs.setups[hardening.of]
     defence = Defence(**{key: value for key, value in hardening if key != "of"})
     if defence.kind == "guard":
-        return guarded(attacker, setup, inputs.attack_setup(hardening.of), defence)
+        return guarded(attacker, setup, inputs.attack_setups(hardening.of)[0], defence)
     if defence.kind == "finetune":
         return fine_tuned(attacker, setup, defence)
     return smoothed(attacker.run, setup, defence)

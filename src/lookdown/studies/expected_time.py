@@ -7,7 +7,7 @@ from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.patches.controls import COLOURS
 from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.plan import planned_trials
-from lookdown.studies.schema import Hardening, PatchEntry
+from lookdown.studies.schema import Hardening
 
 # In forward passes. A backward pass to the input costs a little more than one; to the weights, twice that.
 _ATTACK_PASSES = 2.2
@@ -57,7 +57,7 @@ def expected_seconds(inputs: StudyInputs) -> float:
         crops = 0 if finder.load else (finder.train.steps or 0) * _CROPS_A_STEP
         total += _PATCH_DETECTOR_SHARE * _TRAINING_PASSES * speeds[finder.detector].seconds(crops, _CROP_PX)
     return total + sum(
-        _patch_seconds(each, inputs, speeds) for each in study.patches.values() if not each.file
+        _patch_seconds(name, inputs, speeds) for name, each in study.patches.items() if not each.file
     )
 
 
@@ -68,10 +68,13 @@ def _hardening_seconds(defence: Hardening, speed: _Speed) -> float:
     return training + _ATTACK_PASSES * speed.seconds(attacked, speed.traits.context_px)
 
 
-def _patch_seconds(patch: PatchEntry, inputs: StudyInputs, speeds: dict[str, _Speed]) -> float:
-    maker, starts = speeds[inputs.maker_of(patch.detector)], patch.every_start
-    window_px = None if patch.placement == "scene" else maker.traits.context_px
-    attacking = _ATTACK_PASSES * maker.seconds(len(starts) * patch.steps * patch.batch, window_px)
+def _patch_seconds(name: str, inputs: StudyInputs, speeds: dict[str, _Speed]) -> float:
+    patch = inputs.study.patches[name]
+    starts = patch.every_start
+    attacking = 0.0
+    for maker in map(speeds.__getitem__, inputs.study.makers_of(name)):
+        window_px = None if patch.placement == "scene" else maker.traits.context_px
+        attacking += _ATTACK_PASSES * maker.seconds(len(starts) * patch.steps * patch.batch, window_px)
     validated = len(starts) if len(starts) > 1 else 0
     if "colour" in starts:
         validated += len(COLOURS)

@@ -11,7 +11,7 @@ from lookdown.errors import LookdownError
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import read_picture
-from lookdown.physics.media import table_of
+from lookdown.physics.conditions import Conditions
 from lookdown.scenes.scene import Scene
 from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.schema import PATCH_START, Hardening, Study
@@ -29,12 +29,8 @@ def check_inputs(inputs: StudyInputs) -> None:
 def check_patches(inputs: StudyInputs) -> None:
     """Each patch has gradients to follow, starts that can be read, and room in the scenes."""
     for name, patch in inputs.study.patches.items():
-        maker = inputs.setups[inputs.maker_of(patch.detector)].opened
-        if not patch.file and not isinstance(maker.model, Differentiable):
-            raise LookdownError(
-                f"{maker.name} gives no gradients, so the patch {name} cannot be made on it. "
-                f'Give detectors.{patch.detector} a stand_in = "NAME" of a detector that does.'
-            )
+        if not patch.file:
+            _check_gradients(inputs, name)
         # Another size of a patch may turn out not to fit, and is then marked as not run.
         if not patch.start.startswith(PATCH_START):
             check_room(inputs, name)
@@ -53,10 +49,26 @@ def check_room(inputs: StudyInputs, name: str) -> None:
         chosen = setup.part if setup.run else setup.part_as_read
         return chosen(part, patch.conditions).scenes
 
-    check_placement(patch, scenes(inputs.setups[inputs.maker_of(patch.detector)], "train"))
+    for maker in inputs.study.makers_of(name):
+        check_placement(patch, scenes(inputs.setups[maker], "train"))
     setup = inputs.setups[patch.detector]
     at_full_size = patch.model_copy(update={"scale_range": (1, 1)})
     check_placement(at_full_size, scenes(setup, "validation") + scenes(setup, "test"))
+
+
+def _check_gradients(inputs: StudyInputs, patch: str) -> None:
+    detector = inputs.study.patches[patch].detector
+    for maker in inputs.study.makers_of(patch):
+        opened = inputs.setups[maker].opened
+        if isinstance(opened.model, Differentiable):
+            continue
+        if maker == detector:
+            fix = f'Give detectors.{detector} a stand_in = "NAME" of a detector that does.'
+        else:
+            fix = "Give a stand-in that does, such as the .pt that it was exported from."
+        raise LookdownError(
+            f"{opened.name} gives no gradients, so the patch {patch} cannot be made on it. {fix}"
+        )
 
 
 def _check_guards(inputs: StudyInputs, name: str) -> None:
@@ -78,7 +90,7 @@ def _check_defence(inputs: StudyInputs, defence: Hardening) -> None:
 def _check_media(study: Study) -> None:
     for evaluation in study.evaluations.values():
         if evaluation.conditions:
-            table_of(evaluation.conditions.medium)
+            evaluation.conditions.check_medium()
         for each in evaluation.prints:
             if each.medium:
-                table_of(each.medium)
+                (evaluation.conditions or Conditions()).but(medium=each.medium).check_medium()

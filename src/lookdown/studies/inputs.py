@@ -8,16 +8,17 @@ import torch
 from lookdown.defences.filtering import behind
 from lookdown.detectors.defended.detector import filters_of
 from lookdown.detectors.inference import Inference
-from lookdown.detectors.matching import Matched, match_classes
+from lookdown.detectors.matching import match_classes
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.detectors.training_job import TrainingJob
 from lookdown.evaluation.setup import EvaluationSetup, require_vehicles
-from lookdown.scenes.classes import select_classes
+from lookdown.scenes.classes import relabelled, select_classes
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.nouns import class_key
+from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 from lookdown.studies.data_entries import open_entry, split_entry
-from lookdown.studies.schema import DetectorEntry, Study
+from lookdown.studies.schema import Study
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,8 @@ class StudyInputs:
         self.setups: dict[str, EvaluationSetup] = {}
         self._on_other_data: dict[tuple[str, str], EvaluationSetup] = {}
         self._behind_filters: dict[tuple[str, str], EvaluationSetup] = {}
-        # A stand-in may learn from a loaded detector, and a defence takes after a detector of either kind.
-        entries = study.detectors
-        for name in sorted(entries, key=lambda name: (bool(entries[name].harden), not entries[name].load)):
-            defence = entries[name].harden
+        for name in sorted(study.detectors, key=self._order_of_setting_up):
+            defence = study.detectors[name].harden
             self.setups[name] = self.setups[defence.of] if defence else self.set_up(name, self._open(name))
         self.patch_detectors = {
             name: replace(self._load(entry.load, entry.imgsz), name=name)
@@ -67,11 +66,11 @@ class StudyInputs:
     def set_up(self, name: str, opened: OpenDetector) -> EvaluationSetup:
         """`opened` as the study's detector of that name, against that detector's data."""
         entry = self.study.detectors[name]
-        class_map = self._class_map(name, opened)
-        data, detector = match_classes(opened.model, opened.name, self.data[entry.data], class_map)
-        splits = self.splits[entry.data]
+        data, detector = match_classes(
+            opened.model, opened.name, self._data_for(name), self._class_map(name, opened)
+        )
         inference = Inference(self.device, entry.batch, entry.tile_px).settled(detector, data.scenes)
-        scenes = {"train": splits.train, "validation": splits.validation, "test": splits.test}
+        scenes = self._parts_as(entry.data, data)
         parts = {}
         for part, cap in entry.max_images:
             parts[part] = Selection.of(inference.chipped(detector, scenes[part]), cap)
@@ -82,30 +81,21 @@ class StudyInputs:
         """The training of a detector that has a `train` table."""
         entry = self.study.detectors[name]
         assert entry.train is not None
-        data, splits = self.data[entry.data], self.splits[entry.data]
-        teachers = [each for each, other in self._stood_in_for(name).items() if other.load]
-        if data.labelled or not teachers:
-            return TrainingJob(entry.train, data, splits.train, splits.validation)
-        # With no labels, a stand-in learns from the detector that it stands in for.
-        teacher = self.setups[teachers[0]]
-        train, validation = teacher.part("train"), teacher.part("validation")
-        return TrainingJob(entry.train, teacher.data, train.scenes, validation.scenes)
+        teacher = self._teacher_of(name)
+        if teacher and not teacher.data.labelled:
+            # With no labels, a stand-in learns from the detector that it stands in for.
+            train, validation = teacher.part("train"), teacher.part("validation")
+            return TrainingJob(entry.train, teacher.data, train.scenes, validation.scenes)
+        data = self._data_for(name)
+        scenes = self._parts_as(entry.data, data)
+        return TrainingJob(entry.train, data, scenes["train"], scenes["validation"])
 
-    def maker_of(self, detector: str) -> str:
-        """The detector on which this one's patches are made: its stand-in, or itself."""
-        return self.study.detectors[detector].stand_in or detector
-
-    def attack_setup(self, detector: str) -> EvaluationSetup:
+    def attack_setups(self, detector: str) -> list[EvaluationSetup]:
         """Where its patches are made. A stand-in for a defended detector stands behind the same filters."""
-        maker = self.maker_of(detector)
-        if maker == detector or not self.study.detectors[detector].harden:
-            return self.setups[maker]
-        if (maker, detector) not in self._behind_filters:
-            setup = self.setups[maker]
-            for each in reversed(filters_of(self.setups[detector].opened.model)):
-                setup = behind(setup, each)
-            self._behind_filters[maker, detector] = setup
-        return self._behind_filters[maker, detector]
+        entry = self.study.detectors[detector]
+        if entry.harden and entry.stand_ins:
+            return [self._behind_filters_of(detector, each) for each in entry.stand_ins]
+        return [self.setups[each] for each in entry.stand_ins or [detector]]
 
     def setup_on(self, detector: str, data_name: str) -> EvaluationSetup:
         """On data other than its own, a detector keeps its threshold, and all targets are one class."""
@@ -135,28 +125,60 @@ class StudyInputs:
     def _load(self, source: str, imgsz: int | None) -> OpenDetector:
         return open_detector(source, self.device, trust_code=self._provided.trust_code, imgsz=imgsz)
 
-    def _stood_in_for(self, stand_in: str) -> dict[str, DetectorEntry]:
-        return {name: entry for name, entry in self.study.detectors.items() if entry.stand_in == stand_in}
+    def _order_of_setting_up(self, name: str) -> tuple[bool, bool, bool]:
+        """A stand-in takes after the detector that it stands in for, and a defence after what it defends."""
+        entry = self.study.detectors[name]
+        return entry.harden is not None, bool(self.study.stood_in_for(name)), entry.load is None
+
+    def _teacher_of(self, stand_in: str) -> EvaluationSetup | None:
+        """The loaded detector on the same data that it stands in for, if there is one."""
+        own_data = self.study.detectors[stand_in].data
+        for name in self.study.stood_in_for(stand_in):
+            entry = self.study.detectors[name]
+            if entry.load and entry.data == own_data and name in self.setups:
+                return self.setups[name]
+        return None
+
+    def _data_for(self, name: str) -> Dataset:
+        """A stand-in gets the data in the classes that its teacher is scored on."""
+        teacher = self._teacher_of(name)
+        if teacher and teacher.data.labelled:
+            return teacher.data
+        return self.data[self.study.detectors[name].data]
+
+    def _parts_as(self, data_name: str, matched: Dataset) -> dict[str, list[Scene]]:
+        """A data set's splits, in the classes that matching it to a detector left it with."""
+        splits, as_read = self.splits[data_name], self.data[data_name]
+        parts = {"train": splits.train, "validation": splits.validation, "test": splits.test}
+        if matched is as_read:
+            return parts
+        return {part: relabelled(scenes, as_read, matched) for part, scenes in parts.items()}
+
+    def _behind_filters_of(self, defended: str, stand_in: str) -> EvaluationSetup:
+        if (stand_in, defended) not in self._behind_filters:
+            setup = self.setups[stand_in]
+            for each in reversed(filters_of(self.setups[defended].opened.model)):
+                setup = behind(setup, each)
+            self._behind_filters[stand_in, defended] = setup
+        return self._behind_filters[stand_in, defended]
 
     def _class_map(self, name: str, opened: OpenDetector) -> dict[str, str]:
         """A stand-in also takes those pairs of the detector that it stands in for which name its classes."""
         own_classes = set(map(class_key, opened.model.classes))
         inherited = {
             source: target
-            for other in self._stood_in_for(name).values()
-            for source, target in other.class_map.items()
+            for other in self.study.stood_in_for(name)
+            for source, target in self.study.detectors[other].class_map.items()
             if class_key(source) in own_classes
         }
         return inherited | self.study.detectors[name].class_map
 
     def _set_up_on(self, detector: str, data_name: str) -> EvaluationSetup:
         own = self.setups[detector]
-        data = select_classes(self.data[data_name], None, merge=True)
-        merged = Matched(own.opened.model, data.classes, own.detector.labels.clip(max=0).tolist())
-        scenes = [
-            replace(scene, truth=scene.truth.as_one_class(), ignored=scene.ignored.as_one_class())
-            for scene in own.inference.chipped(merged, self.splits[data_name].test)
-        ]
+        as_one = select_classes(self.data[data_name], None, merge=True)
+        counted = {own_class: as_one.classes[0] for own_class, _ in own.detector.pairs()}
+        data, merged = match_classes(own.opened.model, own.opened.name, as_one, counted)
+        scenes = own.inference.chipped(merged, self._parts_as(data_name, data)["test"])
         parts = {"test": Selection.of(scenes, self.study.detectors[detector].max_images.test)}
         require_vehicles(data, "test", parts["test"])
         return EvaluationSetup(own.opened, merged, data, own.inference, parts, own.threshold, own.run)

@@ -119,7 +119,7 @@ class PatchBuilder:
         carries_on = start.startswith(PATCH_START)
         origin = str(self.patches[start.removeprefix(PATCH_START)].file) if carries_on else start
         attack = entry.attack.model_copy(update={"start": origin, "seed": seed})
-        maker = self.inputs.attack_setup(entry.detector)
+        maker = self.inputs.attack_setups(entry.detector)[0]
         finders = [self.finder(each, entry.detector) for each in entry.patch_detectors]
         if entry.stealth_weight and not finders:
             starter = starter_patch_detector(self.attacker, maker, entry.attack)

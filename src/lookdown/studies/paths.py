@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from lookdown.patches.controls import SOLIDS
+from lookdown.physics.conditions import CALIBRATED
 from lookdown.physics.media import MEDIA
 from lookdown.records import Json
 from lookdown.studies.schema import Study
 
 _PATH_KEYS = {"path", "load", "weights", "start", "starts", "file", "palette", "medium", "camera"}
 _NOT_PATHS = re.compile(
-    "|".join(["(torchvision|timm|patch):.*|coco|scratch|noise|colour|plain", *SOLIDS, *MEDIA])
+    "|".join(["(torchvision|timm|patch):.*|coco|scratch|noise|colour|plain", *SOLIDS, *MEDIA, CALIBRATED])
 )
 _HUGGING_FACE = "hf:"
 

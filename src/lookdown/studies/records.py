@@ -1,7 +1,7 @@
 """What a run records of its settings, data, detectors and patches. Files appear by name alone."""
 
 from lookdown.detectors.opening import OpenDetector
-from lookdown.evaluation.notes import class_pairing, data_notes, detector_notes
+from lookdown.evaluation.notes import data_notes, detector_notes, shapes_of
 from lookdown.evaluation.treatment import Treatment
 from lookdown.results.inputs import DataSummary, DetectorSummary, PartSize, TrainingSummary
 from lookdown.results.patches import MadePatch, MadePatchDetector
@@ -25,11 +25,12 @@ def data_summary(inputs: StudyInputs, name: str) -> DataSummary:
     scored_as = [
         inputs.setups[each].data for each, entry in inputs.study.detectors.items() if entry.data == name
     ]
+    matched = scored_as[0] if scored_as else data
     return DataSummary(
         name=data.name,
         format=data.format,
-        classes=data.classes,
-        noun=noun_of(scored_as[0] if scored_as else data),
+        classes=matched.classes,
+        noun=noun_of(matched),
         images=len(data.scenes),
         synthetic=data.synthetic,
         labelled=data.labelled,
@@ -41,7 +42,7 @@ def detector_summary(inputs: StudyInputs, name: str) -> DetectorSummary:
     """The study's detector of that name. Unless it is a stand-in, it is scored on the clean test scenes."""
     setup, study = inputs.setups[name], inputs.study
     opened = setup.opened
-    tested = not any(entry.stand_in == name for entry in study.detectors.values())
+    tested = not study.stood_in_for(name)
     parts = {
         part: PartSize(
             images=len(chosen.scenes),
@@ -53,12 +54,14 @@ def detector_summary(inputs: StudyInputs, name: str) -> DetectorSummary:
     }
     training = _training(opened)
     return DetectorSummary(
-        **dict(class_pairing(setup)),
         name=file_name(opened.name) if study.detectors[name].load else opened.name,
         data=study.detectors[name].data,
         key=setup.key,
         threshold=setup.threshold,
         threshold_origin=setup.chosen_threshold.origin,
+        class_pairs=setup.detector.pairs(),
+        pairing=setup.detector.pairing,
+        box_shapes=shapes_of(setup),
         input_px=opened.traits.input_px,
         tile_px=setup.tile_px,
         parts=parts,
@@ -77,7 +80,7 @@ def made_patch(inputs: StudyInputs, name: str, built: BuiltPatch, file: str) -> 
         file=file,
         group=entry.group,
         detector=entry.detector,
-        made_on=entry.file.name if entry.file else inputs.maker_of(entry.detector),
+        made_on=entry.file.name if entry.file else ", ".join(inputs.study.makers_of(name)),
         attack=AttackSettings.model_validate(with_names_for_paths(entry.attack.model_dump(mode="json"))),
         drawn_px=entry.placed.typical_px(test.scenes),
         evades=entry.patch_detectors,

@@ -44,7 +44,7 @@ def _references(study: Study) -> Iterator[_Reference]:
     for position, (name, entry) in enumerate(detectors.items()):
         table = ("detectors", name)
         yield _Reference((*table, "data"), "data set", study.data, [entry.data])
-        yield _Reference((*table, "stand_in"), "detector", detectors, [entry.stand_in])
+        yield _Reference((*table, "stand_in"), "detector", detectors, entry.stand_ins)
         if entry.harden:
             earlier = list(detectors)[:position]
             yield _Reference((*table, "harden"), "earlier detector", earlier, [entry.harden.of])
@@ -54,6 +54,7 @@ def _references(study: Study) -> Iterator[_Reference]:
         yield _Reference(
             (*table, "patch_detectors"), "patch detector", finders + loaded, patch.patch_detectors
         )
+        yield _Reference((*table, "ensemble"), "detector", detectors, patch.ensemble)
         yield _Reference(table, "patch", study.patches, patch.starting_patches)
     for name, finder in study.patch_detectors.items():
         table = ("patch_detectors", name)

@@ -111,8 +111,13 @@ class DetectorEntry(_Table, frozen=True):
     tile_px: Annotated[int, Field(ge=32)] | None = None
     batch: PositiveInt | None = None
     max_images: MaxImages = MaxImages()
-    stand_in: str | None = None
-    """Another detector of the study, on which this one's patches are made."""
+    stand_in: str | list[str] | None = None
+    """Another detector of the study, or several together, on which this one's patches are made."""
+
+    @property
+    def stand_ins(self) -> list[str]:
+        """`stand_in` as a list."""
+        return [self.stand_in] if isinstance(self.stand_in, str) else self.stand_in or []
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -131,6 +136,8 @@ class PatchEntry(Attack, frozen=True):
     """Each is a `start`, `colour` for the most harmful solid one, or `patch:NAME`. The nth takes seed + n."""
     patch_detectors: list[str] = Field(default_factory=list)
     """Those that it must evade. A guarded detector's name stands for its guard."""
+    ensemble: list[str] = Field(default_factory=list)
+    """Other detectors of the study. The patch is made on them together, and never asks its own detector."""
     file: Path | None = None
     """A patch that was made elsewhere, to be scored as it is."""
     group: str
@@ -254,6 +261,8 @@ class Study(_Table, frozen=True):
     sections: list[Section] = DEFAULT_SECTIONS
     min_lost: Share = DEFAULT_MINIMUMS[Harm.LOST]
     min_false_alarms: Weight = DEFAULT_MINIMUMS[Harm.FALSE_ALARMS]
+    print_size: Size | None = None
+    """If given, the verdict's `lost_through_camera` counts only prints of this size."""
     tuned: bool = True
     data: Annotated[dict[str, Data], Field(min_length=1)]
     detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]
@@ -290,6 +299,17 @@ class Study(_Table, frozen=True):
             patch for name in names for patch, entry in self.patches.items() if name in (patch, entry.group)
         ]
         return list(dict.fromkeys(named))
+
+    def makers_of(self, patch: str) -> list[str]:
+        """The detectors whose gradients make a patch: its ensemble, its detector's stand-ins, or that one."""
+        entry = self.patches[patch]
+        return entry.ensemble or self.detectors[entry.detector].stand_ins or [entry.detector]
+
+    def stood_in_for(self, stand_in: str) -> list[str]:
+        """The detectors whose patches are made on this one in their place."""
+        served = [name for name, entry in self.detectors.items() if stand_in in entry.stand_ins]
+        served += [patch.detector for patch in self.patches.values() if stand_in in patch.ensemble]
+        return list(dict.fromkeys(served))
 
     def library_of(self, patch_detector: str) -> list[str]:
         """The patches that it is trained on."""

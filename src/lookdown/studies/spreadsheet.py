@@ -15,6 +15,7 @@ _CONDITIONS = ("medium", "camera", "range", "stage")
 _CONTEXT = ("threshold", "images", "vehicles", "sources")
 _FIGURES = (
     "map", "map50", "mar", "recall", "precision", "f1", "false_alarms", *SHARES_LOST, "added_false_alarms",
+    "score_left",
 )  # fmt: skip
 Row = dict[str, object]
 

@@ -104,7 +104,7 @@ class TrialRunner:
         laid_as_made = (trial.size, trial.placement) == (entry.size, entry.placement)
         return trial._asdict() | {
             "conditions": with_names_for_paths(conditions) if conditions else None,
-            "white_box": not entry.file and self.inputs.maker_of(entry.detector) == trial.detector,
+            "white_box": not entry.file and trial.detector in self.study.makers_of(trial.patch),
             "own_data": self.study.detectors[trial.detector].data == trial.data,
             "as_made": laid_as_made and trial.conditions == entry.conditions and trial.at_full_scale,
         }
