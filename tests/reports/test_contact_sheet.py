@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 
 from lookdown.reports.contact_sheet import contact_sheet
 from lookdown.scenes.dataset import Dataset
+from lookdown.scenes.detections import Detections
 from tests.miniatures import scene
 
 
@@ -32,3 +35,17 @@ def test_any_name_is_drawn_and_classes_that_share_a_colour_have_their_own_number
     assert (sheet("a", 0) != sheet("a", 4)).any()
     # Letters that a font lacks would all be drawn as the same box.
     assert (sheet("ж", 0) != sheet("é", 0)).any() and (sheet("ж", 0) != sheet("я", 0)).any()
+
+
+def test_footprints_are_drawn_as_labelled_estimated_or_unsure():
+    def drawn(truth, colour):
+        bar = replace(scene("a", [[20, 28, 70, 40]]), truth=truth)
+        sheet = np.asarray(contact_sheet(Dataset("data", "coco", ["bus"], [1], [bar])))[28:]
+        return np.argwhere((sheet == colour).all(axis=2))
+
+    class_colour, estimated, unsure = [255, 225, 25], [77, 255, 157], [255, 122, 217]
+    turned = Detections.of_oriented([[45, 34, 50, 6, np.pi / 4]], [0])
+    assert np.corrcoef(drawn(turned, class_colour).T)[0, 1] > 0.9
+    assert not len(drawn(turned, estimated))
+    assert len(drawn(Detections.of([[19, 27, 71, 41]], [0]), estimated)) > 100
+    assert len(drawn(Detections.of([[76, 4, 92, 20]], [0]), unsure)) > 20

@@ -1,5 +1,6 @@
 """The rectangle of ground that each target covers, from its label or estimated from its box and pixels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -7,6 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from lookdown.records import Json
+from lookdown.scenes.footprint_estimates import estimate_footprint
 from lookdown.scenes.oriented import corners_of, scaled_oriented
 from lookdown.scenes.scene import Scene
 
@@ -98,6 +101,29 @@ def typical_footprint(scenes: Sequence[Scene]) -> TypicalFootprint | None:
     return TypicalFootprint(length_px, width_px, *np.median(np.concatenate(sides_m), axis=0).tolist())
 
 
+def footprint_rows(scene: Scene) -> list[Json]:
+    """A scene's footprints as `inspect --footprints` writes them, in pixels and degrees."""
+    footprints = footprints_of(scene)
+    return [
+        {
+            "image": scene.name,
+            "x": round(x, 2),
+            "y": round(y, 2),
+            "length": round(length, 2),
+            "width": round(width, 2),
+            "heading_deg": round(math.degrees(heading), 1) % 180,
+            "estimated": estimated,
+            "sure": sure,
+        }
+        for (x, y, length, width, heading), estimated, sure in zip(
+            footprints.rectangles.tolist(),
+            footprints.estimated.tolist(),
+            footprints.sure.tolist(),
+            strict=True,
+        )
+    ]
+
+
 def sample_of_targets(scenes: Sequence[Scene]) -> list[Scene]:
     """A few of the scenes that have targets, each with only a few of them. The same on every call."""
     with_targets = [scene for scene in scenes if len(scene.truth)]
@@ -118,8 +144,10 @@ def _spread(count: int, most: int) -> np.ndarray:
 def _find(scene: Scene) -> Footprints:
     rectangles = scene.truth.rectangles.astype(np.float64)
     estimated = ~scene.truth.is_oriented
-    rectangles = _long_side_first(rectangles)
-    return Footprints(rectangles, estimated, ~estimated | (rectangles[:, 2] > 2 * rectangles[:, 3]))
+    sure = ~estimated
+    for index in np.flatnonzero(estimated):
+        rectangles[index], sure[index] = estimate_footprint(scene, scene.truth.boxes[index])
+    return Footprints(_long_side_first(rectangles), estimated, sure)
 
 
 def _long_side_first(oriented: np.ndarray) -> np.ndarray:
