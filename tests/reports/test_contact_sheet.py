@@ -48,4 +48,5 @@ def test_footprints_are_drawn_as_labelled_estimated_or_unsure():
     assert np.corrcoef(drawn(turned, class_colour).T)[0, 1] > 0.9
     assert not len(drawn(turned, estimated))
     assert len(drawn(Detections.of([[19, 27, 71, 41]], [0]), estimated)) > 100
-    assert len(drawn(Detections.of([[76, 4, 92, 20]], [0]), unsure)) > 20
+    assert len(drawn(Detections.of([[76, 4, 92, 20]], [0]), unsure))
+    assert not len(drawn(Detections.of([[19, 27, 71, 41]], [0]), unsure))

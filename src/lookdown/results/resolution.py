@@ -19,15 +19,19 @@ class EstimatedResolution(Record, frozen=True):
 
     def sentence(self) -> str:
         """How the estimate was made, and how to override it."""
+        typical = f"{self.typical_length_m:g} m"
         if self.range_m:
             finest, coarsest = self.range_m
-            return (
-                f"The imagery states no ground resolution, so it was estimated for each image, at {finest:g} to "
-                f"{coarsest:g} m a pixel, by taking its {self.measured} to be {self.typical_length_m:g} m long. "
-                "If you know the true figure, give it with --gsd."
+            how = (
+                f"for each image, at {finest:g} to {coarsest:g} m a pixel, by taking its {self.measured} "
+                f"to be {typical} long"
+            )
+        else:
+            how = (
+                f"at {self.gsd_m:g} m a pixel: its {self.measured} are about {self.length_px:.0f} pixels "
+                f"long, and were taken to be {typical}"
             )
         return (
-            f"The imagery states no ground resolution, so it was estimated at {self.gsd_m:g} m a pixel: its "
-            f"{self.measured} are about {self.length_px:.0f} pixels long, and were taken to be "
-            f"{self.typical_length_m:g} m. If you know the true figure, give it with --gsd."
+            f"The imagery states no ground resolution, so it was estimated {how}. "
+            "If you know the true figure, give it with --gsd."
         )

@@ -143,8 +143,3 @@ def _renumbered(boxes: Detections, numbers: np.ndarray) -> Detections:
         return boxes
     labels = numbers[boxes.labels]
     return replace(boxes, labels=labels)[labels != _DROPPED]
-
-
-def left_out_centres(dataset: Dataset) -> dict[str, list[list[float]]]:
-    """By scene name, the pixel at the centre of each box whose class was not chosen."""
-    return {name: centres.tolist() for name, centres in dataset.left_out_centres.items()}

@@ -13,32 +13,32 @@ from lookdown.scenes.scene import Scene
 
 # `python -m acceptance.fit_footprints` fits both tables and prints them.
 BODY_WEIGHTS = {
-    "edges at its heading": 1.3,
-    "edges on its sides": 4.9,
-    "edges down its middle": -6.9,
-    "edges at its heading, by aspect": 1.9,
-    "edges on its sides, by aspect": 2.8,
-    "edges down its middle, by aspect": 3.8,
-    "box misfit": -3.0,
-    "log aspect": 9.7,
-    "log aspect squared": -3.3,
-    "edges on its ends": 2.3,
-    "edges beside it": 2.3,
-    "foreground in its middle": 1.9,
-    "foreground inside its sides": 1.6,
-    "foreground beside it": -3.1,
-    "asymmetry": -1.1,
+    "edges at its heading": 1.7,
+    "edges on its sides": 4.2,
+    "edges down its middle": -6.8,
+    "edges at its heading, by aspect": 1.7,
+    "edges on its sides, by aspect": 3.2,
+    "edges down its middle, by aspect": 3.9,
+    "box misfit": -3.2,
+    "log aspect": 8.9,
+    "log aspect squared": -3.2,
+    "edges on its ends": 2.2,
+    "edges beside it": 2.2,
+    "foreground in its middle": 2.5,
+    "foreground inside its sides": 1.7,
+    "foreground beside it": -3.2,
+    "asymmetry": -1.3,
 }
 AIRFRAME_WEIGHTS = {
-    "any airframe": -2.2,
-    "box misfit": -3.7,
-    "edges at its heading": 0.1,
-    "edges on the fuselage": 3.7,
-    "fuselage against the ground": 1.9,
-    "unevenness along the fuselage": -0.0,
-    "foreground on the fuselage": 3.4,
-    "foreground in the gaps": -2.6,
-    "mirror likeness": 0.8,
+    "any airframe": 1.4,
+    "box misfit": -7.1,
+    "edges at its heading": 2.0,
+    "edges on the fuselage": 2.2,
+    "fuselage against the ground": 1.3,
+    "unevenness along the fuselage": -1.0,
+    "foreground on the fuselage": 4.7,
+    "foreground in the gaps": -2.4,
+    "mirror likeness": 1.6,
 }
 SURE_WITHIN_RAD = np.radians(15)
 _SURE_PROBABILITY = 0.8
@@ -72,7 +72,10 @@ def estimate_footprint(scene: Scene, box: np.ndarray) -> FootprintEstimate:
     x, y, length, width = np.average(rectangles[:, :4], axis=0, weights=weights) / close_up.scale
     heading = rectangles[weights.argmax(), 4] + np.average(turns, weights=weights)
     agreeing = probabilities[abs(_turns(rectangles[:, 4], heading)) <= SURE_WITHIN_RAD].sum()
-    rectangle = np.array([close_up.centre[0] + x, close_up.centre[1] + y, length, width, heading])
+    # Wings may span more than the fuselage is long. The heading must still be the fuselage's.
+    rectangle = np.array(
+        [close_up.centre[0] + x, close_up.centre[1] + y, length, min(width, length), heading]
+    )
     return FootprintEstimate(rectangle, bool(agreeing >= _SURE_PROBABILITY))
 
 

@@ -14,8 +14,7 @@ _BODY_ASPECTS = np.geomspace(1.1, 9, 16)
 # A box is drawn around a target's sharp corners, or around its rounded ones. The radius is in widths.
 _CORNER_RADII = np.array([0, 0.3])
 _AIRFRAME_HEADINGS = np.radians(np.arange(0, 360, 6))
-# Never below 1, so that the long axis of the footprint is the fuselage.
-_AIRFRAME_ASPECTS = np.array([1.01, 1.2])
+_AIRFRAME_ASPECTS = np.array([0.85, 1.1])
 # The nose, the wing tips and the tail's tips, in lengths along the fuselage and in spans across it.
 _AIRFRAME_POINTS = np.array([[0.5, 0], [-0.1, 0.5], [-0.1, -0.5], [-0.5, 0.17], [-0.5, -0.17]])
 _BODIES_KEPT = 200
