@@ -21,8 +21,10 @@ from lookdown.scenes.readers import (
     cvat,
     dota,
     label_studio,
+    mot,
     unlabelled,
     visdrone,
+    visdrone_video,
     voc,
     xview,
     yolo,
@@ -46,9 +48,13 @@ FORMATS = {
     "cowc-m": cowc_m,
     "visdrone": visdrone,
     "dota": dota,
+    "mot": mot,
+    "visdrone-video": visdrone_video,
     "images": unlabelled,
 }
 _FORMATS_WITH_YAML = ("yolo", "dota")
+_VIDEO_FORMATS = ("mot", "visdrone-video")
+"""Their rows look like VisDrone's for stills, so they are known by their folders, and come first."""
 _SPLIT_NAMES = {"train": "train", "validation": "validation", "val": "validation", "test": "test"}
 
 
@@ -165,6 +171,7 @@ def _read(given: str, format: str | None, bands: Sequence[int] | None, white_lev
 def _recognise(given: str, folder: Folder) -> str:
     found = [format for format, reader in FORMATS.items() if reader.recognises(folder)]
     found = [format for format in found if format != "images"] or found
+    found = [format for format in found if format in _VIDEO_FORMATS] or found
     if len(found) == 1:
         return found[0]
     if found:
