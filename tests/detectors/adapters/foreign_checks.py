@@ -26,9 +26,13 @@ def trimmed(found):
 
 def without_masks(oracle):
     """Options for `predict`. Its own predictor drops a box whose mask is empty, as random masks often are."""
-    from ultralytics.models.yolo.detect import DetectionPredictor
+    from ultralytics.models.yolo.segment import SegmentationPredictor
 
-    return {"predictor": DetectionPredictor} if oracle.task == "segment" else {}
+    class BoxesOnly(SegmentationPredictor):
+        def construct_result(self, *given):
+            return super(SegmentationPredictor, self).construct_result(*given[:4])
+
+    return {"predictor": BoxesOnly} if oracle.task == "segment" else {}
 
 
 def from_ultralytics(result):
