@@ -46,8 +46,7 @@ def setup_for(detector, folder):
 
 
 def scored(detector, folder, treatment, settings=SHORT):
-    setup = setup_for(detector, folder)
-    return score_passes(setup, setup.part("test"), treatment, settings)
+    return score_passes(setup_for(detector, folder), "test", treatment, settings)
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +154,7 @@ def test_a_run_keeps_the_detections_for_other_patches_and_trackers(stills, tmp_p
 
     def frames_run(treatment, settings=SHORT):
         before = len(detector.seen)
-        score_passes(setup, setup.part("test"), treatment, settings)
+        score_passes(setup, "test", treatment, settings)
         return len(detector.seen) - before
 
     assert frames_run(treatment) >= 96

@@ -16,7 +16,6 @@ from lookdown.passes.settings import PassSettings
 from lookdown.passes.tracker import require_tracker
 from lookdown.results.passes import Passes, TrackerUsed
 from lookdown.scenes.scene import Scene
-from lookdown.scenes.selection import Selection
 
 
 class _Seen(NamedTuple):
@@ -35,17 +34,15 @@ class _Figures(NamedTuple):
     """For a share, the number of targets behind it."""
 
 
-def score_passes(
-    setup: EvaluationSetup, selection: Selection, treatment: Treatment, settings: PassSettings
-) -> Passes:
-    """Fly a pass over each of the scenes, or take those of labelled video, and judge what a tracker keeps.
+def score_passes(setup: EvaluationSetup, part: str, treatment: Treatment, settings: PassSettings) -> Passes:
+    """Fly a pass over each scene of a part, or take those of labelled video, and judge what a tracker keeps.
 
-    The scenes must already be at the treatment's range, as for `setup.observe`. In a run, the detections are
-    kept as steps, so every patch shares the clean passes and another tracker needs no new detections.
+    In a run, the detections are kept as steps. Every patch shares the clean passes, and another tracker
+    needs no new detections.
     """
     require_tracker()
     tracker = settings.tracker.for_threshold(setup.threshold)
-    plan = plan_passes(setup, selection.scenes, treatment, settings)
+    plan = plan_passes(setup, setup.part(part, treatment.conditions).scenes, treatment, settings)
     bare = plan.treatment.unpatched if plan.simulated else treatment.unpatched
     seen = clean = _see(setup, plan, bare, tracker, "Clean passes")
     if treatment.patch:
