@@ -44,7 +44,7 @@ def degrees_off_the_car(placement, conditions, scene=None):
     """The angle from the car's heading to the print's longer side, from 0 to 360, in many draws."""
     formation, rng = Formation(placement, conditions), np.random.default_rng(0)
     scene = scene or car_park(CAR)
-    angles = np.concatenate([formation.poses(scene, rng).angles for _ in range(60)])
+    angles = np.concatenate([formation.sample([scene], rng).poses().angles for _ in range(60)])
     long_side = 90 if placement.size.height > placement.size.width else 0
     return (np.degrees(angles - CAR[4]) + long_side) % 360
 
@@ -74,7 +74,7 @@ def test_an_unsure_heading_is_drawn_at_random(monkeypatch):
 
 def test_a_coarser_view_keeps_the_footprints_of_the_finer_one():
     far = EXACT.but(range="4x")
-    poses = Formation(on_roof("2x1.3m"), far).poses(filmed(car_park(CAR), far), np.random.default_rng(0))
+    poses = lay_prints(on_roof("2x1.3m"), filmed(car_park(CAR), far), far, np.random.default_rng(0)).poses
     assert poses.centres[0] == pytest.approx([15, 15]) and poses.sizes[0] == pytest.approx([5, 3.25])
     assert poses.angles[0] % np.pi == pytest.approx(CAR[4])
 

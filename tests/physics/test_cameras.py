@@ -11,10 +11,11 @@ from lookdown.physics.ambient import ambient_of
 from lookdown.physics.cameras import CAMERAS, Camera
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.filming import filmed
-from lookdown.physics.sensor import compressed, exposed, with_halved_colour
+from lookdown.physics.sensor import compressed, draw_exposures, exposed, recorded, with_halved_colour
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene, Window
+from lookdown.scenes.srgb import to_linear, to_srgb
 
 
 def picture(grey, gsd_m=0.1, boxes=()):
@@ -88,6 +89,17 @@ def test_exposure_and_noise_are_as_stated():
     stops = 2.2 * torch.log2(shots.mean((1, 2, 3)) / 0.46)
     assert stops.abs().max() == pytest.approx(camera.exposure_stops, rel=0.1)
     assert shots.std((1, 2, 3)).mean() == pytest.approx(camera.noise, rel=0.1)
+
+
+@pytest.mark.parametrize("stops", [-1, -0.25, 0.25, 1])
+def test_exposure_in_srgb_agrees_with_a_gain_on_the_light(stops):
+    camera = Camera.model_validate({"like": "phone", "noise": 0})
+    ramp = torch.linspace(0, 1, 256).expand(1, 3, 1, 256)
+    exposures = draw_exposures(camera, [np.random.default_rng(0)], [False])._replace(
+        gain=torch.tensor([2.0**stops])
+    )
+    expected = to_srgb((to_linear(ramp) * 2**stops).clamp(max=1))
+    assert (recorded(ramp, camera, exposures) - expected).abs().max() < 1.1 / 255
 
 
 def test_compression_is_the_real_codec_and_its_stand_in_is_near_it():

@@ -26,6 +26,7 @@ from lookdown.scenes.scene import Scene, usual_gsd_m
 
 _LAYING = 1
 _RECORDING = 2
+_SCENES_KEPT = 512
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Treatment:
 
     @property
     def key(self) -> str:
+        """Changes when anything does that changes the pictures."""
         if self.patch is None:
             return key_of(self._camera and (self._camera.model_dump(exclude={"name"}), self.seed))
         drawn_at_random = self.conditions is not None or self.patch.placement.lined_up
@@ -82,16 +84,11 @@ class Treatment:
 
     def poses(self, scene: Scene) -> Poses:
         """Where the patch's copies lie in a scene."""
-        return self.formation.poses(scene, self.rng(scene, _LAYING))
+        return self.parameters(scene).poses()
 
     def parameters(self, scene: Scene) -> Parameters:
         """All that is drawn for a scene. It is the same in any batch."""
-        parameters = self.formation.sample([scene], self.rng(scene, _LAYING))
-        if self._camera is None:
-            return parameters
-        # From a generator of its own, so that the scene is exposed alike with any patch and with none.
-        exposures = draw_exposures(self._camera, [self.rng(scene, _RECORDING)], [scene.grey])
-        return replace(parameters, exposures=exposures)
+        return _drawn(self.formation, self.seed, scene)
 
     def textures(self, scenes: Sequence[Scene]) -> list[Tensor]:
         """The patch's one texture; or one for each scene, if it is a cover that is matched to the ground."""
@@ -104,7 +101,7 @@ class Treatment:
         if self.patch is None and self._camera is None:
             return images
         scenes = [view.scene for view in views]
-        parameters = Parameters.join([_latest_parameters(self, scene) for scene in scenes])
+        parameters = Parameters.join([self.parameters(scene) for scene in scenes])
         parameters = parameters.within([view.window for view in views])
         textures = [to_device(texture, images.device) for texture in self.textures(scenes)]
         if len(textures) > 1:
@@ -117,10 +114,20 @@ class Treatment:
 
     def rng(self, scene: Scene, purpose: int) -> np.random.Generator:
         """A generator that follows the scene's pixels, so every treatment draws the same in any batch."""
-        return np.random.default_rng([self.seed, zlib.crc32(scene.raster.fingerprint().encode()), purpose])
+        return _rng(self.seed, scene, purpose)
 
 
-@lru_cache(maxsize=1)
-def _latest_parameters(treatment: Treatment, scene: Scene) -> Parameters:
-    """The tiles of a large scene come one after another, and share one draw."""
-    return treatment.parameters(scene)
+def _rng(seed: int, scene: Scene, purpose: int) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(scene.raster.fingerprint().encode()), purpose])
+
+
+@lru_cache(maxsize=_SCENES_KEPT)
+def _drawn(formation: Formation, seed: int, scene: Scene) -> Parameters:
+    """A patch and its controls share one draw, and so do the tiles of a large scene."""
+    parameters = formation.sample([scene], _rng(seed, scene, _LAYING))
+    if (camera := parameters.process.camera) is None:
+        return parameters
+    # From a generator of its own, so that the scene is exposed alike with any patch and with none.
+    return replace(
+        parameters, exposures=draw_exposures(camera, [_rng(seed, scene, _RECORDING)], [scene.grey])
+    )

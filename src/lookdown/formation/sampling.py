@@ -63,13 +63,6 @@ class Formation:
             exposures = draw_exposures(process.camera, rngs, [scene.grey for scene in scenes])
         return Parameters(len(scenes), process, groups, exposures)
 
-    def poses(self, scene: Scene, rng: np.random.Generator) -> Poses:
-        """Where `sample` lays the copies in a scene, given a generator in the same state."""
-        if self.placement is None:
-            return Poses.empty()
-        layout = self._layout(self.placement, scene, rng, rng.uniform(*self.scale_range))
-        return layout.poses.only(layout.fits)
-
     def next_frame(self, parameters: Parameters, rng: Generators) -> Parameters:
         """Another frame of the same pass: tilt and blur are drawn again, and the exposure drifts.
 

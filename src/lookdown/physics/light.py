@@ -61,7 +61,7 @@ def draw_view(conditions: Conditions, rng: np.random.Generator) -> tuple[np.ndar
     The place is an angle from the camera's axis, in radians along x and y.
     """
     azimuth, slant, smear, axis = rng.random(4)
-    off_axis = _direction(azimuth) * np.radians(slant * conditions.off_nadir_deg)
+    off_axis = _direction(azimuth[None]) * np.radians(slant * conditions.off_nadir_deg)
     blur_px = np.zeros(2)
     if conditions.reaches("camera"):
         blur_px[:] = conditions.camera.blur_px
@@ -123,11 +123,12 @@ def _draw_edges(count: int, share: float, deepest: float, rng: np.random.Generat
     """[count, 3]: an edge across `share` of the prints, which cuts off up to `deepest` of their width."""
     crossed, depth, turns = rng.random((3, count, 1))
     offset = np.where(crossed < share, 2 * depth * deepest - 1, _NO_EDGE)
-    return np.hstack([_direction(turns), offset])
+    return np.concatenate([_direction(turns), offset], 1)
 
 
 def _direction(turns: np.ndarray) -> np.ndarray:
-    return np.hstack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
+    """Unit vectors [..., 2] at `turns` [..., 1] of a full circle."""
+    return np.cos(2 * np.pi * turns - (0, np.pi / 2))
 
 
 def illuminate(

@@ -14,14 +14,15 @@ from lookdown.physics.cameras import Camera
 from lookdown.physics.tensors import NOISE_STARTS, constant, noise_series
 from lookdown.runs.devices import to_device
 from lookdown.scenes.rasters import to_8_bit
-from lookdown.scenes.srgb import GAMMA, to_linear, to_srgb
+from lookdown.scenes.srgb import GAMMA
 
 _LUMA = (0.299, 0.587, 0.114)
 _DRIFT_STOPS = 0.1
 _QUALITY_CHANGE = (-15, 6)
-_READ_NOISE = 0.002
-_SHOT_NOISE = 2.0
-"""Times the root of the light, this is 1 in sRGB at middle grey."""
+_SRGB_OFFSET = 0.055
+_NOISE_IN_WHITE = 0.88
+_MORE_NOISE_IN_BLACK = 0.8
+"""Photon noise grows with the root of the light. In sRGB that is this much of the noise at middle grey."""
 
 
 class Exposures(NamedTuple):
@@ -61,17 +62,19 @@ def exposed(images: Tensor, camera: Camera, rngs: Sequence[np.random.Generator])
 
 
 def recorded(images: Tensor, camera: Camera, exposures: Exposures) -> Tensor:
-    """`images` [B, 3, H, W] at their exposures, with the sensor's noise."""
+    """`images` [B, 3, H, W] at their exposures, with the sensor's noise.
+
+    Both act on light. They are worked out in sRGB, because converting every pixel there and back would
+    cost as much as a small detector.
+    """
     gain = to_device(exposures.gain, images).view(-1, 1, 1, 1)
-    light = to_linear(images.detach()).clamp_(min=0) * gain
-    noise = _noise(images, exposures.noise_start)
-    light.addcmul_(noise, (light + _READ_NOISE).sqrt_(), value=_SHOT_NOISE * camera.noise)
-    pictures = to_srgb(light.clamp_(0, 1))
-    if not images.requires_grad:
-        return pictures
-    # On the curve's power law the slope is this constant, which spares a backward pass through both curves.
-    unclipped = (1 - light).ceil_()
-    return pictures.addcmul(images - images.detach(), unclipped * gain ** (1 / GAMMA))
+    # sRGB is a power law with an offset, which fades out towards black. So a gain is nearly linear in it.
+    slope = gain ** (1 / GAMMA)
+    offset = (images.detach() * (GAMMA - 1)).clamp_(max=_SRGB_OFFSET).mul_(slope - 1)
+    pictures = offset.addcmul(images, slope)
+    darkness = (1 - pictures.detach()).clamp_(min=0)
+    spread = darkness.pow_(3).mul_(_MORE_NOISE_IN_BLACK).add_(_NOISE_IN_WHITE)
+    return pictures.addcmul(_noise(images, exposures.noise_start), spread, value=camera.noise).clamp(0, 1)
 
 
 def _noise(images: Tensor, starts: Tensor) -> Tensor:
@@ -82,13 +85,13 @@ def _noise(images: Tensor, starts: Tensor) -> Tensor:
 
 
 def compressed(images: Tensor, qualities: Sequence[int]) -> Tensor:
-    """Through the real JPEG codec, which has no gradient."""
+    """Each image at its quality through the real JPEG codec, which has no gradient."""
     decoded = []
     for image, quality in zip(images.cpu(), qualities, strict=True):
         file = io.BytesIO()
         Image.fromarray(to_8_bit(image)).save(file, "JPEG", quality=quality, subsampling="4:2:0")
         decoded.append(np.asarray(Image.open(file)))
-    return torch.from_numpy(np.stack(decoded)).to(images).permute(0, 3, 1, 2) / 255
+    return to_device(np.stack(decoded), images.device).to(images.dtype).permute(0, 3, 1, 2).div_(255)
 
 
 def with_halved_colour(images: Tensor) -> Tensor:
