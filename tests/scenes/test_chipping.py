@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 from lookdown import LookdownError
 from lookdown.scenes.chipping import chips, crop, tile_windows
+from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.resampling import coarsened, resized
 from lookdown.scenes.scene import Scene, Window
@@ -53,8 +56,33 @@ def test_a_resized_window_is_that_part_of_the_whole(scale):
     assert changed.truth.boxes[0, 2:].tolist() == pytest.approx([changed.width, changed.height])
 
 
+def test_crops_and_resampling_keep_oriented_boxes_and_the_view_angle():
+    truth = Detections.of_oriented([[50, 30, 20, 8, 0.5]], [0])
+    whole = replace(scene("a", view_angle_deg=20), truth=truth)
+    part = resized(crop(whole, Window(20, 10, 60, 40)), 0.5)
+    assert part.truth.oriented[0].tolist() == pytest.approx([15, 10, 10, 4, 0.5])
+    assert part.view_angle_deg == 20
+
+
+def test_a_selections_key_follows_all_that_decides_a_result():
+    plain = scene("a", [[40, 20, 60, 40]])
+    variants = [
+        plain,
+        replace(plain, truth=replace(plain.truth, oriented=np.float32([[50, 30, 20, 8, 0.8]]))),
+        replace(plain, truth=replace(plain.truth, oriented=np.float32([[50, 30, 20, 8, -0.8]]))),
+        replace(plain, truth=replace(plain.truth, outline_areas=np.float32([160]))),
+        replace(plain, ignored=plain.truth),
+        replace(plain, view_angle_deg=40),
+        replace(plain, gsd_m=0.2),
+        replace(plain, source="b"),
+    ]
+    keys = [Selection.of([variant]).key for variant in variants]
+    assert len(set(keys)) == len(variants)
+    assert Selection.of([replace(plain, name="renamed")]).key == keys[0]
+
+
 def test_a_cap_spreads_over_sources_and_prefers_vehicles():
-    scenes = [scene(f"big_{n}", [[0, 0, 9, 9]] * (n % 2), source="big") for n in range(30)]
+    scenes = [scene(f"big_{n}", [[0, 0, 9, 9]] if n % 2 else [], source="big") for n in range(30)]
     scenes += [scene(f"{n}", [[0, 0, 9, 9]], source=f"{n}") for n in range(4)]
     chosen = Selection.of(scenes, 6)
     assert (len(chosen.sources), chosen.vehicles, chosen.available) == (5, 6, 34)

@@ -4,34 +4,27 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pillow_heif
 import pytest
 import rasterio
 from PIL import Image, ImageOps
 
 from lookdown.errors import LookdownError
+from lookdown.scenes.chipping import crop
 from lookdown.scenes.imagery import photo
 from lookdown.scenes.imagery.cache import DecodedImages
 from lookdown.scenes.opening import check_images, open_images
 from lookdown.scenes.rasters import ArrayRaster, open_raster, open_rasters
+from lookdown.scenes.resampling import resized
 from lookdown.scenes.scene import Window
+from tests.scenes.files import read, write_bands
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
 
 
-def read(raster):
-    return raster.read(Window(0, 0, raster.width, raster.height))
-
-
 def planes(pixels):
     return np.asarray(pixels).transpose(2, 0, 1) / np.float32(255)
-
-
-def write_bands(path, bands, driver="GTiff", **profile):
-    count, height, width = bands.shape
-    with rasterio.open(path, "w", driver, width, height, count, dtype=bands.dtype, **profile) as file:
-        file.write(bands)
-    return path
 
 
 @pytest.fixture
@@ -64,43 +57,37 @@ def test_photos_are_turned_upright(tmp_path, orientation):
         assert np.array_equal(read(open_raster(tmp_path / "a.jpg")), planes(ImageOps.exif_transpose(image)))
 
 
-@pytest.mark.parametrize("driver", ["GTiff", "PNG"])
-def test_11_bit_images_share_one_scale(tmp_path, driver):
-    bright = PIXELS.transpose(2, 0, 1).astype(np.uint16) * 8
-    bright[:, 0, 0] = 65535
-    paths = [write_bands(tmp_path / str(n), bright // n, driver) for n in (1, 4)]
-    first, second = open_rasters(paths)
-    np.testing.assert_allclose(read(first), (bright / 2047).clip(max=1), atol=1e-6)
-    np.testing.assert_allclose(read(second), (bright // 4 / 2047).clip(max=1), atol=1e-6)
-    assert second.fingerprint() == open_raster(paths[1]).fingerprint()
-
-
 @pytest.mark.parametrize(
-    ("dtype", "nodata", "value", "white"), [("uint16", 65535, 900, 2047), ("float32", np.nan, 0.5, 1)]
+    ("suffix", "format"),
+    [("jfif", "JPEG"), ("jp2", "JPEG2000"), ("j2k", "JPEG2000"), ("ppm", "PPM"), ("avif", "AVIF")],
 )
-def test_no_data_is_black_and_does_not_set_the_scale(tmp_path, dtype, nodata, value, white):
-    bands = np.full((3, 20, 20), value, dtype)
-    bands[:, :10] = nodata
-    pixels = read(open_raster(write_bands(tmp_path / "a.tif", bands, nodata=nodata)))
-    assert not pixels[:, :10].any()
-    np.testing.assert_allclose(pixels[:, 10:], value / white)
+def test_less_usual_formats_are_found_and_read(tmp_path, suffix, format):
+    path = tmp_path / f"image.{suffix}"
+    Image.fromarray(PIXELS).save(path, format)
+    (scene,) = open_images([tmp_path])
+    with Image.open(path) as image:
+        np.testing.assert_allclose(scene.read(), planes(image), atol=1e-6)
 
 
-def test_colour_bands_are_found_among_many(tmp_path):
-    path = write_bands(
-        tmp_path / "a.tif", np.arange(5, dtype=np.uint8).reshape(5, 1, 1), photometric="minisblack"
-    )
-    with pytest.raises(LookdownError, match=r"a.tif has 5 bands.*--bands"):
-        open_raster(path)
-    assert (read(open_raster(path, bands=[3, 2, 1])) * 255).round().ravel().tolist() == [2, 1, 0]
-    with rasterio.open(path, "r+") as file:
-        file.descriptions = "Coastal", "Blue", "Green", "Yellow", "Red"
-    assert (read(open_raster(path)) * 255).round().ravel().tolist() == [4, 2, 1]
+def test_heic_is_read(tmp_path):
+    picture = Image.new("RGB", (64, 48), (200, 90, 30))
+    pillow_heif.from_pillow(picture).save(tmp_path / "image.heic", quality=90)
+    (scene,) = open_images([tmp_path])
+    np.testing.assert_allclose(scene.read(), planes(picture), atol=0.02)
 
 
-def test_real_16_bit_images_are_neither_black_nor_white(real_data):
-    for name in ("geotiff/sample_geotiff.tif", "tiff16/22042086_1531_256_1786_511.tif"):
-        assert 0.15 < read(open_raster(real_data / "formats" / name)).mean() < 0.6
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_grey_imagery_is_known_however_it_is_stored(tmp_path, suffix):
+    grey = Image.fromarray(PIXELS).convert("L")
+    with_a_red_car = grey.convert("RGB")
+    with_a_red_car.paste("red", (40, 20, 46, 24))
+    pictures = [grey, grey.convert("RGB"), with_a_red_car, Image.new("RGB", grey.size, "white")]
+    for number, picture in enumerate(pictures):
+        picture.save(tmp_path / f"{number}.{suffix}")
+    scenes = open_images([tmp_path])
+    assert [scene.grey for scene in scenes] == [True, True, False, False]
+    parts = [resized(crop(scene, Window(0, 0, 16, 16)), 0.5) for scene in scenes]
+    assert [part.grey for part in parts] == [True, True, False, False]
 
 
 def test_crops_are_cached_within_a_bound_and_whole_reads_are_not(tmp_path, cache):

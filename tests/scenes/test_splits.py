@@ -29,7 +29,7 @@ def names(splits):
 @given(st.lists(st.tuples(st.integers(1, 9), st.sampled_from([None, 0, 1])), min_size=3, max_size=20))
 def test_sources_stay_whole_whatever_the_order_or_the_classes(groups):
     scenes = [
-        scene(f"{n}_{k}", *([] if label is None else [BOX, [label]]), source=str(n))
+        scene(f"{n}_{k}", source=str(n)) if label is None else scene(f"{n}_{k}", BOX, [label], source=str(n))
         for n, (size, label) in enumerate(groups)
         for k in range(size)
     ]
