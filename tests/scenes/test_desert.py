@@ -72,11 +72,16 @@ def test_vehicles_are_drawn_at_their_size_inside_tight_boxes(site):
         assert CLASSES[boxes.labels[nearest]] == vehicle.class_name
         along, across = vehicle.pose.turned(columns * view.gsd_m, rows * view.gsd_m)
         assert (np.ptp(along), np.ptp(across)) == pytest.approx((vehicle.length_m, vehicle.width_m), abs=0.1)
+        x, y, length, width, angle = boxes.oriented[nearest]
+        in_box = ((columns + 0.5 - x) + 1j * (rows + 0.5 - y)) * np.exp(-1j * angle)
+        assert (abs(in_box.real).max(), abs(in_box.imag).max()) == pytest.approx(
+            (length / 2, width / 2), abs=1
+        )
 
 
 def test_the_closest_neighbours_do_not_overlap(site):
     pairs = sorted(
-        combinations(site.solids, 2), key=lambda pair: math.dist(pair[0].pose[:2], pair[1].pose[:2])
+        combinations(site.solids, 2), key=lambda pair: math.dist(*(solid.pose.position_m for solid in pair))
     )
     for first, second in pairs[:20]:
         view = view_of(first, 100, 0.15)
@@ -97,8 +102,8 @@ def test_a_fine_picture_averages_down_to_a_coarse_one(site, gsd_m, times):
 def test_windows_join_without_seams(site, gsd_m):
     view = view_of(site.vehicles[0], 270, gsd_m)._replace(height_px=160)
     whole = site.render(*view)
-    for tile, region in view.tiles(135):
-        assert np.abs(site.render(*tile) - whole[region]).max() < 0.5 / 255
+    for tile in view.tiles(135):
+        assert np.abs(site.render(*tile.view) - tile.of(whole)).max() < 0.5 / 255
 
 
 def test_ground_carries_on_beyond_the_property(site):
@@ -138,6 +143,7 @@ def test_every_scene_holds_a_whole_vehicle(side_px, gsd_m):
         boxes = scene.truth.boxes
         assert ((boxes > 0) & (boxes < side_px)).all(axis=1).any()
         assert ((boxes >= 0) & (boxes <= side_px)).all()
+        assert scene.truth.is_oriented.all()
 
 
 def test_slivers_at_the_edge_are_ignored_regions(dataset):

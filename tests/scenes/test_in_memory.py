@@ -35,7 +35,11 @@ def test_one_channel_is_grey():
 
 @pytest.mark.parametrize(
     ("image", "message"),
-    [(PLANES[None], "has the shape"), ({"image": 1}, "holds no picture"), (PLANES * 4 - 2, "negative values")],
+    [
+        (PLANES[None], "has the shape"),
+        ({"image": 1}, "holds no picture"),
+        (PLANES * 4 - 2, "negative values"),
+    ],
 )
 def test_what_is_not_one_picture_is_refused(image, message):
     with pytest.raises(LookdownError, match=f"image 1.* {message}"):

@@ -89,7 +89,9 @@ def test_blank_images_and_a_shared_caption_join_nothing():
 def test_our_split_keeps_repeats_together_in_any_order():
     scenes = []
     for seed in range(12):
-        scenes += [scene_of(f"{seed}{side}", chip(ground(seed), left)) for side, left in (("a", 0), ("b", 90))]
+        scenes += [
+            scene_of(f"{seed}{side}", chip(ground(seed), left)) for side, left in (("a", 0), ("b", 90))
+        ]
     splits = split(data(scenes))
     parts = splits.train, splits.validation, splits.test
     assert sum(len({scene.name[:-1] for scene in part}) for part in parts) == 12

@@ -28,7 +28,7 @@ STATED_SIZE = {ExifTags.Base.ExifImageWidth: 300, ExifTags.Base.ExifImageHeight:
 def test_geotiff_gives_true_ground_distance(tmp_path, name):
     crs, transform, gsd_m = MAPS[name]
     write_bands(tmp_path / "a.tif", np.zeros((1, 4, 4), np.uint8), crs=crs, transform=transform)
-    assert open_images([tmp_path])[0].gsd_m == pytest.approx(gsd_m, rel=0.005)
+    assert open_images([tmp_path])[0].gsd_m == (pytest.approx(gsd_m, rel=0.005) if gsd_m else None)
 
 
 def dji_photo(folder, pitch=-90, size=(300, 200), tags=STATED_SIZE, software="v02.07.499"):

@@ -84,7 +84,11 @@ def test_what_evaluate_scores():
 
 def test_oirds(real_data):
     splits = split(open_data(real_data / "oirds"))
-    assert (len(splits.test), len({s.source for s in splits.test}), splits.repeated_test_images) == (238, 24, 2)
+    assert (len(splits.test), len({s.source for s in splits.test}), splits.repeated_test_images) == (
+        238,
+        24,
+        2,
+    )
     assert len(splits.validation) == pytest.approx(0.12 * 655, abs=5)
     assert len({s.source for s in splits.validation}) >= 10
     assert all(s.gsd_m for s in splits.train)

@@ -8,24 +8,29 @@ import numpy as np
 from lookdown.scenes.detections import Detections, areas
 from lookdown.scenes.scene import Raster, Scene, Window
 
-_MIN_VISIBLE = 0.5
+_MIN_VISIBLE_SHARE = 0.5
 
 
 def tile_windows(width: int, height: int, side_px: int, overlap_px: int | None = None) -> list[Window]:
     """Equal windows that cover an image, spread evenly and sharing at least `overlap_px`, or a fifth."""
-    step_px = side_px - (side_px // 5 if overlap_px is None else overlap_px)
+    if overlap_px is None:
+        overlap_px = side_px // 5
+    step_px = side_px - overlap_px
 
     def starts(length: int) -> list[int]:
         spare = max(length - side_px, 0)
         count = math.ceil(spare / step_px) + 1
         return np.linspace(0, spare, count).round().astype(int).tolist()
 
-    size = min(side_px, width), min(side_px, height)
-    return [Window(x, y, *size) for y in starts(height) for x in starts(width)]
+    return [
+        Window(x, y, min(side_px, width), min(side_px, height)) for y in starts(height) for x in starts(width)
+    ]
 
 
 @dataclass(frozen=True)
 class CroppedRaster:
+    """One window of another raster."""
+
     whole: Raster
     x: int
     y: int
@@ -50,23 +55,24 @@ def _within(boxes: Detections, window: Window) -> tuple[Detections, np.ndarray]:
 
 
 def crop(scene: Scene, window: Window) -> Scene:
-    """A vehicle that the edge cuts to less than half becomes an ignored region, not background."""
+    """One window of a scene. A target that the edge cuts to less than half becomes an ignored region."""
     if window == scene.window:
         return scene
     truth, visible = _within(scene.truth, window)
     ignored, ignored_visible = _within(scene.ignored, window)
-    slivers = truth[(visible > 0) & (visible < _MIN_VISIBLE)]
+    slivers = truth[(visible > 0) & (visible < _MIN_VISIBLE_SHARE)]
     return replace(
         scene,
         offset_px=(scene.offset_px[0] + window.x, scene.offset_px[1] + window.y),
         name=f"{scene.name} at {window.x},{window.y}",
         raster=CroppedRaster(scene.raster, *window),
-        truth=truth[visible >= _MIN_VISIBLE],
+        truth=truth[visible >= _MIN_VISIBLE_SHARE],
         ignored=Detections.join([ignored[ignored_visible > 0], slivers]),
     )
 
 
 def chips(scene: Scene, side_px: int, overlap_px: int | None = None) -> list[Scene]:
+    """Crops that cover a scene. Unless told otherwise, neighbours share at least an eighth of a side."""
     overlap_px = side_px // 8 if overlap_px is None else overlap_px
     return [crop(scene, window) for window in tile_windows(scene.width, scene.height, side_px, overlap_px)]
 

@@ -93,9 +93,7 @@ class FileRaster:
     def _levels(self) -> Levels:
         white = self._given_white or self.image.stated_white
         samples = self.image.spread_samples()
-        step = math.ceil(max(samples.shape) / 640)
-        rows, columns = (np.r_[0 : length - 1 : step, length - 1] for length in samples.shape[:2])
-        return measure_levels(self.image.path, samples[rows][:, columns], self.image.nodata, white)
+        return measure_levels(self.image.path, samples, self.image.nodata, white)
 
     @cached_property
     def _digest(self) -> str:

@@ -11,10 +11,13 @@ from lookdown.scenes.scene import Raster, Scene, Window
 from lookdown.scenes.srgb import to_linear, to_srgb
 
 SAME_RESOLUTION = 1.02
+"""Two ground resolutions within this ratio count as equal."""
 
 
 @dataclass(frozen=True)
 class ResampledRaster:
+    """Another raster at a new size."""
+
     whole: Raster
     width: int
     height: int
@@ -33,7 +36,8 @@ class ResampledRaster:
         right = min(math.ceil(x1) + margin, self.whole.width)
         bottom = min(math.ceil(y1) + margin, self.whole.height)
         linear = to_linear(self.whole.read(Window(left, top, right - left, bottom - top)))
-        box, size = (x0 - left, y0 - top, x1 - left, y1 - top), (window.width, window.height)
+        box = x0 - left, y0 - top, x1 - left, y1 - top
+        size = window.width, window.height
         planes = [Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR, box) for plane in linear]
         return to_srgb(np.stack([np.asarray(plane) for plane in planes]))
 
@@ -42,20 +46,22 @@ class ResampledRaster:
 
 
 def resized(scene: Scene, scale: float) -> Scene:
+    """The scene with `scale` times as many pixels each way, and its labels and ground resolution to match."""
     width, height = max(round(scene.width * scale), 1), max(round(scene.height * scale), 1)
     if (width, height) == (scene.width, scene.height):
         return scene
-    x, y = width / scene.width, height / scene.height
+    across, down = width / scene.width, height / scene.height
     return replace(
         scene,
         raster=ResampledRaster(scene.raster, width, height),
-        truth=scene.truth.scaled(x, y),
-        ignored=scene.ignored.scaled(x, y),
-        gsd_m=scene.gsd_m and scene.gsd_m / x,
+        truth=scene.truth.scaled(across, down),
+        ignored=scene.ignored.scaled(across, down),
+        gsd_m=scene.gsd_m / across if scene.gsd_m else None,
     )
 
 
 def coarsened(scene: Scene, gsd_m: float) -> Scene:
+    """The scene at a coarser ground resolution."""
     if scene.gsd_m is None:
         raise LookdownError(f"{scene.name} has no ground resolution to coarsen from. Give the data's gsd_m.")
     if scene.gsd_m > gsd_m * SAME_RESOLUTION:

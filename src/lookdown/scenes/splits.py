@@ -16,7 +16,7 @@ from lookdown.scenes.time_split import hold_out_by_time
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.12
 _MAX_JOINED_SHARE = 0.85
-_FORMATS_WITHOUT_SOURCES = ("coco", "yolo", "voc", "images")
+_FORMATS_WITHOUT_SOURCES = ("coco", "yolo", "voc", "cvat", "label-studio", "images")
 
 
 @dataclass(frozen=True)

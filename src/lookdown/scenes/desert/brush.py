@@ -25,6 +25,8 @@ _BURSAGE = [colour(leaf) for leaf in ((146, 140, 116), (132, 116, 92), (128, 130
 
 
 class Bush(NamedTuple):
+    """One plant: its place, its size, which of the shapes it has, and its linear colour."""
+
     x_m: float
     y_m: float
     diameter_m: float
@@ -37,7 +39,8 @@ def _shape(index: int) -> np.ndarray:
     """[2, N, N]: cover and brightness of leafy stems that fan out from one root."""
     rng = np.random.default_rng(index)
     canvas = Image.new("L", (2 * _SPRITE_CELLS,) * 2)
-    pen, root = ImageDraw.Draw(canvas), _SPRITE_CELLS * (1 + 1j)
+    pen = ImageDraw.Draw(canvas)
+    root = _SPRITE_CELLS * (1 + 1j)  # Points are complex numbers, x + iy.
     lobes = rng.uniform(0.5, 1, 7)
     for angle, out, shade in rng.random((70, 3)):
         lobe = np.interp(angle, np.arange(7) / 7, lobes, period=1)
@@ -63,8 +66,11 @@ def _sprite(index: int, sun: Sun) -> np.ndarray:
 
 
 class Brush:
+    """The bushes of one site. Each plot is grown when it first comes into view."""
+
     def __init__(self, ground: Ground, solids: Sequence[Solid], rng: np.random.Generator) -> None:
-        self._ground, self._solids = ground, solids
+        self._ground = ground
+        self._solids = solids
         self._seed = int(rng.integers(2**32))
         self._bushes_per_plot = rng.uniform(50, 100)
         self._plots: dict[tuple[int, int], list[Bush]] = {}
@@ -74,10 +80,10 @@ class Brush:
         for bush in self._near(view):
             cell_m = bush.diameter_m / _BUSH_CELLS
             reach_m = cell_m * (_SPRITE_CELLS - 1) / 2
-            if found := view.around(bush.x_m, bush.y_m, reach_m):
+            if tile := view.around(bush.x_m, bush.y_m, reach_m):
                 corner_m = bush.x_m - reach_m, bush.y_m - reach_m
-                light, cover, shadow = resample(_sprite(bush.shape, sun), found[0], *corner_m, cell_m)
-                composite(picture[found[1]], bush.leaf * light, cover, shadow)
+                light, cover, shadow = resample(_sprite(bush.shape, sun), tile.view, *corner_m, cell_m)
+                composite(tile.of(picture), bush.leaf * light, cover, shadow)
 
     def _near(self, view: View) -> list[Bush]:
         def plots(start_m: float, pixels: int) -> range:
@@ -102,5 +108,6 @@ class Brush:
         ]
 
     def _built_on(self, x_m: np.ndarray, y_m: np.ndarray, margin_m: np.ndarray) -> np.ndarray:
-        x, y, radius = np.array([(*solid.pose[:2], solid.radius_m) for solid in self._solids]).T[..., None]
+        circles = np.array([(*solid.pose.position_m, solid.radius_m) for solid in self._solids])
+        x, y, radius = circles.T[..., None]
         return (np.hypot(x_m - x, y_m - y) < 0.8 * radius + margin_m).any(axis=0)

@@ -31,6 +31,8 @@ def _picture(site_seed: int, view: View) -> np.ndarray:
 
 @dataclass(frozen=True)
 class DesertRaster:
+    """One view of a site, drawn when it is first read."""
+
     site_seed: int
     view: View
 
@@ -67,16 +69,20 @@ def desert_dataset(count: int, side_px: int = 192, gsd_m: float = 0.15, seed: in
 
 
 def _splits(sites: int) -> list[str]:
-    test = max(round(0.23 * sites), sites >= 2)
-    validation = max(round(0.12 * sites), sites >= 3)
+    """Each site's split. Two sites are enough for a test split, and three for a validation split too."""
+    test = max(round(0.23 * sites), 1) if sites >= 2 else 0
+    validation = max(round(0.12 * sites), 1) if sites >= 3 else 0
     return ["train"] * (sites - validation - test) + ["validation"] * validation + ["test"] * test
 
 
 def _views(site: Site, side_px: int, gsd_m: float, rng: np.random.Generator) -> list[View]:
     """Views that each hold a whole vehicle, anywhere in the frame, and share as little ground as they can."""
-    side_m, margin_m = side_px * gsd_m, _MARGIN_PX * gsd_m
+    side_m = side_px * gsd_m
+    margin_m = _MARGIN_PX * gsd_m
     boxes = np.array([vehicle.box_m for vehicle in site.vehicles])
-    lowest, highest = boxes[:, 2:] + margin_m - side_m, boxes[:, :2] - margin_m
+    # For each vehicle, the range of top left corners from which a view holds all of it.
+    lowest = boxes[:, 2:] + margin_m - side_m
+    highest = boxes[:, :2] - margin_m
     fitting = np.flatnonzero((lowest < highest).all(axis=1))
     if not len(fitting):
         raise LookdownError(
@@ -88,7 +94,8 @@ def _views(site: Site, side_px: int, gsd_m: float, rng: np.random.Generator) -> 
     frames = np.hstack([corners, corners + side_m])
     held = (shares_inside(boxes, frames) > 0.5).sum(axis=0)
     # Shared ground in square metres, with a tie-break against lone vehicles and crowds.
-    cost, views = 0.01 * ((held < 2) | (held > 5)), []
+    cost = np.where((held < 2) | (held > 5), 0.01, 0)
+    views = []
     for _ in range(_SCENES_PER_SITE):
         best = cost.argmin()
         views.append(View(float(corners[best, 0]), float(corners[best, 1]), side_px, side_px, gsd_m))
@@ -97,11 +104,14 @@ def _views(site: Site, side_px: int, gsd_m: float, rng: np.random.Generator) -> 
 
 
 def _scene(number: int, site: Site, view: View, split: str) -> Scene:
-    name, source = f"synthetic {number:04d}", f"synthetic site {site.seed:016x}"
+    name = f"synthetic {number:04d}"
+    source = f"synthetic site {site.seed:016x}"
     raster = DesertRaster(site.seed, view)
     # Labelled as the crop of a wider picture, so that cut vehicles follow the rule for chips.
     wider = replace(raster, view=view._replace(width_px=view.width_px + 1))
     labelled = crop(
         Scene(number, name, source, wider, site.boxes(*view)), Window(0, 0, raster.width, raster.height)
     )
-    return Scene(number, name, source, raster, labelled.truth, labelled.ignored, view.gsd_m, split)
+    return Scene(
+        number, name, source, raster, labelled.truth, labelled.ignored, gsd_m=view.gsd_m, split=split
+    )

@@ -37,6 +37,7 @@ class Trail(NamedTuple):
 
     @classmethod
     def random(cls, pose: Pose, half_width_m: float, bend_m: float, rng: np.random.Generator) -> "Trail":
+        """A trail through a pose, whose long bends are about `bend_m` apart."""
         waves_m = [bend_m * rng.uniform(0.8, 1.2) * scale for scale in (1, 0.37)]
         bends = [(0.04 * wave_m, math.tau / wave_m, rng.uniform(0, math.tau)) for wave_m in waves_m]
         return cls(pose, half_width_m, bends)
@@ -48,6 +49,7 @@ class Trail(NamedTuple):
         return swing, slope
 
     def at(self, u_m: float) -> Pose:
+        """The pose on the centre line, `u_m` along the trail."""
         swing, slope = self._course(np.array(u_m))
         return self.pose.moved(u_m, float(swing), math.atan(slope))
 
@@ -58,18 +60,23 @@ class Trail(NamedTuple):
         return (v - swing) / np.sqrt(1 + slope * slope)
 
     def crosses(self, view: View) -> bool:
+        """Whether any of the trail may be in a view."""
         spacing_m = max(view.width_px, view.height_px) * view.gsd_m / 16
         probes = View(view.x_m, view.y_m, 16, 16, spacing_m).offsets_m(0, 0)
         return bool(np.abs(self.offset_m(*probes)).min() < spacing_m + self.half_width_m + _FRINGE_M)
 
 
 class Yard(NamedTuple):
+    """A round, graded patch beside a track, where buildings and parked vehicles stand."""
+
     pose: Pose
     radius_m: float
 
 
 @dataclass(frozen=True, eq=False)
 class Ground:
+    """The bare ground of one site. `origin_m` is where it starts to read the shared noise."""
+
     tone: np.ndarray
     origin_m: tuple[float, float]
     washes: list[Trail]
@@ -78,21 +85,22 @@ class Ground:
 
     @classmethod
     def random(cls, centre: Pose, rng: np.random.Generator) -> "Ground":
+        """Three washes, three tracks and four yards around a centre."""
+
         def trail(turn_rad: float, half_width_m: float, bend_m: float) -> Trail:
             pose = centre.moved(rng.uniform(-45, 45), rng.uniform(-45, 45), turn_rad)
             return Trail.random(pose, half_width_m, bend_m, rng)
 
+        def yard(track: Trail, end: int) -> Yard:
+            on_track = track.at(end * rng.uniform(20, 55))
+            return Yard(on_track.moved(0, rng.choice([-8.0, 8.0]).item()), radius_m=rng.uniform(9, 13))
+
         downhill = rng.uniform(0, math.tau)
-        washes = [trail(downhill + rng.normal(0, 0.3), rng.uniform(0.8, 3), 55) for _ in range(3)]
-        tracks = [trail(turn + rng.normal(0, 0.2), rng.uniform(1.5, 2.3), 170) for turn in (0, 1.3, 2.2)]
-        yards = [
-            Yard(
-                track.at(end * rng.uniform(20, 55)).moved(0, rng.choice([-8.0, 8.0]).item()),
-                rng.uniform(9, 13),
-            )
-            for track in tracks[:2]
-            for end in (-1, 1)
+        washes = [trail(downhill + rng.normal(0, 0.3), rng.uniform(0.8, 3), bend_m=55) for _ in range(3)]
+        tracks = [
+            trail(turn + rng.normal(0, 0.2), rng.uniform(1.5, 2.3), bend_m=170) for turn in (0, 1.3, 2.2)
         ]
+        yards = [yard(track, end) for track in tracks[:2] for end in (-1, 1)]
         tone = colour(rng.choice(_TONES) + rng.uniform(-1.5, 1.5, 3)) * rng.uniform(0.85, 1.05)
         return cls(tone, (rng.uniform(0, 5000), rng.uniform(0, 5000)), washes, tracks, yards)
 
@@ -109,9 +117,8 @@ class Ground:
         """Linear RGB [3, H, W]."""
         fields = np.zeros((3, view.height_px, view.width_px), np.float32)
         for cell_m, *weights in _BROAD:
-            fields += np.array(weights, np.float32)[:, None, None] * grain(
-                white_noise(), view, self.origin_m, cell_m
-            )
+            noise = grain(white_noise(), view, self.origin_m, cell_m)
+            fields += np.array(weights, np.float32)[:, None, None] * noise
         brightness, beds, ragged = fields
         bare, marks = self._wear(view, ragged)
         gravel = ramp(0.25 - beds, 1.8)
@@ -131,18 +138,18 @@ class Ground:
     def _wear(self, view: View, ragged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How bare each pixel is, 0 to 1, and the change in brightness from ruts and banks."""
         bare, marks = np.zeros_like(ragged), np.zeros_like(ragged)
-        for wash in filter(lambda trail: trail.crosses(view), self.washes):
+        for wash in [wash for wash in self.washes if wash.crosses(view)]:
             offset = wash.offset_m(*view.offsets_m(0, 0)) + 0.9 * ragged
             outside = np.abs(offset) - wash.half_width_m
             bare = np.maximum(bare, 0.75 * ramp(outside, 1.2))
             marks += 0.05 * _line(offset, 0.3, view) - 0.12 * _line(outside - 0.3, 0.25, view)
         for yard in self.yards:
-            if found := view.around(*yard.pose[:2], yard.radius_m + 2 * _FRINGE_M):
-                region = found[1][1:]
-                graded, tyres = _yard(yard, found[0], ragged[region])
+            if tile := view.around(*yard.pose.position_m, yard.radius_m + 2 * _FRINGE_M):
+                region = tile.rows, tile.columns
+                graded, tyres = _yard(yard, tile.view, ragged[region])
                 bare[region] = np.maximum(bare[region], 0.85 * graded)
                 marks[region] += graded * (tyres - marks[region])
-        for track in filter(lambda trail: trail.crosses(view), self.tracks):
+        for track in [track for track in self.tracks if track.crosses(view)]:
             offset = track.offset_m(*view.offsets_m(0, 0))
             outside = np.abs(offset) - track.half_width_m + 0.35 * ragged
             worn = ramp(outside, 0.9)
@@ -169,7 +176,7 @@ def _yard(yard: Yard, view: View, ragged: np.ndarray) -> tuple[np.ndarray, np.nd
     """The graded area, and the loops left on it by turning vehicles."""
 
     def distance_m(pose: Pose) -> np.ndarray:
-        x, y = view.offsets_m(*pose[:2])
+        x, y = view.offsets_m(*pose.position_m)
         return np.sqrt(x * x + y * y)
 
     tyres = np.zeros_like(ragged)

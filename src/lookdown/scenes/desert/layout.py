@@ -28,7 +28,7 @@ def lay_out(ground: Ground, rng: np.random.Generator) -> list[Solid]:
     )
     placed: list[Solid] = []
     for solid in proposed:
-        inside = all(solid.radius_m < at_m < SIDE_M - solid.radius_m for at_m in solid.pose[:2])
+        inside = all(solid.radius_m < at_m < SIDE_M - solid.radius_m for at_m in solid.pose.position_m)
         if inside and all(solid.gap_m(other) > _MIN_GAP_M for other in placed):
             placed.append(solid)
     return placed
@@ -36,8 +36,14 @@ def lay_out(ground: Ground, rng: np.random.Generator) -> list[Solid]:
 
 def _scattered(centre: Pose, near_m: float, far_m: float, rng: np.random.Generator) -> Pose:
     """A pose at some distance in any direction, with the centre's heading."""
-    angle, distance_m = rng.uniform(0, math.tau), rng.uniform(near_m, far_m)
+    angle = rng.uniform(0, math.tau)
+    distance_m = rng.uniform(near_m, far_m)
     return centre.moved(distance_m * math.cos(angle), distance_m * math.sin(angle))
+
+
+def _perhaps_reversed(chance: float, rng: np.random.Generator) -> float:
+    """Half a turn, or none."""
+    return math.pi if rng.random() < chance else 0.0
 
 
 def _homestead(yard: Yard, ground: Ground, rng: np.random.Generator) -> Iterator[Solid]:
@@ -45,7 +51,9 @@ def _homestead(yard: Yard, ground: Ground, rng: np.random.Generator) -> Iterator
         pose = _scattered(yard.pose, 0.65 * yard.radius_m, 1.15 * yard.radius_m, rng)
         turn_rad = int(rng.integers(4)) * math.pi / 2 + rng.normal(0, 0.06)
         structure = Structure.random(str(kind), pose.moved(0, 0, turn_rad), rng)
-        gap_m = min(abs(track.offset_m(*np.array(pose[:2]))) - track.half_width_m for track in ground.tracks)
+        gap_m = min(
+            abs(track.offset_m(*np.array(pose.position_m))) - track.half_width_m for track in ground.tracks
+        )
         if gap_m > 0.9 * structure.radius_m:
             yield structure
 
@@ -53,7 +61,7 @@ def _homestead(yard: Yard, ground: Ground, rng: np.random.Generator) -> Iterator
 def _parked(centre: Pose, rng: np.random.Generator) -> Iterator[Solid]:
     """A loose row, some backed in, and a couple left anywhere."""
     for slot in range(rng.integers(2, 4)):
-        turn_rad = rng.normal(0, 0.1) + math.pi * (rng.random() < 0.3)
+        turn_rad = rng.normal(0, 0.1) + _perhaps_reversed(0.3, rng)
         yield Vehicle.random(centre.moved(rng.normal(0, 0.6), 3.4 * (slot - 1), turn_rad), rng)
     for _ in range(2):
         yield Vehicle.random(_scattered(centre, 5, 12, rng).moved(0, 0, rng.uniform(0, math.tau)), rng)
@@ -63,9 +71,8 @@ def _traffic(track: Trail, rng: np.random.Generator) -> Iterator[Solid]:
     """A few vehicles on a stretch of track, or pulled over beside it."""
     start_m = rng.uniform(-70, 50)
     for place in range(rng.integers(3, 5)):
-        pose = track.at(start_m + 7.5 * place + rng.uniform(-1, 1)).moved(
-            0, 0, math.pi * (rng.random() < 0.5)
-        )
+        pose = track.at(start_m + 7.5 * place + rng.uniform(-1, 1))
+        pose = pose.moved(0, 0, _perhaps_reversed(0.5, rng))
         if rng.random() < 0.55:
             pose = pose.moved(0, track.half_width_m + rng.uniform(1, 3), rng.normal(0, 0.3))
         yield Vehicle.random(pose, rng)

@@ -24,11 +24,15 @@ def lit(sunshine: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Sun:
+    """The sun's place in the sky, given by the shadow that it casts."""
+
     shadow_x: float
     shadow_y: float
     """Where the shadow of a point one metre up falls, in metres."""
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Sun":
-        azimuth, length = rng.uniform(0, math.tau), 1 / math.tan(math.radians(rng.uniform(42, 68)))
+        """In any direction, 42 to 68 degrees above the horizon."""
+        azimuth = rng.uniform(0, math.tau)
+        length = 1 / math.tan(math.radians(rng.uniform(42, 68)))
         return cls(length * math.cos(azimuth), length * math.sin(azimuth))

@@ -1,6 +1,7 @@
 """One seeded property: its ground, plants, buildings and vehicles under one sun."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,17 +46,20 @@ class Site:
     ) -> np.ndarray:
         """The same picture in linear RGB, for a camera to blur and average."""
         picture = np.empty((3, height_px, width_px), np.float32)
-        for tile, region in View(float(x_m), float(y_m), width_px, height_px, float(gsd_m)).tiles(_TILE_PX):
-            picture[region] = self._ground.render(tile, self.sun)
-            self._brush.draw(picture[region], tile, self.sun)
+        for tile in View(float(x_m), float(y_m), width_px, height_px, float(gsd_m)).tiles(_TILE_PX):
+            pixels = tile.of(picture)
+            pixels[:] = self._ground.render(tile.view, self.sun)
+            self._brush.draw(pixels, tile.view, self.sun)
             for solid in self.solids:
-                solid.draw(picture[region], tile, self.sun)
+                solid.draw(pixels, tile.view, self.sun)
         return picture.clip(0, 1, out=picture)
 
     def boxes(self, x_m: float, y_m: float, width_px: int, height_px: int, gsd_m: float) -> Detections:
-        """Tight pixel boxes of the vehicles in a view, not clipped to it. Labels index `CLASSES`."""
+        """Upright and oriented pixel boxes of the vehicles in a view, unclipped. Labels index `CLASSES`."""
         boxes_m = np.array([vehicle.box_m for vehicle in self.vehicles]) - [x_m, y_m, x_m, y_m]
-        every = Detections.of(
-            boxes_m / gsd_m, [CLASSES.index(vehicle.class_name) for vehicle in self.vehicles]
-        )
+        oriented_m = np.array([vehicle.oriented_box_m for vehicle in self.vehicles]) - [x_m, y_m, 0, 0, 0]
+        oriented = (oriented_m / [gsd_m, gsd_m, gsd_m, gsd_m, 1]).astype(np.float32)
+        labels = [CLASSES.index(vehicle.class_name) for vehicle in self.vehicles]
+        # A vehicle's corners are round, so its upright box is tighter than the one around its oriented box.
+        every = replace(Detections.of(boxes_m / gsd_m, labels), oriented=oriented)
         return every[areas(every.clipped(width_px, height_px).boxes) > 0]

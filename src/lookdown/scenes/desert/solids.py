@@ -16,6 +16,10 @@ Coordinate = TypeVar("Coordinate", float, np.ndarray)
 _SAMPLE_M = 0.08
 _PENUMBRA_M = 0.06
 _DUST = colour((176, 160, 136))
+# The planes of the five layers in which a solid is drawn.
+_LIGHT = slice(0, 3)
+_COVER = 3
+_SHADOW = 4
 
 
 class Pose(NamedTuple):
@@ -25,12 +29,18 @@ class Pose(NamedTuple):
     y_m: float
     heading_rad: float
 
+    @property
+    def position_m(self) -> tuple[float, float]:
+        """x and y, without the heading."""
+        return self.x_m, self.y_m
+
     def turned(self, x: Coordinate, y: Coordinate) -> tuple[Coordinate, Coordinate]:
         """A direction on the ground, as u and v."""
         cos, sin = math.cos(self.heading_rad), math.sin(self.heading_rad)
         return x * cos + y * sin, y * cos - x * sin
 
     def moved(self, u_m: float, v_m: float, turn_rad: float = 0) -> "Pose":
+        """The pose at u and v in this frame, turned further by `turn_rad`."""
         cos, sin = math.cos(self.heading_rad), math.sin(self.heading_rad)
         x_m, y_m = self.x_m + u_m * cos - v_m * sin, self.y_m + u_m * sin + v_m * cos
         return Pose(x_m, y_m, self.heading_rad + turn_rad)
@@ -59,6 +69,8 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Solid:
+    """A vehicle, building or tree. Its `seed` decides the details of its parts."""
+
     pose: Pose
     length_m: float
     width_m: float
@@ -71,10 +83,11 @@ class Solid:
 
     @property
     def radius_m(self) -> float:
+        """The radius of the circle around its outline."""
         return math.hypot(self.length_m, self.width_m) / 2
 
     def gap_m(self, other: "Solid") -> float:
-        """At most the distance between the two footprints, and negative if they overlap."""
+        """At most the distance between the two outlines, and negative if they overlap."""
         x, y = other.pose.x_m - self.pose.x_m, other.pose.y_m - self.pose.y_m
         if (rough_m := math.hypot(x, y) - self.radius_m - other.radius_m) > 2:
             return rough_m
@@ -82,23 +95,22 @@ class Solid:
         return max(abs(x * math.cos(a) + y * math.sin(a)) - self.reach_m(a) - other.reach_m(a) for a in axes)
 
     def reach_m(self, direction_rad: float, corner_m: float = 0) -> float:
-        """How far the footprint extends from its centre in a direction."""
+        """How far the outline extends from its centre in a direction."""
         turn = direction_rad - self.pose.heading_rad
         along, across = self.length_m / 2 - corner_m, self.width_m / 2 - corner_m
         return along * abs(math.cos(turn)) + across * abs(math.sin(turn)) + corner_m
 
     def draw(self, picture: np.ndarray, view: View, sun: Sun) -> None:
         """Paint over linear RGB [3, H, W]."""
-        x, y = (
-            self.pose.x_m + sun.shadow_x * self.height_m / 2,
-            self.pose.y_m + sun.shadow_y * self.height_m / 2,
-        )
+        # The centre and half-sides of a rectangle that holds both the solid and its shadow.
+        x = self.pose.x_m + sun.shadow_x * self.height_m / 2
+        y = self.pose.y_m + sun.shadow_y * self.height_m / 2
         across = self.reach_m(0) + abs(sun.shadow_x) * self.height_m / 2 + 0.3
         down = self.reach_m(math.pi / 2) + abs(sun.shadow_y) * self.height_m / 2 + 0.3
-        if found := view.covering(x - across, y - down, x + across, y + down):
+        if tile := view.covering(x - across, y - down, x + across, y + down):
             times = min(math.ceil(view.gsd_m / _SAMPLE_M), 5)
-            layers = _averaged(self._layers(found[0].finer(times), sun), times)
-            composite(picture[found[1]], layers[:3], layers[3], layers[4])
+            layers = _averaged(self._layers(tile.view.finer(times), sun), times)
+            composite(tile.of(picture), layers[_LIGHT], layers[_COVER], layers[_SHADOW])
 
     def _layers(self, view: View, sun: Sun) -> np.ndarray:
         """[5, H, W]: premultiplied RGB, cover, and shadow on the ground left uncovered."""
@@ -108,13 +120,14 @@ class Solid:
         for part in self.parts():
             if part.top_m:
                 distance = _distance_m(part, u, v, shadow)
-                np.maximum(layers[4], _cover(part, distance, max(view.gsd_m, _PENUMBRA_M)), out=layers[4])
-            if found := view.covering(*_bounds_m(part, self.pose)):
-                region = found[1][1:]
-                _paint(layers[found[1]], part, u[region], v[region], shadow, view.gsd_m)
-        dust = 0.04 + 0.02 * grain(white_noise()[0], view, self.pose[:2], 0.45).clip(-1.4, 2)
-        layers[:3] += dust * (_DUST * layers[3] - 1.6 * layers[:3])
-        layers[4] *= 1 - layers[3]
+                np.maximum(
+                    layers[_SHADOW], _cover(part, distance, max(view.gsd_m, _PENUMBRA_M)), out=layers[_SHADOW]
+                )
+            if tile := view.covering(*_bounds_m(part, self.pose)):
+                _paint(tile.of(layers), part, tile.of(u), tile.of(v), shadow, view.gsd_m)
+        dust = 0.04 + 0.02 * grain(white_noise()[0], view, self.pose.position_m, 0.45).clip(-1.4, 2)
+        layers[_LIGHT] += dust * (_DUST * layers[_COVER] - 1.6 * layers[_LIGHT])
+        layers[_SHADOW] *= 1 - layers[_COVER]
         return layers
 
 
@@ -183,8 +196,8 @@ def _paint(
 ) -> None:
     cover = _cover(part, _distance_m(part, u, v), gsd_m)
     light = _surface(part, (u - part.centre_m[0], v - part.centre_m[1]), shadow, gsd_m)
-    layers[:3] += cover * (light - layers[:3])
-    layers[3] += cover * (1 - layers[3])
+    layers[_LIGHT] += cover * (light - layers[_LIGHT])
+    layers[_COVER] += cover * (1 - layers[_COVER])
 
 
 def _slope(part: Part, axis: int, offset_m: np.ndarray, gsd_m: float) -> np.ndarray:

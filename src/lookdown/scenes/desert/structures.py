@@ -18,14 +18,18 @@ _DARK = colour((52, 52, 54))
 
 @dataclass(frozen=True, eq=False)
 class Structure(Solid):
+    """Anything that stands on the site and is not a vehicle."""
+
     kind: str
 
     @classmethod
     def random(cls, kind: str, pose: Pose, rng: np.random.Generator) -> "Structure":
+        """A structure of one kind, with sizes usual for that kind."""
         sizes = _KINDS[kind]
         length_m = rng.uniform(*sizes.length_m)
-        size = length_m, length_m * rng.uniform(*sizes.aspect), rng.uniform(*sizes.height_m)
-        return cls(pose, *size, int(rng.integers(2**32)), kind)
+        width_m = length_m * rng.uniform(*sizes.aspect)
+        height_m = rng.uniform(*sizes.height_m)
+        return cls(pose, length_m, width_m, height_m, seed=int(rng.integers(2**32)), kind=kind)
 
     def parts(self) -> list[Part]:
         return _KINDS[self.kind].parts(self, np.random.default_rng(self.seed))
@@ -47,9 +51,9 @@ def _roof_units(solid: Solid, count: int, rng: np.random.Generator) -> list[Part
 
 
 def _gabled(solid: Solid, rng: np.random.Generator) -> list[Part]:
-    paint, half_m = colour(rng.choice(_ROOFS)), solid.width_m / 2
+    paint = colour(rng.choice(_ROOFS))
     eaves = _block(solid, paint * 0.6)._replace(top_m=solid.height_m * 0.75)
-    size_m = solid.length_m - 0.1, half_m - 0.04
+    size_m = solid.length_m - 0.1, solid.width_m / 2 - 0.04
     sides = [
         Part((0, side * size_m[1] / 2), size_m, paint, slope=(0, side * 0.42), ribs_m=(0.45, 0))
         for side in (-1, 1)
@@ -89,7 +93,8 @@ def _tank(solid: Solid, rng: np.random.Generator) -> list[Part]:
 
 def _stack(solid: Solid, rng: np.random.Generator) -> list[Part]:
     """Uneven lengths of timber or pipe."""
-    paint, pitch_m = colour(rng.choice(_TIMBER)), solid.width_m / 5
+    paint = colour(rng.choice(_TIMBER))
+    pitch_m = solid.width_m / 5
     return [
         Part(
             (rng.uniform(-0.08, 0.08) * solid.length_m, row * pitch_m),
@@ -104,19 +109,26 @@ def _stack(solid: Solid, rng: np.random.Generator) -> list[Part]:
 
 def _joshua_tree(solid: Solid, rng: np.random.Generator) -> list[Part]:
     """A trunk that forks into bare limbs, each ending in a ball of spikes."""
-    bark, fork_m = colour((104, 90, 70)), solid.height_m * 0.45
-    limbs, tufts = [Part((0, 0), (0.36, 0.36), bark, corner_m=1, top_m=fork_m)], []
+    bark = colour((104, 90, 70))
+    fork_m = solid.height_m * 0.45
+    limbs = [Part((0, 0), (0.36, 0.36), bark, corner_m=1, top_m=fork_m)]
+    tufts = []
     for angle in np.linspace(0, math.tau, rng.integers(4, 7), endpoint=False).tolist():
         angle += rng.uniform(-0.45, 0.45)
-        out_m, top_m = rng.uniform(0.3, 1) * (solid.length_m / 2 - 0.4), rng.uniform(0.7, 1) * solid.height_m
-        tip, side_m = (out_m * math.cos(angle), out_m * math.sin(angle)), rng.uniform(0.65, 0.95)
-        limbs.append(Part(tip, (0.22, 0.22), bark, 1, top_m, (0, 0, fork_m)))
+        out_m = rng.uniform(0.3, 1) * (solid.length_m / 2 - 0.4)
+        top_m = rng.uniform(0.7, 1) * solid.height_m
+        tip = out_m * math.cos(angle), out_m * math.sin(angle)
+        side_m = rng.uniform(0.65, 0.95)
+        limbs.append(Part(tip, (0.22, 0.22), bark, corner_m=1, top_m=top_m, foot_m=(0, 0, fork_m)))
         leaves = colour((98, 108, 66)) * rng.uniform(0.7, 1.2)
-        tufts.append(Part(tip, (side_m, side_m), leaves, 1, top_m, (*tip, top_m), dome=(1.5, 1.5), spikes=17))
+        ball = Part(tip, (side_m, side_m), leaves, corner_m=1, top_m=top_m, foot_m=(*tip, top_m))
+        tufts.append(ball._replace(dome=(1.5, 1.5), spikes=17))
     return limbs + tufts
 
 
 class _Kind(NamedTuple):
+    """The ranges that sizes are drawn from, where `aspect` is width over length, and how it is built."""
+
     length_m: tuple[float, float]
     aspect: tuple[float, float]
     height_m: tuple[float, float]
@@ -124,13 +136,13 @@ class _Kind(NamedTuple):
 
 
 _KINDS = {
-    "gabled": _Kind((8, 14), (0.5, 0.7), (3.6, 4.6), _gabled),
-    "flat": _Kind((7, 12), (0.55, 0.85), (2.8, 3.4), _flat),
-    "shed": _Kind((2.8, 4.8), (0.6, 0.85), (2.0, 2.5), _sheeted),
-    "container": _Kind((6.06, 6.06), (0.4, 0.4), (2.6, 2.6), _sheeted),
-    "tank": _Kind((1.8, 3.6), (1, 1), (1.8, 3.0), _tank),
-    "stack": _Kind((3.5, 5.5), (0.3, 0.45), (0.4, 1.0), _stack),
-    "joshua tree": _Kind((2.6, 4.2), (1, 1), (2.8, 5.0), _joshua_tree),
+    "gabled": _Kind(length_m=(8, 14), aspect=(0.5, 0.7), height_m=(3.6, 4.6), parts=_gabled),
+    "flat": _Kind(length_m=(7, 12), aspect=(0.55, 0.85), height_m=(2.8, 3.4), parts=_flat),
+    "shed": _Kind(length_m=(2.8, 4.8), aspect=(0.6, 0.85), height_m=(2.0, 2.5), parts=_sheeted),
+    "container": _Kind(length_m=(6.06, 6.06), aspect=(0.4, 0.4), height_m=(2.6, 2.6), parts=_sheeted),
+    "tank": _Kind(length_m=(1.8, 3.6), aspect=(1, 1), height_m=(1.8, 3.0), parts=_tank),
+    "stack": _Kind(length_m=(3.5, 5.5), aspect=(0.3, 0.45), height_m=(0.4, 1.0), parts=_stack),
+    "joshua tree": _Kind(length_m=(2.6, 4.2), aspect=(1, 1), height_m=(2.8, 5.0), parts=_joshua_tree),
 }
 BUILDINGS = ("gabled", "flat")
 CLUTTER = ("shed", "container", "tank", "stack")

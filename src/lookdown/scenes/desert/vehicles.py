@@ -13,8 +13,11 @@ CLASSES = ("car", "van", "truck", "bus")
 
 
 class Body(NamedTuple):
+    """One style of vehicle. Its length and width are the ranges that sizes are drawn from."""
+
     class_name: str
     share: float
+    """Of all vehicles, how many have this body."""
     length_m: tuple[float, float]
     width_m: tuple[float, float]
     height_m: float
@@ -27,40 +30,109 @@ class Body(NamedTuple):
 
 
 _BODIES = {
-    "saloon": Body("car", 0.26, (4.3, 4.9), (1.75, 1.87), 1.45, 0.52, (0.29, 0.59), (0.14, 0.76), 0.29),
-    "estate": Body("car", 0.20, (4.0, 4.9), (1.75, 1.95), 1.65, 0.45, (0.13, 0.60), (0.04, 0.76), 0.26),
-    "van": Body("van", 0.20, (5.1, 6.1), (1.95, 2.08), 2.2, 0.34, (0.02, 0.72), (0.5, 0.86), 0.16),
-    "pickup": Body("truck", 0.16, (5.4, 6.2), (1.95, 2.06), 1.9, 0.28, (0.40, 0.66), (0.36, 0.78), 0.24),
-    "lorry": Body("truck", 0.08, (6.8, 8.4), (2.3, 2.5), 3.2, 0.08, (0.0, 0.70), (0.78, 0.92), 0.0),
-    "bus": Body("bus", 0.10, (9.5, 12.2), (2.45, 2.58), 3.1, 0.3, (0.015, 0.955), (0.5, 0.99), 0.1),
+    "saloon": Body(
+        class_name="car",
+        share=0.26,
+        length_m=(4.3, 4.9),
+        width_m=(1.75, 1.87),
+        height_m=1.45,
+        corner_m=0.52,
+        roof=(0.29, 0.59),
+        cabin=(0.14, 0.76),
+        roof_inset_m=0.29,
+    ),
+    "estate": Body(
+        class_name="car",
+        share=0.20,
+        length_m=(4.0, 4.9),
+        width_m=(1.75, 1.95),
+        height_m=1.65,
+        corner_m=0.45,
+        roof=(0.13, 0.60),
+        cabin=(0.04, 0.76),
+        roof_inset_m=0.26,
+    ),
+    "van": Body(
+        class_name="van",
+        share=0.20,
+        length_m=(5.1, 6.1),
+        width_m=(1.95, 2.08),
+        height_m=2.2,
+        corner_m=0.34,
+        roof=(0.02, 0.72),
+        cabin=(0.5, 0.86),
+        roof_inset_m=0.16,
+    ),
+    "pickup": Body(
+        class_name="truck",
+        share=0.16,
+        length_m=(5.4, 6.2),
+        width_m=(1.95, 2.06),
+        height_m=1.9,
+        corner_m=0.28,
+        roof=(0.40, 0.66),
+        cabin=(0.36, 0.78),
+        roof_inset_m=0.24,
+    ),
+    "lorry": Body(
+        class_name="truck",
+        share=0.08,
+        length_m=(6.8, 8.4),
+        width_m=(2.3, 2.5),
+        height_m=3.2,
+        corner_m=0.08,
+        roof=(0.0, 0.70),
+        cabin=(0.78, 0.92),
+        roof_inset_m=0.0,
+    ),
+    "bus": Body(
+        class_name="bus",
+        share=0.10,
+        length_m=(9.5, 12.2),
+        width_m=(2.45, 2.58),
+        height_m=3.1,
+        corner_m=0.3,
+        roof=(0.015, 0.955),
+        cabin=(0.5, 0.99),
+        roof_inset_m=0.1,
+    ),
 }
-_WHITE, _YELLOW = (226, 226, 223), (218, 164, 52)
+_WHITE = (226, 226, 223)
+_YELLOW = (218, 164, 52)
 _PAINTS = [
     *[_WHITE] * 3,
     *[(182, 186, 190), (164, 168, 174), (104, 108, 114), (66, 70, 76), (30, 31, 35), (36, 38, 44)],
     *[(158, 36, 36), (104, 32, 40), (38, 62, 118), (88, 124, 160), (50, 78, 66), (184, 170, 142)],
 ]
-_GLASS, _TRIM = colour((24, 33, 42)), colour((34, 34, 36))
-_HEADLAMP, _TAIL_LAMP = colour((205, 212, 216)), colour((140, 24, 22))
+_GLASS = colour((24, 33, 42))
+_TRIM = colour((34, 34, 36))
+_HEADLAMP = colour((205, 212, 216))
+_TAIL_LAMP = colour((140, 24, 22))
 
 
 @dataclass(frozen=True, eq=False)
 class Vehicle(Solid):
+    """One vehicle on the site. `body` names its style, such as "saloon" or "pickup"."""
+
     body: str
 
     @classmethod
     def random(cls, pose: Pose, rng: np.random.Generator) -> "Vehicle":
+        """A vehicle of any style, at a size usual for it."""
         name = str(rng.choice(list(_BODIES), p=[body.share for body in _BODIES.values()]))
         body = _BODIES[name]
-        size = rng.uniform(*body.length_m), rng.uniform(*body.width_m), body.height_m
-        return cls(pose, *size, int(rng.integers(2**32)), name)
+        length_m = rng.uniform(*body.length_m)
+        width_m = rng.uniform(*body.width_m)
+        return cls(pose, length_m, width_m, body.height_m, seed=int(rng.integers(2**32)), body=name)
 
     @property
     def class_name(self) -> str:
+        """One of `CLASSES`."""
         return _BODIES[self.body].class_name
 
     @property
     def centre_m(self) -> tuple[float, float]:
+        """x and y on the site."""
         return self.pose.x_m, self.pose.y_m
 
     @property
@@ -81,6 +153,11 @@ class Vehicle(Solid):
         x, y = self.centre_m
         return x - across, y - down, x + across, y + down
 
+    @property
+    def oriented_box_m(self) -> tuple[float, float, float, float, float]:
+        """The centre's x and y, the length, the width, and the angle of the long axis from 0 to pi."""
+        return *self.centre_m, self.length_m, self.width_m, self.heading_rad % math.pi
+
     def parts(self) -> list[Part]:
         rng = np.random.default_rng(self.seed)
         paint = _paint(self, rng)
@@ -96,6 +173,7 @@ def _paint(vehicle: Vehicle, rng: np.random.Generator) -> np.ndarray:
 
 
 def _u_m(vehicle: Vehicle, share: float) -> float:
+    """How far ahead of the centre a point lies, given as a share of the length from the tail."""
     return (share - 0.5) * vehicle.length_m
 
 
@@ -109,7 +187,8 @@ def _shell(vehicle: Vehicle, paint: np.ndarray) -> list[Part]:
     body = _BODIES[vehicle.body]
     waist_m = vehicle.height_m * (0.9 if vehicle.body == "bus" else 0.62)
     shell = _panel(vehicle, (0, 1), 0, paint)
-    u, v = vehicle.length_m / 2 - 0.1 - 0.18 * body.corner_m, vehicle.width_m / 2 - 0.38
+    u = vehicle.length_m / 2 - 0.1 - 0.18 * body.corner_m
+    v = vehicle.width_m / 2 - 0.38
     lamps = [
         Part((end * u, side * v), (0.12, 0.36), lamp, corner_m=0.06)
         for end, lamp in ((1, _HEADLAMP), (-1, _TAIL_LAMP))
@@ -127,7 +206,10 @@ def _cabin(vehicle: Vehicle, paint: np.ndarray) -> list[Part]:
     body = _BODIES[vehicle.body]
     glass = _panel(vehicle, body.cabin, 0.12, _GLASS)
     roof = _panel(vehicle, body.roof, body.roof_inset_m, paint * 1.06)
-    ends = [(1, -0.24)] + [(0, 0.14)] * (body.cabin[0] < body.roof[0] - 0.05)
+    # Each pair of pillars: its end of the cabin (1 is the front), and how far its feet stand from that end.
+    ends = [(1, -0.24)]
+    if body.cabin[0] < body.roof[0] - 0.05:  # There is a rear window.
+        ends.append((0, 0.14))
     pillars = [
         Part(
             (_u_m(vehicle, body.roof[end]) + trail_m / 3, side * (roof.size_m[1] / 2 - 0.04)),
@@ -152,13 +234,16 @@ def _car_roof(vehicle: Vehicle, paint: np.ndarray, rng: np.random.Generator) -> 
     length_m, width_m = vehicle.roof_size_m
     u = _u_m(vehicle, (back + front) / 2)
     rails = [Part((u, side * (width_m / 2 - 0.1)), (length_m - 0.4, 0.045), _TRIM) for side in (-1, 1)]
-    return [sunroof] * (rng.random() < 0.3) + rails * (vehicle.body == "estate" and rng.random() < 0.6)
+    parts = [sunroof] if rng.random() < 0.3 else []
+    if vehicle.body == "estate" and rng.random() < 0.6:
+        parts += rails
+    return parts
 
 
 def _van_roof(vehicle: Vehicle, paint: np.ndarray, rng: np.random.Generator) -> list[Part]:
     ribs = _panel(vehicle, (0.07, 0.6), 0.4, paint)._replace(ribs_m=(0, 0.25))
     bars = [_panel(vehicle, (at, at + 0.01), 0.15, _TRIM * 4) for at in (0.12, 0.35, 0.58)]
-    return [ribs] + bars * (rng.random() < 0.35)
+    return [ribs, *bars] if rng.random() < 0.35 else [ribs]
 
 
 def _bus_roof(vehicle: Vehicle, paint: np.ndarray, rng: np.random.Generator) -> list[Part]:
@@ -167,7 +252,8 @@ def _bus_roof(vehicle: Vehicle, paint: np.ndarray, rng: np.random.Generator) -> 
     seams = [_panel(vehicle, (at, at + 0.003), 0.14, top * 0.6) for at in (0.14, 0.32, 0.5, 0.68, 0.86)]
     hatches = [_panel(vehicle, (at, at + 0.06), 0.92, top * 0.5 + 0.05) for at in (0.2, 0.74)]
     cooler = _panel(vehicle, (0.4, 0.6), 0.5, colour((196, 198, 198)))._replace(corner_m=0.2, dome=(1.2, 1.2))
-    return [sheet, *seams, *hatches] + [cooler] * (rng.random() < 0.5)
+    parts = [sheet, *seams, *hatches]
+    return [*parts, cooler] if rng.random() < 0.5 else parts
 
 
 def _bed(vehicle: Vehicle, paint: np.ndarray, rng: np.random.Generator) -> list[Part]:
@@ -176,7 +262,7 @@ def _bed(vehicle: Vehicle, paint: np.ndarray, rng: np.random.Generator) -> list[
     floor = _panel(vehicle, (0.04, 0.33), 0.25, liner)._replace(ribs_m=(0, 0.18))
     place = _u_m(vehicle, rng.uniform(0.12, 0.25)), rng.uniform(-0.3, 0.3)
     load = Part(place, (0.7, 0.55), colour(rng.choice(_PAINTS)), dome=(0.5, 0.5))
-    return [walls, floor] + [load] * (rng.random() < 0.4)
+    return [walls, floor, load] if rng.random() < 0.4 else [walls, floor]
 
 
 def _lorry(vehicle: Vehicle, paint: np.ndarray, rng: np.random.Generator) -> list[Part]:

@@ -7,9 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-Region = tuple[slice, slice, slice]
-"""Indexes part of a CHW picture."""
-
 _NOISE_CELLS = 256
 
 
@@ -29,9 +26,10 @@ class View(NamedTuple):
         return xs[None], ys[:, None]
 
     def finer(self, times: int) -> "View":
+        """The same ground, with `times` as many pixels each way."""
         return View(self.x_m, self.y_m, self.width_px * times, self.height_px * times, self.gsd_m / times)
 
-    def covering(self, x0_m: float, y0_m: float, x1_m: float, y1_m: float) -> "tuple[View, Region] | None":
+    def covering(self, x0_m: float, y0_m: float, x1_m: float, y1_m: float) -> "Tile | None":
         """The pixels on or next to a rectangle of ground, if there are any."""
         left = max(math.floor((x0_m - self.x_m) / self.gsd_m) - 1, 0)
         top = max(math.floor((y0_m - self.y_m) / self.gsd_m) - 1, 0)
@@ -39,25 +37,40 @@ class View(NamedTuple):
         bottom = min(math.ceil((y1_m - self.y_m) / self.gsd_m) + 1, self.height_px)
         return self._part(left, top, right, bottom) if left < right and top < bottom else None
 
-    def around(self, x_m: float, y_m: float, reach_m: float) -> "tuple[View, Region] | None":
+    def around(self, x_m: float, y_m: float, reach_m: float) -> "Tile | None":
+        """The pixels within a square around a point, if there are any."""
         return self.covering(x_m - reach_m, y_m - reach_m, x_m + reach_m, y_m + reach_m)
 
-    def tiles(self, side_px: int) -> "Iterator[tuple[View, Region]]":
+    def tiles(self, side_px: int) -> "Iterator[Tile]":
+        """The view cut into squares, row by row."""
         for top in range(0, self.height_px, side_px):
             for left in range(0, self.width_px, side_px):
                 right, bottom = min(left + side_px, self.width_px), min(top + side_px, self.height_px)
                 yield self._part(left, top, right, bottom)
 
-    def _part(self, left: int, top: int, right: int, bottom: int) -> "tuple[View, Region]":
+    def _part(self, left: int, top: int, right: int, bottom: int) -> "Tile":
         corner = self.x_m + left * self.gsd_m, self.y_m + top * self.gsd_m
-        region = slice(None), slice(top, bottom), slice(left, right)
-        return View(*corner, right - left, bottom - top, self.gsd_m), region
+        view = View(*corner, right - left, bottom - top, self.gsd_m)
+        return Tile(view, rows=slice(top, bottom), columns=slice(left, right))
+
+
+class Tile(NamedTuple):
+    """A part of a view, and where its pixels lie in the picture of the whole view."""
+
+    view: View
+    rows: slice
+    columns: slice
+
+    def of(self, picture: np.ndarray) -> np.ndarray:
+        """This tile's pixels in [..., H, W]. Writing to them changes the picture."""
+        return picture[..., self.rows, self.columns]
 
 
 def _spline_integral(t: np.ndarray) -> np.ndarray:
     """The area to the left of `t` under a quadratic B-spline."""
     far = np.minimum(np.abs(t), 1.5)
-    outer, inner = 1.5 - far, np.maximum(0.5 - far, 0)
+    outer = 1.5 - far
+    inner = np.maximum(0.5 - far, 0)
     return np.copysign(0.5 - outer * outer * outer / 6 + inner * inner * inner / 2, t) + 0.5
 
 
@@ -81,7 +94,8 @@ def resample(sprite: np.ndarray, view: View, x_m: float, y_m: float, cell_m: flo
     def axis(start_m: float, pixels: int) -> tuple[slice, np.ndarray]:
         cells, weights = _pixel_weights(start_m / cell_m, view.gsd_m / cell_m, pixels)
         first = int(cells[0])
-        begin, end = max(first, 0), max(min(first + len(cells), sprite.shape[-1]), first, 0)
+        begin = max(first, 0)
+        end = max(min(first + len(cells), sprite.shape[-1]), begin)
         return slice(begin, end), weights[:, begin - first : end - first]
 
     columns, across = axis(view.x_m - x_m, view.width_px)

@@ -9,13 +9,13 @@ import numpy as np
 
 
 class DecodedImages:
-    """Drops the least recently used first. The latest image is held whatever its size."""
+    """A cache that drops the least recently used first. The latest image is held whatever its size."""
 
     def __init__(self, limit_bytes: int) -> None:
         self.limit_bytes = limit_bytes
         self.held_bytes = 0
         self._images: OrderedDict[Hashable, np.ndarray] = OrderedDict()
-        self._passing: Hashable | None = None
+        self._latest_unkept: Hashable | None = None
         self._lock = threading.Lock()
         self._keeping_all = False
 
@@ -35,22 +35,22 @@ class DecodedImages:
         with self._lock:
             if key in self._images:
                 self._images.move_to_end(key)
-                if keep and key == self._passing:
-                    self._passing = None
+                if keep and key == self._latest_unkept:
+                    self._latest_unkept = None
                 return self._images[key]
-            self._shrink(spare=0)  # A huge image goes before the next is decoded, not after.
+            self._shrink(at_least=0)  # A huge image goes before the next is decoded, not after.
         pixels = decode()
         with self._lock:
-            self._drop(self._passing)
+            self._drop(self._latest_unkept)
             self._drop(key)
             self._images[key] = pixels
             self.held_bytes += pixels.nbytes
-            self._passing = None if keep else key
-            self._shrink(spare=1)
+            self._latest_unkept = None if keep else key
+            self._shrink(at_least=1)
         return pixels
 
-    def _shrink(self, spare: int) -> None:
-        while self.held_bytes > self.limit_bytes and len(self._images) > spare:
+    def _shrink(self, at_least: int) -> None:
+        while self.held_bytes > self.limit_bytes and len(self._images) > at_least:
             self._drop(next(iter(self._images)))
 
     def _drop(self, key: Hashable) -> None:

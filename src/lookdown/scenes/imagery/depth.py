@@ -8,6 +8,7 @@ from lookdown.errors import LookdownError
 
 # Only depths that sensors commonly have, so that the dark and bright chips of one collection get one level.
 _USUAL_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 11, 12, 14, 16))
+_MEASURED_SIDE_PX = 160
 _BRIGHT_PERCENTILE = 99.5
 _DARK_PERCENTILE = 5
 _MAX_REFLECTANCE = 2
@@ -36,6 +37,7 @@ def measure_levels(name: object, samples: np.ndarray, nodata: float | None, whit
 
     Files say 16 bits for 11- or 12-bit data, so unless `white` is given it is measured from the samples.
     """
+    samples = _thinned(samples)
     declared = () if nodata is None else (nodata,)
     fills = declared + _undeclared_fills(samples, declared)
     values = samples[_has_data(samples, fills)]
@@ -43,6 +45,14 @@ def measure_levels(name: object, samples: np.ndarray, nodata: float | None, whit
     if len(values):
         _refuse_negative(name, values, levels.white)
     return levels
+
+
+def _thinned(samples: np.ndarray) -> np.ndarray:
+    """Evenly spaced rows and columns, the first and last among them."""
+    rows, columns = (
+        np.linspace(0, length - 1, min(length, _MEASURED_SIDE_PX)).astype(int) for length in samples.shape[:2]
+    )
+    return samples[np.ix_(rows, columns)]
 
 
 def _has_data(samples: np.ndarray, fills: tuple[float, ...]) -> np.ndarray:

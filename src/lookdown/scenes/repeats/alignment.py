@@ -1,5 +1,7 @@
 """Whether two pictures show the same ground: many keypoints must agree on one turn, scale and shift."""
 
+from functools import cache
+
 import numpy as np
 
 from lookdown.scenes.repeats.keypoints import DESCRIPTOR_LENGTH, Keypoints
@@ -7,6 +9,7 @@ from lookdown.scenes.repeats.keypoints import DESCRIPTOR_LENGTH, Keypoints
 _MIN_SIMILARITY = 0.7
 _MIN_AGREEING = 6
 _MIN_AGREEING_SHARE = 0.2
+_MIN_SHARE_IN_EACH_HALF = 0.15
 _TOLERANCE_PX = 1.5
 _MAX_SCALE = 1.4
 _BEST_MATCHES_TRIED = 10
@@ -19,12 +22,28 @@ def show_same_ground(first: Keypoints, second: Keypoints) -> bool:
         return False
     targets = second.positions[in_second]
     for positions in (first.positions, first.positions.conj()):  # As it is, and mirrored.
-        turn, shift, agreeing = _best_transform(positions[in_first], targets)
-        # A caption or a logo also matches, but the ground around it then does not.
-        in_overlap = np.count_nonzero(second.covers(turn * positions + shift))
-        if agreeing >= max(_MIN_AGREEING, _MIN_AGREEING_SHARE * in_overlap):
+        moved = _moved_to_fit(positions, in_first, targets)
+        if moved is None:
+            continue
+        agrees = abs(moved[in_first] - targets) < _TOLERANCE_PX
+        agreeing = targets[agrees]
+        in_overlap = moved[second.covers(moved)]
+        if len(agreeing) < max(_MIN_AGREEING, _MIN_AGREEING_SHARE * len(in_overlap)):
+            continue
+        # A caption or a logo matches too. It stays in its place, and the ground beside it does not match.
+        stays_in_place = np.median(abs(first.positions[in_first[agrees]] - agreeing)) < _TOLERANCE_PX
+        if not stays_in_place or _spread_over(agreeing, in_overlap):
             return True
     return False
+
+
+def _spread_over(agreeing: np.ndarray, keypoints: np.ndarray) -> bool:
+    """Whether some of the agreeing points lie in each half of the keypoints: left, right, top and bottom."""
+    if not len(keypoints):
+        return False
+    left = np.mean(agreeing.real < np.median(keypoints.real))
+    top = np.mean(agreeing.imag < np.median(keypoints.imag))
+    return bool(min(left, 1 - left, top, 1 - top) >= _MIN_SHARE_IN_EACH_HALF)
 
 
 def _matches(first: Keypoints, second: Keypoints) -> tuple[np.ndarray, np.ndarray]:
@@ -38,18 +57,26 @@ def _matches(first: Keypoints, second: Keypoints) -> tuple[np.ndarray, np.ndarra
     return ranked, closest[ranked]
 
 
-def _best_transform(points: np.ndarray, targets: np.ndarray) -> tuple[complex, complex, int]:
-    """`turn * points + shift` lands on the most targets; the third value is how many.
+def _moved_to_fit(positions: np.ndarray, matched: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
+    """All the positions, turned, scaled and shifted so that most of the `matched` land on their targets.
 
     A complex factor both turns and scales, so any two matches fix one transform to try.
     """
-    one, other = np.triu_indices(min(len(points), _BEST_MATCHES_TRIED), k=1)
+    points = positions[matched]
+    one, other = _pairs(min(len(points), _BEST_MATCHES_TRIED))
     with np.errstate(divide="ignore", invalid="ignore"):
         turns = (targets[one] - targets[other]) / (points[one] - points[other])
-        shifts = targets[one] - turns * points[one]
-        agreeing = (abs(np.outer(turns, points) + shifts[:, None] - targets) < _TOLERANCE_PX).sum(axis=1)
     plausible = (abs(turns) > 1 / _MAX_SCALE) & (abs(turns) < _MAX_SCALE)
     if not plausible.any():
-        return 1, 0, 0
-    best = np.where(plausible, agreeing, -1).argmax()
-    return turns[best], shifts[best], int(agreeing[best])
+        return None
+    turns = turns[plausible]
+    shifts = targets[one[plausible]] - turns * points[one[plausible]]
+    misses = abs(np.outer(turns, points) + shifts[:, None] - targets)
+    best = (misses < _TOLERANCE_PX).sum(axis=1).argmax()
+    return turns[best] * positions + shifts[best]
+
+
+@cache
+def _pairs(count: int) -> tuple[np.ndarray, np.ndarray]:
+    one, other = np.triu_indices(count, k=1)
+    return one, other
