@@ -27,20 +27,18 @@ def show_same_ground(first: Keypoints, second: Keypoints) -> bool:
             continue
         agrees = abs(moved[in_first] - targets) < _TOLERANCE_PX
         agreeing = targets[agrees]
-        in_overlap = moved[second.covers(moved)]
-        if len(agreeing) < max(_MIN_AGREEING, _MIN_AGREEING_SHARE * len(in_overlap)):
+        in_overlap = np.count_nonzero(second.covers(moved))
+        if len(agreeing) < max(_MIN_AGREEING, _MIN_AGREEING_SHARE * in_overlap):
             continue
         # A caption or a logo matches too. It stays in its place, and the ground beside it does not match.
         stays_in_place = np.median(abs(first.positions[in_first[agrees]] - agreeing)) < _TOLERANCE_PX
-        if not stays_in_place or _spread_over(agreeing, in_overlap):
+        if not stays_in_place or _spread_over(agreeing, second.positions):
             return True
     return False
 
 
 def _spread_over(agreeing: np.ndarray, keypoints: np.ndarray) -> bool:
     """Whether some of the agreeing points lie in each half of the keypoints: left, right, top and bottom."""
-    if not len(keypoints):
-        return False
     left = np.mean(agreeing.real < np.median(keypoints.real))
     top = np.mean(agreeing.imag < np.median(keypoints.imag))
     return bool(min(left, 1 - left, top, 1 - top) >= _MIN_SHARE_IN_EACH_HALF)
