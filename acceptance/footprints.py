@@ -4,11 +4,14 @@ import time
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
 from acceptance.harness import DATA, OIRDS, run_parts
 from lookdown import load_data
+from lookdown.scenes.detections import Detections
 from lookdown.scenes.footprint_scale import with_estimated_resolution
 from lookdown.scenes.footprints import footprints_of
+from lookdown.scenes.rasters import ArrayRaster, to_8_bit
 from lookdown.scenes.resampling import resized
 
 
@@ -23,6 +26,19 @@ def errors(scenes):
         rows.append(np.column_stack([turns, abs(guess.widths / true.widths - 1), guess.sure]))
     turns, widths, sure = np.concatenate(rows).T
     return turns, widths, sure.astype(bool)
+
+
+def turned(scene, degrees):
+    """The whole image turned clockwise, so that targets which were parked upright lie at an angle."""
+    picture = Image.fromarray(to_8_bit(scene.read())).rotate(-degrees, Image.Resampling.BICUBIC, expand=True)
+    points = (
+        (scene.truth.corners - (scene.width / 2, scene.height / 2))
+        @ (1, 1j)
+        * np.exp(1j * np.radians(degrees))
+    )
+    corners = np.stack([points.real + picture.width / 2, points.imag + picture.height / 2], axis=-1)
+    truth = Detections.of_corners(corners, scene.truth.labels)
+    return replace(scene, raster=ArrayRaster(np.asarray(picture)), truth=truth)
 
 
 def _check(ledger, name, scenes):
@@ -44,7 +60,9 @@ def footprints(ledger, folder):
     _check(ledger, "OIRDS at half size", [resized(scene, 0.5) for scene in oirds.scenes])
     _check(ledger, "OIRDS at five times the size", [resized(scene, 5) for scene in oirds.scenes])
     _check(ledger, "DOTA", dota.scenes)
-    _check(ledger, "DOTA's buses", load_data(DATA / "formats/dota", classes=["large-vehicle"]).scenes)
+    buses = load_data(DATA / "formats/dota", classes=["large-vehicle"]).scenes
+    _check(ledger, "DOTA's buses", buses)
+    _check(ledger, "DOTA's buses, turned 45 degrees", [turned(scene, 45) for scene in buses])
     for name, data in {"OIRDS": oirds, "DOTA": dota}.items():
         unstated = [replace(scene, gsd_m=None, truth=scene.truth.upright()) for scene in data.scenes]
         _, estimate = with_estimated_resolution(replace(data, scenes=unstated))

@@ -69,7 +69,7 @@ class Detections:
 
     @classmethod
     def join(cls, parts: Sequence["Detections"]) -> "Detections":
-        """All the parts' boxes, in order, with their labels, scores and orientations."""
+        """All the parts' boxes, in order. Outline areas and track numbers are not kept."""
         if not parts:
             return cls.empty()
         joined = cls(
@@ -77,6 +77,9 @@ class Detections:
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.scores for part in parts]),
         )
+        unmerged = [part.unmerged_labels for part in parts if part.unmerged_labels is not None]
+        if unmerged and sum(map(len, unmerged)) == len(joined):
+            joined = replace(joined, unmerged_labels=np.concatenate(unmerged))
         if all(part.oriented is None for part in parts):
             return joined
         return replace(joined, oriented=np.concatenate([part._oriented_or_nan() for part in parts]))
