@@ -83,12 +83,12 @@ def render_groups(images: Tensor, textures: Textures, groups: Sequence[Group], r
     flat = images.flatten()
     before = flat.gather(0, places).view(3, -1)
     if groups[0].copies.lighting is None:
-        after = _blended(before, colour, coverage).clamp(0, 1)
+        after = _blended(before, colour, coverage)
     else:
         after = response.developed(_blended(response.light_of(before, 0), colour, coverage), 0)
     change = (after - before) * (coverage > 0)
     if response.sharpening:
-        change = _sharpened(change, insides, response).clamp(-before, 1 - before)
+        change = _sharpened(change, insides, response)
     return flat.scatter_add(0, places, change.flatten()).view(images.shape)
 
 

@@ -6,11 +6,12 @@ again afterwards, and only what the print changes is sharpened.
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 from lookdown.physics.cameras import Camera
-from lookdown.physics.tensors import constant
+from lookdown.physics.tensors import clipped, constant
 from lookdown.scenes.srgb import LUMINANCE, to_linear, to_srgb
 
 MIDDLE_GREY = 0.18
@@ -33,6 +34,7 @@ class Response(NamedTuple):
 
     @classmethod
     def of(cls, camera: Camera) -> "Response":
+        """All of a camera's processing."""
         return cls(camera.tone_contrast, MIDDLE_GREY * 2**camera.headroom_stops, camera.sharpening)
 
     def developed(self, light: Tensor, channels: int = -1) -> Tensor:
@@ -42,7 +44,7 @@ class Response(NamedTuple):
             luminance = _luminance(light, channels)
             powered = (luminance.log() * self.contrast).exp()
             light = light * (powered / ((a * powered + b).clamp(min=_DARKEST) * luminance))
-        return to_srgb(light.clamp(0, 1)).clamp(0, 1)
+        return clipped(to_srgb(light))
 
     def light_of(self, picture: Tensor, channels: int = -1) -> Tensor:
         """The light that an sRGB picture recorded. Where it clipped, there was at least this much."""
@@ -63,7 +65,7 @@ class Response(NamedTuple):
         down = pairs[..., 1:, :] + pairs[..., :-1, :]
         pairs = down[..., 1:] + down[..., :-1]
         blurred = (pairs[..., 1:] + pairs[..., :-1]) / 16
-        return blurred.lerp(pictures, 1 + self.sharpening)
+        return torch.add(pictures * (1 + self.sharpening), blurred, alpha=-self.sharpening)
 
     @property
     def _coefficients(self) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.physics.cameras import Camera
-from lookdown.physics.tensors import NOISE_STARTS, constant, noise_series
+from lookdown.physics.tensors import NOISE_STARTS, clipped, constant, noise_series
 from lookdown.runs.devices import to_device
 from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.srgb import GAMMA
@@ -74,7 +74,7 @@ def recorded(images: Tensor, camera: Camera, exposures: Exposures) -> Tensor:
     pictures = offset.addcmul(images, slope)
     darkness = (1 - pictures.detach()).clamp_(min=0)
     spread = darkness.pow_(3).mul_(_MORE_NOISE_IN_BLACK).add_(_NOISE_IN_WHITE)
-    return pictures.addcmul(_noise(images, exposures.noise_start), spread, value=camera.noise).clamp(0, 1)
+    return clipped(pictures.addcmul(_noise(images, exposures.noise_start), spread, value=camera.noise))
 
 
 def _noise(images: Tensor, starts: Tensor) -> Tensor:
@@ -96,7 +96,10 @@ def compressed(images: Tensor, qualities: Sequence[int]) -> Tensor:
 
 def with_halved_colour(images: Tensor) -> Tensor:
     """The part of JPEG that costs a patch most, with a gradient: colour is kept at half the resolution."""
-    luma = (images * constant(_LUMA, images)[:, None, None]).sum(1, keepdim=True)
-    colour = functional.avg_pool2d(images - luma, 2, ceil_mode=True)
-    colour = functional.interpolate(colour, scale_factor=2.0, mode="bilinear")
-    return (luma + colour[..., : images.shape[2], : images.shape[3]]).clamp(0, 1)
+    halved = functional.avg_pool2d(images, 2, ceil_mode=True)
+    colour = functional.interpolate(halved - _luma(halved), scale_factor=2.0, mode="bilinear")
+    return clipped(_luma(images) + colour[..., : images.shape[2], : images.shape[3]])
+
+
+def _luma(images: Tensor) -> Tensor:
+    return (images * constant(_LUMA, images)[:, None, None]).sum(1, keepdim=True)

@@ -41,6 +41,11 @@ def _constant(values: tuple, device: torch.device, dtype: torch.dtype) -> Tensor
         return torch.tensor(values, dtype=dtype).to(device)
 
 
+def clipped(values: Tensor) -> Tensor:
+    """Clipped to between 0 and 1. On a CPU, this has a far cheaper backward pass than `clamp`."""
+    return torch.nn.functional.hardtanh(values, 0, 1)
+
+
 def most_precise(device: torch.device) -> torch.dtype:
     """float64, except on Apple's GPUs, which have none."""
     return torch.float32 if device.type == "mps" else torch.float64
