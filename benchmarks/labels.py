@@ -10,7 +10,9 @@ gets the same help. All files are in the system's cache.
 import json
 import os
 import shutil
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import rasterio
@@ -30,7 +32,8 @@ SCENE_PX = 3000
 def _boxes(count, images, size):
     """Rows of image, x, y, width, height and a number from 0 to 9. About 2% cross the image's edge."""
     rng = np.random.default_rng(0)
-    corners, sides = rng.integers(0, np.array(size) - 20, (count, 2)), rng.integers(8, 60, (count, 2))
+    corners = rng.integers(0, np.array(size) - 20, (count, 2))
+    sides = rng.integers(8, 60, (count, 2))
     return np.column_stack([np.arange(count) * images // count, corners, sides, rng.integers(0, 10, count)])
 
 
@@ -60,7 +63,8 @@ def write_xview(folder, count, images):
         '"point_geom": "0101000020E6100000616E4E6406A256C03BE6ADA0D6212D40", "feature_id": %d, '
         '"grid_file": "Grid2.shp"}, "geometry": {"type": "Polygon", "coordinates": [[%s]]}}'
     )
-    ring, ids = ", ".join(["[-90.53169885094464, 14.56603647302396]"] * 5), list(xview_classes.CLASSES)
+    ring = ", ".join(["[-90.53169885094464, 14.56603647302396]"] * 5)
+    ids = list(xview_classes.CLASSES)
     features = ",\n".join(
         feature % (x, y, x + width, y + height, ids[label], image, n, ring)
         for n, (image, x, y, width, height, label) in enumerate(_boxes(count, images, shape[:2]).tolist())
@@ -105,35 +109,51 @@ def _yolo_line(x, y, width, height, label):
     return f"{label} {centre} {width / across:.6f} {height / down:.6f}\n"
 
 
-# The writer, which returns the baseline; boxes; images; and the target, where there is one.
+def _dota_line(x, y, width, height, label):
+    corners = [x + 4, y, x + width, y + 4, x + width - 4, y + height, x, y + height - 4]
+    return f"{' '.join(map(str, corners))} {visdrone.CLASSES[label]} 0\n"
+
+
+class Case(NamedTuple):
+    write: Callable
+    """Writes the data set, and returns the baseline's work."""
+    boxes: int
+    images: int
+    target: float | None = None
+    """How many times the baseline the labels alone may take."""
+
+
 CASES = {
-    "xview": (write_xview, 600_000, 846, 2),
-    "visdrone": (partial(_write_rows, "annotations", _visdrone_line), 350_000, 6500, 5),
-    "coco": (write_coco, 350_000, 6500, None),
-    "yolo": (partial(_write_rows, "labels", _yolo_line), 350_000, 6500, None),
+    "xview": Case(write_xview, boxes=600_000, images=846, target=2),
+    "visdrone": Case(
+        partial(_write_rows, "annotations", _visdrone_line), boxes=350_000, images=6500, target=5
+    ),
+    "coco": Case(write_coco, boxes=350_000, images=6500),
+    "yolo": Case(partial(_write_rows, "labels", _yolo_line), boxes=350_000, images=6500),
+    "dota": Case(partial(_write_rows, "labelTxt", _dota_line), boxes=130_000, images=1900),
 }
 
 
 def _time_case(ledger, folder, format, share):
-    write, count, images, target = CASES[format]
-    count, images = count // share, images // share
+    case = CASES[format]
+    count = case.boxes // share
+    images = case.images // share
     folder.mkdir()
     works = {
-        "baseline": no_garbage_collection()(write(folder, count, images)),
+        "baseline": no_garbage_collection()(case.write(folder, count, images)),
         "labels alone": no_garbage_collection()(lambda: FORMATS[format].read(Folder(folder))),
         "load_data": lambda: load_data(folder),
     }
     inspected = lookdown("inspect", folder)
     assert [inspected.result[key] for key in ("format", "boxes", "images")] == [format, count, images]
-    seconds, name = medians_in_turn(works, rounds=3, warm_up=0), f"{format}, {count:,} boxes"
+    seconds = medians_in_turn(works, rounds=3, warm_up=0)
+    name = f"{format}, {count:,} boxes"
     ledger.note(f"{name}, baseline", f"{seconds['baseline']:.3f} s")
     for span in ("labels alone", "load_data"):
-        what, ratio = (
-            f"{name}, {span} ({seconds[span]:.3f} s) over baseline",
-            seconds[span] / seconds["baseline"],
-        )
-        if target and span == "labels alone":
-            ledger.check(what, ratio, "<=", target)
+        what = f"{name}, {span} ({seconds[span]:.3f} s) over baseline"
+        ratio = seconds[span] / seconds["baseline"]
+        if case.target and span == "labels alone":
+            ledger.check(what, ratio, "<=", case.target)
         else:
             ledger.note(what, f"{ratio:.2f}")
     ledger.note(f"{name}, lookdown inspect, once", f"{inspected.seconds:.2f} s, {inspected.peak_gb:.2f} GB")

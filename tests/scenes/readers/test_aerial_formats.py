@@ -94,6 +94,12 @@ def test_visdrone_drops_truth_that_is_half_under_its_ignored_regions(tmp_path):
     assert sorted(note.where[-6:] for note in data.skipped) == ["line 4", "line 6"]
 
 
+def test_visdrone_rows_with_tabs_and_fractions(tmp_path):
+    miniatures.write_visdrone(tmp_path, [scene("a")], ["car"])
+    write_text(tmp_path / "annotations/a.txt", ["10.5\t10\t19.5\t20\t1\t4\t0\t0"])
+    assert open_data(tmp_path).scenes[0].truth.boxes.tolist() == [[10.5, 10, 30, 30]]
+
+
 def test_real_visdrone_oddities(real_data, tmp_path):
     rows = 0
     for path in (real_data / "formats/visdrone-labels-only").iterdir():

@@ -121,6 +121,7 @@ def test_namesakes_are_told_apart_by_their_folders(tmp_path, start):
         ({"entry": {"width": 192, "height": 128}}, "96 x 64 px, but .*a.json says 192 x 128"),
         ({"entry": {"width": 64, "height": 96}}, "EXIF"),
         ({"categories": [{"id": 7, "name": "a"}] * 2}, "used twice"),
+        ({"categories": [{"id": 7, "name": None}]}, r"annotations\[0\]: its class has no name"),
         ({"annotations": None}, 'no "annotations" list'),
         ({"annotations": [{"image_id": 0, "category_id": 7, "bbox": [0.1] * 4}] * 2}, "Give pixels"),
     ],

@@ -148,6 +148,12 @@ def test_background_orphans_and_unlabelled_splits(tmp_path):
     ]
 
 
+def test_a_label_file_is_not_taken_for_a_licence(tmp_path):
+    lay_out(tmp_path, "a", "license_plate_1", LICENSE_txt="Some terms")
+    data = open_data(tmp_path)
+    assert [len(s.truth) for s in data.scenes] == [1, 1] and not data.skipped
+
+
 def test_polygons_and_keypoints(tmp_path):
     lay_out(tmp_path, "a", a_txt=f"0 0.375 0.5 0.5 0.375 0.625 0.5 0.5 0.625|{ROW}")
     assert open_data(tmp_path).scenes[0].truth.boxes.tolist() == [BOX, BOX]

@@ -101,6 +101,11 @@ def _read_file(path: Path, index: ImageIndex) -> Labels:
     rows = _parse(path, document, "annotations", annotation)
     table = np.fromiter(chain.from_iterable(rows), float).reshape(-1, 8)
     image_of, class_of, is_crowd, areas = table[:, :4].T
+    detailed = {
+        row: record
+        for row, record in enumerate(document["annotations"])
+        if record.get("segmentation") or "attributes" in record
+    }
     labels = Labels(
         classes=[category.name for category in categories],
         category_ids=[category.id for category in categories],
@@ -111,10 +116,10 @@ def _read_file(path: Path, index: ImageIndex) -> Labels:
         where=lambda row: f"{path}, annotations[{row}]",
         ignored=is_crowd != 0,
         outline_areas=areas,
-        polygons=_outlines(document["annotations"]),
+        polygons=_outlines(detailed),
         accounted_for={path},
     )
-    _apply_cvat_attributes(labels, document["annotations"])
+    _apply_cvat_attributes(labels, detailed)
     _drop_roboflow_heading(labels, document["categories"])
     return labels
 
@@ -139,7 +144,8 @@ def _parse(path: Path, document: Any, section: str, parse: Callable[[Any], Parse
 
 
 def _category(record: Json) -> _Category:
-    return _Category(int(record["id"]), str(record["name"]).strip())
+    name = record["name"]
+    return _Category(int(record["id"]), "" if name is None else str(name).strip())
 
 
 def _image(record: Json, path: Path, file_split: str | None, index: ImageIndex) -> ImageEntry:
@@ -160,10 +166,10 @@ def _image(record: Json, path: Path, file_split: str | None, index: ImageIndex) 
     )
 
 
-def _outlines(annotations: list[Json]) -> list[Polygons]:
+def _outlines(annotations: dict[int, Json]) -> list[Polygons]:
     """The points of each segmentation's polygons. A mask, or anything malformed, gives none."""
     points_by_row = {}
-    for row, record in enumerate(annotations):
+    for row, record in annotations.items():
         if (parts := record.get("segmentation")) and isinstance(parts, list):
             with suppress(TypeError, ValueError, OverflowError):
                 points = list(map(float, chain.from_iterable(parts) if isinstance(parts[0], list) else parts))
@@ -172,24 +178,21 @@ def _outlines(annotations: list[Json]) -> list[Polygons]:
     return grouped_polygons(points_by_row)
 
 
-def _apply_cvat_attributes(labels: Labels, annotations: list[Json]) -> None:
+def _apply_cvat_attributes(labels: Labels, annotations: dict[int, Json]) -> None:
     """CVAT writes a rotated box unturned with its angle beside it, and calls every mask a crowd."""
-    rows = [row for row, record in enumerate(annotations) if "attributes" in record]
-    if not rows:
-        return
-    rotations_deg = np.full(len(annotations), np.nan)
+    rotations_deg = np.full(len(labels.boxes), np.nan)
     ignored = labels.ignored_mask
-    for row in rows:
-        attributes = annotations[row]["attributes"]
-        if not isinstance(attributes, dict):
+    for row, record in annotations.items():
+        if not isinstance(attributes := record.get("attributes"), dict):
             continue
-        if attributes.get("rotation") is not None and not annotations[row].get("segmentation"):
+        segmentation = record.get("segmentation")
+        if attributes.get("rotation") is not None and not segmentation:
             rotations_deg[row] = finite_number(attributes["rotation"], "rotation", labels.where(row))
-        is_mask = isinstance(annotations[row].get("segmentation"), dict)
-        if is_mask and "occluded" in attributes and not attributes.get("is_crowd"):
+        if isinstance(segmentation, dict) and "occluded" in attributes and not attributes.get("is_crowd"):
             ignored[row] = False
-    labels.rotations_deg = rotations_deg
     labels.ignored = ignored
+    if np.isfinite(rotations_deg).any():
+        labels.rotations_deg = rotations_deg
 
 
 def _drop_roboflow_heading(labels: Labels, categories: list[Json]) -> None:

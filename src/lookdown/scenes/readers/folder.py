@@ -19,7 +19,9 @@ _SPLIT = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(?![a-z])", re.I)
 _SPLIT_AT_END = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(-dev)?$", re.I)
 _SPLITS = {"tr": "train", "va": "validation", "te": "test"}
 _COMPANION = re.compile(
-    r"readme|licen[cs]e|notice|copying|citation|changelog|requirements|notes\.json$|labelmap\.txt$", re.I
+    r"readme.*|notes\.json|labelmap\.txt"
+    r"|(licen[cs]e|notice|copying|citation|changelog|requirements)([-.][a-z]+|-\d\.\d)*",
+    re.I,
 )
 # One JSON file can hold a whole data set's boxes. PyYAML reads only about 1 MB in five seconds.
 _MAX_FILE_MB = {".json": 2000, ".geojson": 2000, ".yaml": 2, ".yml": 2}
@@ -38,6 +40,7 @@ class Folder:
         self.only = None if path.is_dir() else path
         self.root = path if self.only is None else _root_around(path)
         self._parts = parts or [self.root]
+        self._annotations: dict[str, list[Path]] = {}
         self._prefix = self.root.as_posix().rstrip("/") + "/"
 
     @cached_property
@@ -72,7 +75,9 @@ class Folder:
         """The files that might hold labels."""
         if self.only:
             return [self.only] if self.only.suffix.lower() in suffixes else []
-        return [path for path in self.files(*suffixes) if not is_companion(path)]
+        for suffix in set(suffixes) - set(self._annotations):  # Every reader asks, so answers are kept.
+            self._annotations[suffix] = [path for path in self.files(suffix) if not is_companion(path)]
+        return [path for suffix in suffixes for path in self._annotations[suffix]]
 
     def name(self, path: Path) -> str:
         """The path from the root."""
@@ -145,7 +150,7 @@ def is_role(folder_name: str) -> bool:
 
 def is_companion(path: Path) -> bool:
     """Whether a file is prose, such as a README, or a note that another program keeps beside the data."""
-    return bool(_COMPANION.match(path.name)) or path.name.endswith(".aux.xml")
+    return bool(_COMPANION.fullmatch(name := path.name)) or name.endswith(".aux.xml")
 
 
 def split_in(name: str) -> str | None:
@@ -185,7 +190,9 @@ def read_text(path: Path) -> str:
     """A label file's text, without any byte-order mark."""
     refuse_large(path)
     try:
-        return path.read_text(encoding="utf-8-sig")
+        # Twice as quick as opening in text mode, which counts over thousands of small files.
+        with path.open("rb", buffering=0) as file:
+            return file.read().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise LookdownError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
 

@@ -36,8 +36,10 @@ class ImageIndex:
         name = name.replace("\\", "/")
         if listed_in not in self._homes:
             self._homes[listed_in] = self._usual_places(listed_in)
-        found = self.folder.first_existing(home / name for home in self._homes[listed_in])
-        return found or self.require(name, listed_in)
+        homes = self._homes[listed_in]
+        if homes and (found := self._by_path.get(f"{homes[0]}/{name}")):
+            return found
+        return self.folder.first_existing(home / name for home in homes) or self.require(name, listed_in)
 
     def find(self, name: str, listed_in: Path) -> Path | None:
         """The image that a label file means, or None. A namesake in another folder is not taken for it."""
@@ -94,6 +96,11 @@ class ImageIndex:
         below = part, f"images/{part}", f"{part}/images", "", "images"
         places = dict.fromkeys(base / each for each in below for base in (listed_in.parent, self.folder.root))
         return [place for place in places if place.is_dir()]
+
+    @cached_property
+    def _by_path(self) -> dict[str, Path]:
+        """Spares asking the disk about each image, where the whole folder is listed anyway."""
+        return {} if self.folder.only else {str(image): image for image in self.folder.files(*IMAGE_SUFFIXES)}
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:

@@ -28,7 +28,7 @@ def pair(folder: Folder, files: list[Path], images: list[Path], ending: str = ""
         by_stem[stem].append(image)
     keys = {file: _place_and_stem(folder, file, ending) for file in files}
     taken = set(keys.values())
-    matched_places = {where for where, stem in taken if (where, stem) in by_key}
+    matched_places = {where for where, _ in taken & by_key.keys()}
     paired = Paired({}, [])
     for file, (where, stem) in keys.items():
         found = by_key.get((where, stem), [])

@@ -17,7 +17,9 @@ from lookdown.scenes.readers.pairing import is_split_list
 NAME_LISTS = re.compile(r"(classes|labels|names|.*class_labels|.*\.darknet|_darknet)\.(txt|labels)", re.I)
 _NUMBER = r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?"
 _FIRST_LINES = {
-    "visdrone": re.compile(rf"{_NUMBER}(\s*,\s*{_NUMBER}){{7,}}[\s,]*|-?\d+(\s+-?\d+){{7}}", re.I),
+    "visdrone": re.compile(
+        rf"{_NUMBER}(\s*,\s*{_NUMBER}){{7,}}[\s,]*|({_NUMBER}\s+){{4}}\d+(\s+\d+){{3}}", re.I
+    ),
     "yolo": re.compile(rf"{_NUMBER}(\s+{_NUMBER}){{4,}}", re.I),
     "dota": re.compile(rf"(imagesource|gsd)\s*:.*|({_NUMBER}\s+){{8}}[^\W\d].*", re.I),
 }
@@ -69,7 +71,7 @@ class Rows:
     def __init__(self, files: Sequence[Path], commas: bool = False) -> None:
         self._files = files
         texts = (read_text(path) for path in files)
-        by_file = [(text.replace(",", " ") if commas else text).split("\n") for text in texts]
+        by_file = [(text.replace(",", " ") if commas else text).splitlines() for text in texts]
         lines = [line.strip() for part in by_file for line in part]
         counts = np.array([len(part) for part in by_file], np.int64)
         filled = np.flatnonzero(np.fromiter(map(bool, lines), bool, len(lines)))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lookdown.errors import LookdownError
 from lookdown.scenes.detections import covered_shares
 from lookdown.scenes.readers.folder import comparable
 from lookdown.scenes.readers.labels import Labels
@@ -23,6 +24,12 @@ def one_spelling_each(labels: Labels) -> Labels:
     """Make one class of names that differ only in case or spacing, and say so. The commonest name is kept."""
     counts = np.bincount(labels.class_of[labels.class_of != ANY_CLASS], minlength=len(labels.classes))
     names = [name.strip() for name in labels.classes]
+    for number, name in enumerate(names):
+        if counts[number] and not name:
+            first = int(np.argmax(labels.class_of == number))
+            raise LookdownError(
+                f"{labels.where(first)}: its class has no name. Name it in the list of classes."
+            )
     alike = defaultdict(list)
     for number, name in enumerate(names):
         alike[_SPACING.sub("", comparable(name))].append(number)
