@@ -158,3 +158,12 @@ def test_a_grey_sensor_records_a_colour_by_its_luminance():
     assert apply(bare([scene]), [green], parameters)[0, :, 2, 2].tolist() == pytest.approx(
         [220 / 255] * 3, abs=0.003
     )
+
+
+@pytest.mark.parametrize("level", [0.0, 1.0])
+def test_a_pasted_texel_that_is_saturated_keeps_its_whole_gradient(level):
+    parameters = Formation(ROOF, variation=Variation(rotation_deg=20)).sample(SCENES, rngs())
+    textures = [torch.full((3, 5, 5), each, requires_grad=True) for each in (level, 0.5)]
+    for each in textures:
+        apply(bare(), [each], parameters).sum().backward()
+    assert torch.allclose(textures[0].grad, textures[1].grad, rtol=1e-4)

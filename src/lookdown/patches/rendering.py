@@ -41,9 +41,9 @@ def render(
     )
     margin_px = blur_reach_px(joined.lighting.blur_px.max()) if joined.lighting else 0
     groups = grouped(copies, joined.sizes, bool(joined.angles.any()), margin_px)
-    return render_groups(
-        images, texture[None], [on_device(group, images.device) for group in groups], response
-    )
+    sent = [on_device(group, images.device) for group in groups]
+    pictures = render_groups(images, texture[None], sent, response)
+    return pictures.clamp(0, 1) if response.sharpening else pictures
 
 
 def on_device(group: Group, device: torch.device) -> Group:
@@ -61,7 +61,7 @@ def render_groups(images: Tensor, textures: Textures, groups: Sequence[Group], r
     """Draw the groups' copies into `images`.
 
     Prints are blended in the light that the camera saw, and go through its `response`. Others are blended
-    in sRGB.
+    in sRGB. The halos of sharpening are not clipped here, as the sensor comes next and clips.
     """
     if not groups:
         return images
