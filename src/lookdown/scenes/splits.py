@@ -227,8 +227,9 @@ def _with_repeats_counted(dataset: Dataset, splits: Splits) -> Splits:
 
 def _with_warnings(dataset: Dataset, splits: Splits) -> Splits:
     notes = list(splits.notes)
-    trained_on = {scene.source for scene in splits.train + splits.validation}
-    if shared := sorted(trained_on & {scene.source for scene in splits.test}):
+    own = _own_parts(dataset.scenes)
+    trained_on = {scene.source for scene in own.train + own.validation}
+    if shared := sorted(trained_on & {scene.source for scene in own.test}):
         notes.append(
             f"The data's own test split shares source scenes with the rest ({len(shared)}, such as "
             f"{shared[0]}), so its scores may be too high."

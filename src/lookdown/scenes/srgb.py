@@ -27,5 +27,5 @@ def to_srgb(linear: Any) -> Any:
 def _power(base: Any, exponent: float) -> Any:
     """On a CPU, torch's own power is several times slower than its logarithm and exponential together."""
     if isinstance(base, np.ndarray | np.generic):
-        return base**exponent
+        return np.power(base, exponent)
     return (base.log() * exponent).exp()
