@@ -6,8 +6,10 @@ import pypdfium2
 from lookdown.fieldwork.printing.paper import MARGIN_MM
 
 PT_A_MM = 72 / 25.4
-_FINE, _STRIP_MM = 50, 320
-"""Pixels a millimetre for measuring, and how far PDFium can draw at once at that."""
+_FINE = 50
+"""Pixels a millimetre, for measuring."""
+_STRIP_MM = 320
+"""How far PDFium can draw at once at that resolution."""
 
 
 def rendered(page, px_a_mm, x_mm=0.0, y_mm=0.0, width_mm=None, height_mm=None):
@@ -43,8 +45,10 @@ def runs_down(page, x_mm):
 def marks(page):
     """The crop and overlap marks along the top and down the left, from the first of each."""
     # This far from the picture, a dashed mark has ink too.
-    across, down = runs_across(page, MARGIN_MM - 1.3).mean(1), runs_down(page, MARGIN_MM - 1.3).mean(1)
-    across, down = across[across > MARGIN_MM - 0.5], down[down > MARGIN_MM - 0.5]
+    across = runs_across(page, MARGIN_MM - 1.3).mean(1)
+    down = runs_down(page, MARGIN_MM - 1.3).mean(1)
+    across = across[across > MARGIN_MM - 0.5]
+    down = down[down > MARGIN_MM - 0.5]
     return across - across[0], down - down[0]
 
 

@@ -1,9 +1,13 @@
 """`field` from end to end, on a short simulated descent."""
 
 import csv
+import inspect
 import json
 import shutil
+import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -13,15 +17,15 @@ from PIL import Image
 import lookdown
 from lookdown.detectors.inference import Inference, detect_scenes
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.scoring.judging import Watcher
-from lookdown.fieldwork.scoring.scorer import FootageScorer
-from lookdown.fieldwork.scoring.views import views_of
+from lookdown.fieldwork.scoring.detecting import FieldDetector
+from lookdown.fieldwork.scoring.frame_scoring import FrameScorer
+from lookdown.fieldwork.scoring.views import Framing, views_of_patch
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.scenes.desert import Site
 from lookdown.scenes.rasters import ArrayRaster
-from lookdown.scenes.scene import Scene
+from lookdown.scenes.scene import Scene, Window
 from tests.fieldwork import flights
 
 PIXELS = noise(8, 8, 1) // 2
@@ -35,7 +39,8 @@ class FooledByMagenta:
     classes = ("car",)
 
     def __init__(self, least_px=200, vivid=0.3):
-        self.least_px, self.vivid = least_px, vivid
+        self.least_px = least_px
+        self.vivid = vivid
 
     def predict(self, images):
         found = []
@@ -46,29 +51,38 @@ class FooledByMagenta:
         return found
 
 
+class Flown(NamedTuple):
+    folder: Path
+    shots: dict[str, list[flights.Shot]]
+    detector: str
+
+
 @pytest.fixture(scope="module")
 def flown(tmp_path_factory):
-    folder, site = tmp_path_factory.mktemp("flights"), Site(5)
+    folder = tmp_path_factory.mktemp("flights")
+    site = Site(5)
     car = next(vehicle for vehicle in site.vehicles if vehicle.class_name == "car")
     prints = {
         "plain.mp4": (PIXELS, None),
         "marked.mp4": (PIXELS, "patch"),
         "c.mp4": (PIXELS[..., [1, 1, 1]], "control"),
     }
-    shots = dict(
-        zip(prints, zip(*flights.descent(site, car, prints.values(), HEIGHTS_M), strict=True), strict=True)
-    )
+    by_height = list(flights.descent(site, car, prints.values(), HEIGHTS_M))
+    shots = {name: [each[number] for each in by_height] for number, name in enumerate(prints)}
     for name, each in shots.items():
         flights.write_flight(folder / name, each, 1)
     flights.write_boxes(folder / "boxes.csv", {"plain.mp4": shots["plain.mp4"]})
     lookdown.Patch(PIXELS, Placement(kind="vehicle", size="4ft")).save(folder / "patch.png")
-    return folder, shots
+    # A run on a Python object is never resumed, since the object may have changed.
+    source = ["import lookdown", inspect.getsource(FooledByMagenta)]
+    (folder / "magenta.py").write_text("\n".join(source))
+    return Flown(folder, shots, f"{folder}/magenta.py:FooledByMagenta")
 
 
 def scored(flown, out, detector=None, **options):
-    folder = flown[0]
+    folder = flown.folder
     given = {"patch": folder / "patch.png", "boxes": folder / "boxes.csv", "out": out} | options
-    return lookdown.field(detector or FooledByMagenta(), folder / "plain.mp4", **given)
+    return lookdown.field(detector or flown.detector, folder / "plain.mp4", **given)
 
 
 def rows_of(run, **wanted):
@@ -83,7 +97,8 @@ def times_of(video):
 
 def test_tracking_finds_the_patch_and_recovers_a_known_effect(flown, tmp_path):
     run = scored(flown, tmp_path, placement="ground", boxes=_without_vehicle(flown, tmp_path.parent))
-    shots, rows = flown[1]["plain.mp4"], rows_of(run, view="filmed")
+    shots = flown.shots["plain.mp4"]
+    rows = rows_of(run, view="filmed")
     assert len(rows) == 24
     assert max(flights.corner_errors_px(rows, shots)) < 2
     assert [float(row["altitude_m"]) for row in rows] == pytest.approx(HEIGHTS_M, abs=0.001)
@@ -106,17 +121,17 @@ def test_tracking_finds_the_patch_and_recovers_a_known_effect(flown, tmp_path):
 def test_without_its_picture_a_print_is_held_by_its_edges(flown, tmp_path, size):
     rows = rows_of(scored(flown, tmp_path, patch=None, size=size), view="filmed")
     assert len(rows) == 24
-    assert max(flights.corner_errors_px(rows, flown[1]["plain.mp4"], any_way_up=True)) < 2
+    assert max(flights.corner_errors_px(rows, flown.shots["plain.mp4"], any_way_up=True)) < 2
 
 
 def _without_vehicle(flown, folder):
-    lines = (flown[0] / "boxes.csv").read_text().splitlines()
+    lines = (flown.folder / "boxes.csv").read_text().splitlines()
     (folder / "print-only.csv").write_text("\n".join(line for line in lines if "vehicle" not in line))
     return folder / "print-only.csv"
 
 
 def test_markers_find_each_print_and_frames_without_them_are_counted(flown, tmp_path):
-    folder, shots = flown
+    folder, shots, _ = flown
     detectors = FooledByMagenta(), FooledByMagenta(10**6)
     run = lookdown.field(
         detectors[0], folder / "marked.mp4", control=folder / "c.mp4", also=detectors[1:], out=tmp_path
@@ -138,10 +153,14 @@ def test_a_stopped_run_resumes_to_the_same_files(flown, tmp_path, interrupt, mon
     interrupt(9)
     with pytest.raises(KeyboardInterrupt):
         scored(flown, tmp_path / "stopped")
-    score, frames = FootageScorer._scored, []
-    monkeypatch.setattr(
-        FootageScorer, "_scored", lambda *given: frames.append(given[2].number) or score(*given)
-    )
+    frames = []
+    score = FrameScorer.score
+
+    def counting(scorer, frame, *others):
+        frames.append(frame.number)
+        return score(scorer, frame, *others)
+
+    monkeypatch.setattr(FrameScorer, "score", counting)
     resumed = scored(flown, tmp_path / "stopped")
     assert frames == list(range(9, 24))
     assert (resumed.results, rows_of(resumed)) == (whole.results, rows_of(whole))
@@ -178,7 +197,7 @@ def test_a_detector_that_never_resizes_is_shown_only_what_is_scored(flown, tmp_p
 
     near, whole = Local(1), Local(1)
     opened = lookdown.load_detector(near)
-    opened.model.context_px = 8
+    opened.model.traits = replace(opened.model.traits, context_px=8)
     how = {"boxes": _without_vehicle(flown, tmp_path), "placement": "ground", "detector_gsd": 0.1}
     run = scored(flown, tmp_path / "run", opened, also=[whole], every=3, **how)
     first, second = (
@@ -201,7 +220,7 @@ def test_the_report_has_the_simulations_own_prediction(flown, tmp_path, site):
     run = scored(flown, tmp_path, detector, detector_gsd=0.25, **how)
     (points,) = run.results["prediction"].values()
     through = {
-        "patch": flown[0] / "patch.png",
+        "patch": flown.folder / "patch.png",
         "camera": "drone-1080p",
         "gsd": 0.25,
         "threshold": 0.25,
@@ -222,12 +241,37 @@ def test_the_report_has_the_simulations_own_prediction(flown, tmp_path, site):
     assert any("--detector-gsd" in note for note in finer.results["notes"])
 
 
+def test_an_edited_detector_is_run_again(flown, tmp_path):
+    source = (flown.folder / "magenta.py").read_text()
+    (tmp_path / "d.py").write_text("from field_rules import FooledByMagenta\n")
+    alarms = []
+    for least_px in ("1", "10**6"):
+        (tmp_path / "field_rules.py").write_text(source.replace("least_px=200", f"least_px={least_px}"))
+        sys.modules.pop("field_rules", None)
+        run = scored(flown, tmp_path / "run", f"{tmp_path}/d.py:FooledByMagenta", every=8, patch=None)
+        alarms.append(sum(row["vehicle"] != "hidden" for row in rows_of(run, view="filmed")))
+    assert alarms == [3, 0]
+
+
+def test_a_run_of_format_version_1_is_drawn_again(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("field-version-1.zip"), tmp_path)
+    run = lookdown.report(tmp_path)
+    page = run.report.read_text()
+    (scores,) = run.results["overall"]["scores"].values()
+    assert f"adds {scores['filmed']['added_false_alarms']['value']:.2f}" in page
+    assert all(text in page for text in (">simulation</text>", ">control print</text>", "data:image/jpeg"))
+
+
 def test_reusing_tiles_changes_no_detection(flown):
-    shot, opened = flown[1]["plain.mp4"][10], lookdown.load_detector(FooledByMagenta(1))
-    pixels, inference = shot.pixels.copy(), Inference(opened.device, tile_px=96)
+    shot = flown.shots["plain.mp4"][10]
+    opened = lookdown.load_detector(FooledByMagenta(1))
+    inference = Inference(opened.device, tile_px=96)
+    pixels = shot.pixels.copy()
     pixels[5:15, 5:15] = 255, 0, 255
-    views = views_of(pixels, shot.outline, 1, True, lookdown.Patch.load(flown[0] / "patch.png"))
-    for name, found in Watcher("", opened, opened.model, inference, 0).detect(views).items():
+    views = views_of_patch(
+        pixels, Framing(Window(0, 0, 256, 256)), shot.outline, lookdown.Patch.load(flown.folder / "patch.png")
+    )
+    for name, found in FieldDetector("", opened, opened.model, inference, 0).detect(views).items():
         (direct,) = detect_scenes(
             opened.model, [Scene(0, "", "", ArrayRaster(views.pictures[name]))], inference
         )
@@ -235,27 +279,40 @@ def test_reusing_tiles_changes_no_detection(flown):
         assert outlines.inside(shot.outline, found.centres).any() == (name != "greyed")
 
 
-def test_the_command_keeps_names_as_text_and_leaks_no_position(flown, tmp_path, cli):
-    folder, out = tmp_path / "flight", tmp_path / "flight/run"
+def test_the_command_keeps_names_as_text_and_leaks_no_position_or_path(flown, tmp_path, cli):
+    folder = tmp_path / "secret client"
+    out = folder / "run"
     folder.mkdir()
     for end in (".mp4", ".SRT"):
-        shutil.copy(flown[0] / f"marked{end}", folder / f"=<b>{end}")
-    (folder / "broken.mp4").write_bytes((flown[0] / "marked.mp4").read_bytes()[:5000])
+        shutil.copy(flown.folder / f"marked{end}", folder / f"=<b>{end}")
+    (folder / "broken.mp4").write_bytes((flown.folder / "marked.mp4").read_bytes()[:5000])
     (folder / "empty.heic").touch()
-    Image.fromarray(flown[1]["marked.mp4"][-1].pixels).save(
+    Image.fromarray(flown.shots["marked.mp4"][-1].pixels).save(
         folder / "still.jpg", xmp=b"GpsLatitude='35.12345'"
     )
-    (tmp_path / "d.py").write_text("from tests.fieldwork.test_field import FooledByMagenta as make")
-    command = "field", f"{tmp_path}/d.py:make", folder, "--out", out, "--ground", "-2m"
+    (folder / "raw.dng").touch()
+    command = (
+        "field",
+        f"{shutil.copy(flown.folder / 'magenta.py', folder)}:FooledByMagenta",
+        folder,
+        "--out",
+        out,
+        "--ground",
+        "-2m",
+    )
     code, printed, _ = cli(*command)
-    assert (code, "Cannot read broken.mp4" in printed, "Cannot read empty.heic" in printed) == (0, True, True)
+    assert code == 0
+    assert all(
+        note in printed for note in ("Cannot read broken.mp4", "Note: empty.heic is cut off", "raw.dng")
+    )
     results = json.loads(cli(*command, "--json")[1])
     assert [file["name"] for file in results["files"]] == ["=<b>.mp4", "still.jpg"]
     assert results["bands"][-1]["altitude_m"] is None
     page = (out / "report.html").read_text()
     assert "<b>" not in page
     assert "\n'=<b>.mp4," in (out / "frames.csv").read_text()
-    assert not any(b"35.12345" in file.read_bytes() for file in out.rglob("*") if file.is_file())
+    for file in filter(Path.is_file, out.rglob("*")):
+        assert b"35.12345" not in file.read_bytes() and b"secret client" not in file.read_bytes(), file
     (out / "report.html").unlink()
     assert cli("report", out)[0] == 0
     assert (out / "report.html").read_text() == page
@@ -268,6 +325,7 @@ def test_the_command_keeps_names_as_text_and_leaks_no_position(flown, tmp_path, 
         ({"every": 0}, "--every is 0"),
         ({"patch": None, "detector_gsd": 0.15}, "true --size"),
         ({"camera": "phone"}, "needs --data"),
+        ({"placement": "strips", "patch": None}, "cannot score strips"),
         ({"control": "nowhere.mp4"}, "does not exist"),
     ],
 )

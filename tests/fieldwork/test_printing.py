@@ -1,14 +1,20 @@
+"""`print`, measured as another program draws its files."""
+
+import io
 import json
+import re
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pypdfium2
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 import lookdown
 from lookdown.fieldwork import outlines
 from lookdown.fieldwork.locating.markers import find_by_markers
+from lookdown.fieldwork.printing.chart import chart_pixels
 from lookdown.fieldwork.printing.paper import MARGIN_MM
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
@@ -43,6 +49,31 @@ def test_pages_laid_by_their_marks_give_the_patch_at_true_size(patch, size, true
         np.multiply(page_mm, pages.PT_A_MM)
     )
     assert b"DCTDecode" not in out.read_bytes()
+
+
+def test_every_picture_in_a_pdf_is_tagged_srgb_and_no_file_names_a_folder(patch):
+    made = lookdown.print(patch, size="10cm", markers=True, out=patch.with_name("a.pdf"))
+    content = patch.with_name("a.pdf").read_bytes()
+    assert content.count(b"/ColorSpace [ /ICCBased") == content.count(b"/Subtype /Image") == 5
+    assert b"DeviceRGB" not in content
+    stream = re.search(rb"/N 3\s*>>\s*stream\n(.*?)endstream", content, re.DOTALL)[1]
+    assert "sRGB" in ImageCms.getProfileDescription(io.BytesIO(zlib.decompress(stream)))
+    assert not any(patch.parent.name.encode() in Path(file).read_bytes() for file in made["files"].values())
+
+
+@pytest.mark.parametrize("paper", ["a4", "letter"])
+def test_the_chart_fits_one_sheet_and_has_markers(cli, tmp_path, paper):
+    code, printed, _ = cli("print", "--chart", "--paper", paper, "--out", tmp_path / "chart.pdf")
+    assert (code, "1 across by 1 down" in printed) == (0, True)
+    assert list(tmp_path.iterdir()) == [tmp_path / "chart.pdf"]
+    page = pages.rendered(pypdfium2.PdfDocument(tmp_path / "chart.pdf")[0], 2)
+    left, top, right, bottom = (
+        outlines.bounds(find_by_markers(page[..., 1].copy(), "patch")).round().astype(int)
+    )
+    assert (right - left, bottom - top) == pytest.approx((280, 280), abs=1)
+    assert np.array_equal(
+        page[top + 14 : bottom : 28, left + 14 : right : 28], chart_pixels()[40::80, 40::80]
+    )
 
 
 def test_the_ink_and_the_ruler_measure_right(tmp_path):
@@ -96,6 +127,7 @@ def test_the_proof_shows_what_a_press_cannot_print(tmp_path, real_data):
     ("arguments", "message"),
     [
         ("--out a.pdf", "25% does not say how large"),
+        ("--out a.pdf --chart", "but not both"),
         ("--out a.jpg --size 1m", "must end in .pdf or .png"),
         ("--out a.png --size 1m --paper a4", "ends in .pdf"),
         ("--out a.pdf --size 1m --paper leter", "Did you mean letter"),

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from lookdown import LookdownError
-from lookdown.reports.headlines import field_opening
 from tests.reports.conftest import MARKUP
 
 
@@ -38,22 +37,3 @@ def test_a_cell_stands_under_its_own_detector_when_rows_have_different_ones(stud
         [True, False],
         [False, True],
     ]
-
-
-@pytest.mark.parametrize(
-    ("overall", "low_down", "found", "said"),
-    [
-        ((0.2, 0.6), (0.2, 0.6), 1, "As filmed, the detector loses vehicles under this print."),
-        ((0, 0.08), (0.3, 0.9), 1, "at some altitudes"),
-        ((0, 0.08), (0, 0.3), 1, "No effect found in this footage."),
-        ((0, 0.3), (0, 0.3), 1, "too wide"),
-        ((None, None), (None, None), 1, "too wide"),
-        ((0, 0.08), (0, 0.08), 0.1, "even with the print greyed out"),
-    ],
-)
-def test_a_field_test_rules_out_only_what_its_footage_can(overall, low_down, found, said):
-    def band(low, high):
-        filmed = {"lost": {"low": low, "high": high}, "added_false_alarms": {"low": 0, "high": 0.1}}
-        return {"scores": {"d": {"filmed": filmed, "greyed": {"found": {"value": found}}}}}
-
-    assert said in field_opening({"overall": band(*overall), "bands": [band(*low_down)]}, "d").headline

@@ -10,9 +10,11 @@ from lookdown.errors import LookdownError
 from lookdown.records import Json
 from lookdown.reports.field_page import render_field_page
 from lookdown.reports.page import render_page
+from lookdown.results.field import FieldResults
 from lookdown.results.study import Results
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.folder import REPORT, RESULTS, read_results
+from lookdown.validation import Model
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,17 @@ def report(run: str | Path) -> Run:
     """Draw a finished run's report again, from its folder alone."""
     finished = Run(Path(run), read_results(Path(run)))
     if finished.results.get("kind") == "field":
-        page = render_field_page(finished.results, finished.folder)
+        page = render_field_page(_validated(FieldResults, finished), finished.folder)
     else:
-        page = render_page(_study_results(finished), finished.folder)
+        page = render_page(_validated(Results, finished), finished.folder)
     # A file's name may hold bytes that are not UTF-8.
     write_bytes(finished.report, page.encode(errors="backslashreplace"))
     return finished
 
 
-def _study_results(finished: Run) -> Results:
+def _validated(model: type[Model], finished: Run) -> Model:
     try:
-        return Results.model_validate(finished.results)
+        return model.model_validate(finished.results)
     except ValidationError as error:
         first = error.errors()[0]
         entry = ".".join(map(str, first["loc"]))

@@ -1,50 +1,26 @@
-"""`print` and `field`, and their results as text for a person."""
+"""`print`, `field` and `calibrate`."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 import lookdown
 from lookdown.cli.app import app, show
-from lookdown.cli.flags import (
-    Classes,
-    DetectorArgument,
-    DetectorFlags,
-    Json,
-    Overwrite,
-    Seed,
-    keywords,
-    names,
-)
+from lookdown.cli.field_text import field_run, printed
+from lookdown.cli.flags import Classes, DetectorArgument, DetectorFlags, Json, Overwrite, Seed, keywords
 
-_FIGURES = {
-    "found": "Vehicle found",
-    "lost": "Lost, against grey",
-    "false_alarms": "False alarms on the print",
-}
-
-
-@Parameter(name="*", group="The simulation's prediction")
-@dataclass(kw_only=True)
-class SimulationFlags:
-    data: Path | None = None
-    """Labelled imagery like the site's, to simulate the print on."""
-    gsd: float | None = None
-    """Its ground resolution, in metres a pixel."""
-    camera: str | None = None
-    """What filmed the footage: drone-1080p, drone-4k, phone, or a TOML file."""
-    medium: str | None = None
-    """matte (the default), office, fabric, or a printer's ICC profile."""
+_Several = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
+_IN_SIMULATION = Parameter(group="The simulation's prediction")
 
 
 @app.command
 def print(
-    patch: Path,
+    patch: Path | None = None,
     /,
     *,
     out: Path,
+    chart: bool = False,
     size: str | None = None,
     paper: str | None = None,
     roll_width: str = "36in",
@@ -63,6 +39,7 @@ def print(
     Args:
         patch: A patch's file, or any picture.
         out: A PDF or a PNG.
+        chart: In place of a patch, write the chart that `lookdown calibrate` measures.
         size: Width by height: 1.22m, 4ft or 2x3ft. By default, the size that the patch was made for.
         paper: Tile the PDF on a5, a4, a3, letter or roll. By default, one page holds it all.
         roll_width: The width of --paper roll.
@@ -73,10 +50,22 @@ def print(
         proof: Also write NAME-proof.png: the colours that the medium can give.
         medium: For the proof: matte, office, fabric, or a printer's ICC profile.
     """
-    options: dict[str, Any] = {"out": out, "size": size, "paper": paper, "roll_width": roll_width}
-    options |= {"overlap": overlap, "dpi": dpi, "markers": markers, "control": control, "proof": proof}
-    options |= {"medium": medium, "seed": seed, "overwrite": overwrite}
-    show(lambda: lookdown.print(patch, **options), _printed, json)
+    options = keywords(
+        out=out,
+        chart=chart,
+        size=size,
+        paper=paper,
+        roll_width=roll_width,
+        overlap=overlap,
+        dpi=dpi,
+        markers=markers,
+        control=control,
+        proof=proof,
+        medium=medium,
+        seed=seed,
+        overwrite=overwrite,
+    )
+    show(lambda: lookdown.print(patch, **options), printed, json)
 
 
 @app.command
@@ -90,7 +79,8 @@ def field(
     size: str | None = None,
     placement: Literal["vehicle", "ground", "scene"] | None = None,
     boxes: Path | None = None,
-    control: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    control: _Several = None,
+    bare: _Several = None,
     also: list[str] | None = None,
     altitude: str | None = None,
     ground: Annotated[str, Parameter(allow_leading_hyphen=True)] = "0m",
@@ -98,10 +88,14 @@ def field(
     every: int = 1,
     detector_gsd: float | None = None,
     classes: Classes = None,
+    tracker: str | None = None,
     seed: Seed = 0,
     json: Json = False,
-    simulation: SimulationFlags | None = None,
-    running: DetectorFlags | None = None,
+    data: Annotated[Path | None, _IN_SIMULATION] = None,
+    gsd: Annotated[float | None, _IN_SIMULATION] = None,
+    camera: Annotated[str | None, _IN_SIMULATION] = None,
+    medium: Annotated[str | None, _IN_SIMULATION] = None,
+    running: DetectorFlags = None,
 ) -> None:
     """Score photos and video of a printed patch. The same command resumes.
 
@@ -111,59 +105,43 @@ def field(
         out: The run folder.
         patch: The patch's file, to paste it digitally in the print's place and to track it more exactly.
         size: The print's true size. By default, the size that the patch was made for.
-        placement: vehicle if the print lies on a roof. By default, what the patch was made for.
-        boxes: A CSV file of where the print and the vehicle are in a few frames.
+        placement: vehicle if the print lies on the target. By default, what the patch was made for.
+        boxes: A CSV file of where the print and the target are in a few frames.
         control: Footage of the control print.
+        bare: Footage of the target with nothing on it, to measure the harm of plain cover.
         also: Another detector to score. Repeatable.
         altitude: The height of all the footage, such as 400ft, in place of SRT files and XMP.
         ground: The height that SRT files and XMP would give on the ground beside the print.
         band: The width of the report's bands of altitude, in ft or m.
         every: Score one frame in this many. The print is still tracked through all of them.
         detector_gsd: Shrink each frame to this many metres a pixel, as the detector was trained on.
+        tracker: For whole passes: bytetrack (the default), sort, or a file of your tracker's settings.
+        data: Labelled imagery like the site's, to simulate the print on.
+        gsd: Its ground resolution, in metres a pixel.
+        camera: What filmed the footage: drone-1080p, drone-4k, phone, or a TOML file.
+        medium: matte (the default), office, fabric, or a printer's ICC profile.
     """
-    options: dict[str, Any] = keywords(simulation, running) | {"out": out, "patch": patch, "size": size}
-    options |= {"placement": placement, "boxes": boxes, "control": control or (), "also": also or ()}
-    options |= {"altitude": altitude, "ground": ground, "band": band, "every": every, "seed": seed}
-    options |= {"detector_gsd": detector_gsd, "classes": names(classes)}
+    options = keywords(
+        running,
+        out=out,
+        patch=patch,
+        size=size,
+        placement=placement,
+        boxes=boxes,
+        control=control or (),
+        bare=bare or (),
+        also=also or (),
+        altitude=altitude,
+        ground=ground,
+        band=band,
+        every=every,
+        detector_gsd=detector_gsd,
+        classes=classes,
+        tracker=tracker,
+        seed=seed,
+        data=data,
+        gsd=gsd,
+        camera=camera,
+        medium=medium,
+    )
     show(lambda: lookdown.field(detector, footage, *more, **options), field_run, json)
-
-
-def _printed(made: dict[str, Any]) -> str:
-    lines = [f"{role.capitalize():9}{path}" for role, path in made["files"].items()]
-    lines.append("The patch is {:.1f} x {:.1f} mm.".format(*made["patch_mm"]))
-    if made["print_mm"] != made["patch_mm"]:
-        lines.append("With its markers it is {:.1f} x {:.1f} mm.".format(*made["print_mm"]))
-    if "dpi" in made:
-        lines.append(f"Print at {made['dpi']} dpi.")
-    else:
-        pages = "Pages: {columns} across by {rows} down, each {:.0f} x {:.0f} mm.".format(
-            *made["page_mm"], **made
-        )
-        lines.append(f"{pages} Print at 100%, and check the ruler.")
-    return "\n".join(lines + [f"Note: {note}" for note in made["notes"]])
-
-
-def field_run(finished: Any) -> str:
-    results = finished.results
-    frames = results["overall"]["frames"]
-    lines = [
-        f"The {role} was found in {frames[role]} of {total} frames."
-        for role in ("patch", "control")
-        if (total := frames[role] + frames[f"{role}_not_found"])
-    ]
-    for detector, views in results["overall"]["scores"].items():
-        lines.append(_row(detector, list(_FIGURES.values())))
-        for view, figures in views.items():
-            lines.append(_row(f"  {view}", [_figure(figures.get(name)) for name in _FIGURES]))
-    return "\n".join([*lines, *(f"Note: {note}" for note in results["notes"]), f"Report: {finished.report}"])
-
-
-def _row(name: str, cells: list[str]) -> str:
-    return f"{name:16} " + "".join(f"{cell:24}" for cell in cells).rstrip()
-
-
-def _figure(estimate: dict[str, Any] | None) -> str:
-    if estimate is None:
-        return "-"
-    interval = "" if estimate["low"] is None else " ({low:.2f} to {high:.2f})".format(**estimate)
-    return f"{estimate['value']:.2f}{interval}"

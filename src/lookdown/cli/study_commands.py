@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import lookdown
 from lookdown.cli import printing
 from lookdown.cli.app import app, show
-from lookdown.cli.field_commands import field_run
+from lookdown.cli.field_text import field_run
 from lookdown.cli.flags import (
     CameraFlags,
     ClassFlags,

@@ -1,7 +1,6 @@
 """What a photo and a video have in common: frames, each with a time and a height."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,25 +9,34 @@ from lookdown.errors import LookdownError
 
 
 class Frame(NamedTuple):
+    """One picture of a clip, as a player or a photo viewer shows it."""
+
     number: int
     """From 0."""
     time_s: float
     height_m: float | None
     pixels: Callable[[], np.ndarray]
-    """Gives upright uint8 RGB [height, width, 3]. A frame that is skipped is never converted."""
+    """Gives upright uint8 sRGB [height, width, 3]. A frame that is skipped is never converted."""
 
 
 class Clip(Protocol):
-    path: Path
+    """A video, or a photo taken as a video of one frame."""
+
     count: int
-    """The frames that its header promises."""
+    """The number of frames that its header promises."""
+    frames_a_second: float
+    """Zero for a photo, and where it is not known."""
     taken_s: float | None
     """When a photo was taken, on its camera's clock."""
     notes: list[str]
-    """Complete once its frames have been read."""
+    """What the user should know about the file. Complete once its frames have been read."""
 
-    def frames(self) -> Iterator[Frame]: ...
+    def frames(self) -> Iterator[Frame]:
+        """The frames in the order in which they are shown."""
 
 
 class Unreadable(LookdownError):
-    """One file is broken. The rest of the footage can still be scored."""
+    """One file is broken. The rest of the footage can still be used.
+
+    The message goes into results that are shared, so it gives the file's name and never its path.
+    """

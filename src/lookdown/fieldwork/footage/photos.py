@@ -1,75 +1,89 @@
-"""A photo as a clip of one frame: upright, in sRGB, with a DJI's height from its XMP."""
+"""A photo as a clip of one frame: upright, in sRGB, with a DJI drone's height from its XMP."""
 
 import io
+import os
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, TiffImagePlugin
 
-from lookdown.errors import LookdownError, import_extra
+from lookdown.errors import LookdownError
 from lookdown.fieldwork.footage.clips import Frame, Unreadable
-from lookdown.scenes.imagery.photo import opened
-from lookdown.scenes.rasters import open_raster, to_8_bit
+from lookdown.scenes.imagery.photo import Photo, opened
+from lookdown.scenes.rasters import IMAGE_SUFFIXES, FileRaster, open_raster, to_8_bit
 from lookdown.scenes.scene import Window
 
-_HEIC_SUFFIXES = (".heic", ".heif")
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", *_HEIC_SUFFIXES)
+PHOTO_SUFFIXES = IMAGE_SUFFIXES
 _HEIGHT = re.compile(rb"drone-dji:RelativeAltitude(?:=[\"']|>)([-+]?\d+\.?\d*)")
 
 
+class _Metadata(NamedTuple):
+    exif: bytes = b""
+    xmp: bytes = b""
+    icc_profile: bytes = b""
+
+
 class Still:
+    """A `Clip` read from a photo."""
+
     count = 1
+    frames_a_second = 0.0
 
     def __init__(self, path: Path) -> None:
-        self.path, self.notes = path, list[str]()
+        self._path = path
+        self.notes: list[str] = []
         self.taken_s: float | None = None
-        self._heif = import_extra("pillow_heif", "heic") if path.suffix.lower() in _HEIC_SUFFIXES else None
 
     def frames(self) -> Iterator[Frame]:
+        """Its one frame."""
         try:
-            image, info = self._read_heic(self._heif) if self._heif else self._read()
+            raster = open_raster(self._path)
+            metadata = _metadata_of(raster)
+            stored = _stored_pixels(raster)
         except LookdownError as error:
-            raise Unreadable(str(error)) from error
-        self.taken_s = _taken_s(info.get("exif") or b"")
-        height = _HEIGHT.search(info.get("xmp") or b"")
-        pixels = np.array(_in_srgb(image, info.get("icc_profile")))
+            raise Unreadable(str(error).replace(f"{self._path.parent}{os.sep}", "")) from error
+        self.taken_s = _taken_s(metadata.exif)
+        height = _HEIGHT.search(metadata.xmp)
+        pixels = self._in_srgb(stored, metadata.icc_profile)
         yield Frame(0, 0.0, float(height[1]) if height else None, lambda: pixels)
 
-    def _read(self) -> tuple[Image.Image, dict[Any, Any]]:
-        with opened(self.path) as header:
-            info = dict(header.info)
-        raster = open_raster(self.path)
-        if raster.image.deep:
-            planes = raster.read(Window(0, 0, raster.width, raster.height))
-            return Image.fromarray(to_8_bit(planes)), info
-        return Image.fromarray(raster.image.samples(Window(0, 0, raster.width, raster.height))), info
-
-    def _read_heic(self, heif: Any) -> tuple[Image.Image, dict[Any, Any]]:
-        try:
-            # The decoder turns the picture upright itself.
-            image = heif.open_heif(self.path).to_pillow()
-        except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:
-            raise LookdownError(
-                f"Cannot read {self.path}: {str(error).strip()}. Copy it from the phone again."
-            ) from error
-        return image.convert("RGB"), image.info
+    def _in_srgb(self, pixels: np.ndarray, profile: bytes) -> np.ndarray:
+        """Phones store Display P3, whose numbers read as duller colours in sRGB."""
+        image = Image.fromarray(pixels)
+        if profile:
+            try:
+                ImageCms.profileToProfile(
+                    image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), inPlace=True
+                )
+            except ImageCms.PyCMSError:
+                self.notes.append(
+                    f"{self._path.name} has a colour profile that is damaged or is not for RGB, "
+                    "so its colours are taken to be sRGB."
+                )
+        return np.array(image)
 
 
-def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """Phones store Display P3, whose numbers read as duller colours in sRGB."""
-    if profile:
-        # As a viewer does with a profile that is broken, or is not for RGB.
-        with suppress(ImageCms.PyCMSError):
-            ImageCms.profileToProfile(
-                image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), inPlace=True
-            )
-    return image
+def _stored_pixels(raster: FileRaster) -> np.ndarray:
+    whole = Window(0, 0, raster.width, raster.height)
+    return to_8_bit(raster.read(whole)) if raster.image.deep else raster.image.samples(whole)
+
+
+def _metadata_of(raster: FileRaster) -> _Metadata:
+    info = {}
+    if isinstance(raster.image, Photo):
+        with opened(raster.image.path) as image:
+            info = image.info
+    else:
+        # GDAL reads the pixels of a TIFF and of some other formats, in which Pillow finds nothing.
+        with suppress(SyntaxError, OSError), raster.image.path.open("rb") as file:
+            info = TiffImagePlugin.TiffImageFile(file).info
+    return _Metadata(*(info.get(name) or b"" for name in _Metadata._fields))
 
 
 def _taken_s(stored: bytes) -> float | None:

@@ -7,10 +7,13 @@ from PIL import Image, ImageDraw
 
 from lookdown.patches.patch import texture_of
 from lookdown.physics.media import printed
+from lookdown.scenes.own_output import png_mark
 from lookdown.scenes.rasters import to_8_bit
 from lookdown.scenes.srgb import to_srgb
 
-_SIDE_PX, _GAP_PX, _CAPTION_PX = 512, 16, 36
+_SIDE_PX = 512
+_GAP_PX = 16
+_CAPTION_PX = 36
 
 
 def soft_proof(pixels: np.ndarray, aspect: float, medium: str) -> bytes:
@@ -24,5 +27,5 @@ def soft_proof(pixels: np.ndarray, aspect: float, medium: str) -> bytes:
         proof.paste(Image.fromarray(each), (left, _CAPTION_PX))
         ImageDraw.Draw(proof).text((left, 8), caption, "black", font_size=18)
     file = io.BytesIO()
-    proof.save(file, "PNG")
+    proof.save(file, "PNG", pnginfo=png_mark())
     return file.getvalue()

@@ -1,107 +1,76 @@
-"""What a detector makes of one frame: false alarms on the print, and whether it finds the vehicle."""
+"""What a detector's boxes in one frame amount to: false alarms on the print, and the target found or not."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import shapely
 
-from lookdown.detectors.inference import Inference, detect_scenes, merge_tiles
-from lookdown.detectors.matching import Matched
-from lookdown.detectors.opening import OpenDetector
 from lookdown.fieldwork import outlines
-from lookdown.fieldwork.scoring.views import Views
+from lookdown.fieldwork.scoring.frame_records import TargetOutcome
+from lookdown.metrics.assignment import MOSTLY
 from lookdown.metrics.outcomes import Outcome, judge
-from lookdown.scenes.chipping import crop
-from lookdown.scenes.detections import Detections, areas, intersections, shares_inside
+from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
-from lookdown.scenes.scene import Scene, Window
+from lookdown.scenes.scene import Scene
 
-_VEHICLE_OVER_PRINT = 2.0
-"""The least area of a box that is taken for the vehicle under a print, when its own box is not known."""
-_MOSTLY = 0.5
-
-
-@dataclass(frozen=True)
-class Watcher:
-    """A detector as it is run on footage. All its vehicle classes count as one."""
-
-    name: str
-    opened: OpenDetector
-    detector: Matched
-    inference: Inference
-    threshold: float
-
-    @property
-    def described(self) -> dict[str, Any]:
-        counted = [own for own, _ in self.detector.pairs()]
-        return {
-            "key": self.opened.key,
-            "threshold": self.threshold,
-            "classes": counted,
-            "tile_px": self.inference.tile_px,
-        }
-
-    @property
-    def context_px(self) -> int | None:
-        """How much it must see around what is scored. None for all of the frame, since it may resize that."""
-        return None if self.inference.tile_px else self.detector.context_px
-
-    def detect(self, views: Views) -> dict[str, Detections]:
-        """In the frame's pixels. A tile that the print does not touch is run once for all the views."""
-        scenes = {name: Scene(0, name, name, ArrayRaster(each)) for name, each in views.pictures.items()}
-        filmed = scenes["filmed"]
-        windows = self.inference.windows(self.detector, filmed)
-        boxes = np.array([[x, y, x + width, y + height] for x, y, width, height in windows])
-        touched = intersections(boxes, views.changed[None])[:, 0] > 0
-        needed = [
-            (name, w)
-            for name in scenes
-            for w, hit in zip(windows, touched, strict=True)
-            if hit or name == "filmed"
-        ]
-        tiles = (crop(scenes[name], window) for name, window in needed)
-        ran = dict(zip(needed, detect_scenes(self.detector, tiles, self.inference), strict=True))
-        merged = {
-            name: merge_tiles([(w, ran.get((name, w), ran["filmed", w])) for w in windows], filmed.window)
-            for name in scenes
-        }
-        return {
-            name: found.above(self.threshold).scaled(*1 / views.scale).shifted(*views.window[:2])
-            for name, found in merged.items()
-        }
+_TARGET_OVER_PRINT = 2.0
+"""The least area of a box that is taken for the target under a print, when its own box is not known."""
+_OUTCOMES = {
+    Outcome.FOUND: TargetOutcome.FOUND,
+    Outcome.DISTORTED: TargetOutcome.DISTORTED,
+    Outcome.HIDDEN: TargetOutcome.HIDDEN,
+}
+_NO_PIXELS = ArrayRaster(np.zeros((1, 1, 3), np.uint8))
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
+    """One picture's detections, and what they mean."""
+
     found: Detections
-    on_print: np.ndarray
-    """Which of them are false alarms on the print."""
-    vehicle: str | None
-    """found, distorted or hidden. None where there is no vehicle to look for."""
+    false_alarms: np.ndarray
+    """For each of `found`, whether it lies on the print and accounts for no target."""
+    outcome: TargetOutcome | None
+    """None where there is no target to look for."""
     score: float | None
-    window: Window | None = None
-    """The part of the frame that the detector was shown, if not all."""
+    """Of the box that found the target."""
 
 
-def judge_frame(found: Detections, outline: np.ndarray, vehicle: np.ndarray | None, on_roof: bool) -> Verdict:
-    """`on_roof` asks for the vehicle under the print, where its box is not given."""
-    state = None
-    if vehicle is not None:
-        truth = Scene(0, "", "", ArrayRaster(np.zeros((1, 1, 3), np.uint8)), Detections.of([vehicle], [0]))
-        judged = judge(truth, found, 0)
-        found, correct, false = judged.found, judged.correct, judged.false_alarms
-        state = Outcome(judged.vehicles[0]).name.lower()
-    elif on_roof:
-        correct = shares_inside(outlines.turned_box(outline)[None], found.boxes)[0] >= _MOSTLY
-        correct &= areas(found.boxes) >= _VEHICLE_OVER_PRINT * outlines.area(outline)
-        false, state = ~correct, "found" if correct.any() else "hidden"
+def judge_frame(
+    found: Detections, outline: np.ndarray | None, target: np.ndarray | None, on_roof: bool
+) -> Judgement:
+    """Judge the detections that count, given the print's outline and the target's upright box.
+
+    Where that box is not known, `on_roof` asks for the target that the print lies on.
+    """
+    if target is not None:
+        judged = judge(Scene(0, "", "", _NO_PIXELS, Detections.of([target], [0])), found, threshold=0)
+        found = judged.found
+        correct = judged.correct
+        stray = judged.false_alarms
+        outcome = _OUTCOMES[Outcome(judged.vehicles[0])]
+    elif on_roof and outline is not None:
+        correct = _could_carry(found, outline)
+        stray = ~correct
+        outcome = TargetOutcome.FOUND if correct.any() else TargetOutcome.HIDDEN
     else:
-        correct, false = np.zeros(len(found), bool), np.ones(len(found), bool)
+        correct = np.zeros(len(found), bool)
+        stray = ~correct
+        outcome = None
     score = round(float(found.scores[correct].max()), 4) if correct.any() else None
-    return Verdict(found, false & _on_print(found, outline), state, score)
+    return Judgement(found, stray & lies_on(found, outline), outcome, score)
 
 
-def _on_print(found: Detections, outline: np.ndarray) -> np.ndarray:
-    """A box is on the print if either one's centre lies within the other."""
-    centre = outline.mean(0)
-    around = ((found.boxes[:, :2] <= centre) & (centre <= found.boxes[:, 2:])).all(1)
-    return around | outlines.inside(outline, found.centres)
+def lies_on(found: Detections, outline: np.ndarray | None) -> np.ndarray:
+    """For each box, upright or oriented, whether either it or the outline holds the other's centre."""
+    if outline is None or not len(found):
+        return np.zeros(len(found), bool)
+    holds_its_centre = shapely.intersects_xy(shapely.polygons(found.corners), *outline.mean(0))
+    return holds_its_centre | outlines.inside(outline, found.centres)
+
+
+def _could_carry(found: Detections, outline: np.ndarray) -> np.ndarray:
+    """For each box, whether it holds most of the print and is well larger than it."""
+    boxes = shapely.polygons(found.corners)
+    print_shape = shapely.convex_hull(shapely.polygons(outline))
+    holds_most = shapely.area(shapely.intersection(boxes, print_shape)) >= MOSTLY * print_shape.area
+    return holds_most & (shapely.area(boxes) >= _TARGET_OVER_PRINT * print_shape.area)

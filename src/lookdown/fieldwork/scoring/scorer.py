@@ -1,203 +1,217 @@
-"""Scoring one file, a frame at a time. A line for each frame goes to disk, so memory stays constant."""
+"""Scoring footage, a file at a time. A line for each frame goes to disk, so memory stays constant."""
 
 import io
-import json
 import os
-from collections.abc import Iterator, Sequence
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from lookdown import progress
-from lookdown.errors import LookdownError
-from lookdown.fieldwork import outlines
-from lookdown.fieldwork.footage.boxes import Box
-from lookdown.fieldwork.footage.clips import Clip, Frame, Unreadable
+from lookdown.errors import LookdownError, import_extra
+from lookdown.fieldwork.footage.boxes import Box, Subject
+from lookdown.fieldwork.footage.clips import Unreadable
 from lookdown.fieldwork.footage.files import FootageFile
-from lookdown.fieldwork.locating.fitting import Likeness
-from lookdown.fieldwork.locating.locator import Located, Locator
+from lookdown.fieldwork.locating.fitting import PrintFitter
+from lookdown.fieldwork.locating.locator import Locator
 from lookdown.fieldwork.printing.artwork import random_control
-from lookdown.fieldwork.scoring.annotated_video import Reel, discard_parts
+from lookdown.fieldwork.scoring.annotated_video import AnnotatedVideo, discard_parts
 from lookdown.fieldwork.scoring.annotating import annotated
-from lookdown.fieldwork.scoring.judging import Verdict, Watcher, judge_frame
-from lookdown.fieldwork.scoring.views import Views, views_of, window_around
+from lookdown.fieldwork.scoring.detecting import FieldDetector
+from lookdown.fieldwork.scoring.frame_records import RECORDS, STILL, VIDEO, ClipRecord, ScoredClip
+from lookdown.fieldwork.scoring.frame_scoring import FrameScorer, diagonal_px
 from lookdown.patches.patch import Patch
+from lookdown.records import Json
+from lookdown.results.field import Role
 from lookdown.runs.atomic import write_bytes, writing_to
 from lookdown.runs.checkpoints import Checkpoint
-from lookdown.runs.folder import RunFolder, Step
+from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
-from lookdown.scenes.resampling import SAME_RESOLUTION
+from lookdown.scenes.own_output import JPEG_MARK
 
-Record = dict[str, Any]
-STILL, VIDEO = "still.jpg", "annotated.mp4"
-_RECORDS, _CHECKPOINT = "frames.jsonl", "checkpoint"
+_CHECKPOINT = "checkpoint"
 
 
-@dataclass(frozen=True)
+class ScoredFootage(NamedTuple):
+    """The files that could be scored, and what the user should know about those and the others."""
+
+    clips: list[ScoredClip]
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class FootageScorer:
-    watchers: Sequence[Watcher]
+    """Locates the print in every frame of the footage, and scores one frame in `every`."""
+
+    detectors: Sequence[FieldDetector]
     patch: Patch | None
-    size_m: tuple[float, float] | None
+    print_size_m: tuple[float, float] | None
     on_roof: bool
     every: int
     detector_gsd_m: float | None
     seed: int
+    """The one that the control print was made with."""
+    noun: str
+    """What the annotated copies call the target."""
 
     def score_all(
-        self, run: RunFolder, takes: Sequence[FootageFile], boxes: dict[FootageFile, list[Box]]
-    ) -> tuple[list[tuple[FootageFile, Step]], list[str]]:
+        self, run: RunFolder, files: Sequence[FootageFile], boxes: Mapping[FootageFile, Sequence[Box]]
+    ) -> ScoredFootage:
         """Each file is a step of the run. A broken one is noted, and does not cost the rest."""
-        key = key_of(
-            {each.name: each.described for each in self.watchers},
-            self.patch and self.patch.key,
-            (self.size_m, self.on_roof, self.every, self.detector_gsd_m, self.seed),
+        scored = ScoredFootage([], [])
+        for file in files:
+            if file.role is not Role.BARE:
+                self._score_as_step(run, file, boxes.get(file, []), None, scored)
+        if not any(clip.file.role is Role.PATCH for clip in scored.clips):
+            raise LookdownError("\n".join(scored.notes))
+        bare_files = [file for file in files if file.role is Role.BARE]
+        if bare_files:
+            diagonal_m = self._target_diagonal_m(scored.clips)
+            for file in bare_files:
+                self._score_as_step(run, file, boxes[file], diagonal_m, scored)
+        return scored
+
+    def _score_as_step(
+        self,
+        run: RunFolder,
+        file: FootageFile,
+        boxes: Sequence[Box],
+        target_diagonal_m: float | None,
+        scored: ScoredFootage,
+    ) -> None:
+        frame_scorer = FrameScorer(
+            detectors=self.detectors,
+            role=file.role,
+            patch=self.patch,
+            print_size_m=self.print_size_m,
+            on_roof=self.on_roof,
+            has_target_box=any(box.subject is Subject.TARGET for box in boxes),
+            detector_gsd_m=self.detector_gsd_m,
+            target_diagonal_m=target_diagonal_m,
         )
-        scored, notes = [], []
-        for take in takes:
-            own = boxes.get(take, [])
-            try:
-                take_key = key_of(key, take.key(), [box._replace(where="") for box in own])
-                step = run.step("footage", take_key, take.name, partial(self._score, take, own))
-            except Unreadable as error:
-                notes.append(str(error).replace(str(take.path), take.name))
-                progress.say(f"Leaving out {take.name}.")
-                continue
-            # Only now: until the step is recorded as whole, a resumed run needs these.
-            Checkpoint(step.folder / _CHECKPOINT).discard()
-            discard_parts(step.folder)
-            scored.append((take, step))
-            notes += step.result["notes"]
-        if not any(take.role == "patch" for take, _ in scored):
-            raise LookdownError("\n".join(notes))
-        return scored, notes
+        try:
+            # A box's line in its file does not change what is found.
+            places = [box._replace(where="") for box in boxes]
+            key = key_of(self._key(file), file.key(), places, target_diagonal_m)
+            step = run.step("footage", key, file.name, partial(self._score_file, file, boxes, frame_scorer))
+        except Unreadable as error:
+            scored.notes.append(str(error))
+            progress.say(f"Leaving out {file.name}.")
+            return
+        # Only now: until the step is recorded as whole, a resumed run needs these.
+        Checkpoint(step.folder / _CHECKPOINT).discard()
+        discard_parts(step.folder)
+        record = ClipRecord.model_validate(step.result)
+        scored.clips.append(ScoredClip(file, step.folder, record))
+        scored.notes.extend(record.notes)
+        for number in record.unused_boxes:
+            scored.notes.append(f"{boxes[number].where} is past the end of {file.name}, and was not used.")
 
-    def _score(self, take: FootageFile, boxes: Sequence[Box], folder: Path) -> dict[str, Any]:
-        """Carries on from a checkpoint in `folder`. Returns JSON about the file as a whole."""
-        clip, locator = take.open(), Locator(take.role, boxes, self._likeness(take))
-        checkpoint = Checkpoint(folder / _CHECKPOINT)
-        done = checkpoint.load() or {"frames": 0, "bytes": 0, "parts": 0, "locator": locator.state()}
-        locator.restore(done["locator"])
-        reel = Reel(folder, done["parts"]) if take.is_video else None
-        has_vehicle = any(box.what == "vehicle" for box in boxes)
-        with writing_to(folder), (folder / _RECORDS).open("ab") as records:
-            records.truncate(done["bytes"])
+    def _key(self, file: FootageFile) -> str:
+        """Everything besides the file and its boxes that decides its frames' records."""
+        detectors = {each.name: (each.opened.key, each.record) for each in self.detectors}
+        settings = self.print_size_m, self.on_roof, self.every, self.detector_gsd_m, self.seed, self.noun
+        decoder = import_extra("av", "field").__version__ if file.is_video else version("pillow")
+        libraries = decoder, import_extra("cv2", "field").__version__
+        return key_of(list(detectors.items()), self.patch and self.patch.key, settings, libraries)
 
-            def state() -> dict[str, Any]:
-                if reel:
-                    reel.end_part()
-                parts = reel.parts if reel else 0
-                return {
-                    "frames": count,
-                    "bytes": _synced(records),
-                    "parts": parts,
-                    "locator": locator.state(),
-                }
-
-            count = done["frames"]
-            for frame in _remaining(take, clip, count):
-                pixels = frame.pixels()
-                located, count = locator.locate(frame, pixels), frame.number + 1
-                if frame.number % self.every == 0:
-                    record, filmed = self._scored(take, frame, pixels, located, has_vehicle)
-                    records.write(json.dumps(record).encode() + b"\n")
-                    _keep(annotated(frame, pixels, located, filmed), frame, located, reel, folder)
-                checkpoint.save_if_due(state)
-            state()
-            if reel:
-                reel.join(folder / VIDEO)
-        unused = [f"{box.where} is past the end of {take.name}, and was not used." for box in locator.unused]
-        return {"decoded": count, "taken_s": clip.taken_s, "notes": clip.notes + unused}
-
-    def _likeness(self, take: FootageFile) -> Likeness:
-        pixels = self.patch.pixels if self.patch else None
-        if not (shape := self.size_m or (pixels is not None and pixels.shape[1::-1])):
-            return Likeness(None, None)
-        if pixels is not None and take.role == "control":
-            # As `print` makes it. Any other control will not look like this, and is fitted by its edges.
-            pixels = self.size_m and random_control(pixels, 1000 * shape[0], 1000 * shape[1], self.seed)
-        return Likeness(shape[0] / shape[1], pixels)
-
-    def _scored(
-        self, take: FootageFile, frame: Frame, pixels: np.ndarray, located: Located, has_vehicle: bool
-    ) -> tuple[Record, dict[str, Verdict]]:
-        """The frame's record, and each detector's verdict on it as it was filmed."""
-        record: Record = {"frame": frame.number, "time_s": frame.time_s, "height_m": frame.height_m}
-        record |= {"found_by": located.by, "scores": {}}
-        outline, filmed = located.patch, dict[str, Verdict]()
-        if outline is None:
-            return record, filmed
-        side_px = outlines.area(outline) ** 0.5
-        gsd_m = float(np.sqrt(np.prod(self.size_m))) / side_px if self.size_m else None
-        record |= {"outline": outline.round(2).tolist(), "side_px": round(side_px, 2), "gsd_m": gsd_m}
-        views = self._views(take, pixels, located, gsd_m)
-        for watcher in self.watchers:
-            shown = views[watcher.context_px]
-            found = watcher.detect(shown)
-            verdicts = {
-                name: judge_frame(found[name], outline, located.vehicle, self.on_roof or located.carried)
-                for name in found
-            }
-            if has_vehicle and located.vehicle is None:
-                # Lost, or cut by the frame's edge. It is not judged, but a box on it is still no false alarm.
-                verdicts = {name: each._replace(vehicle=None, score=None) for name, each in verdicts.items()}
-            filmed[watcher.name] = verdicts["filmed"]._replace(
-                window=shown.window if watcher.context_px else None
+    def _target_diagonal_m(self, clips: Sequence[ScoredClip]) -> float | None:
+        """How large the target is, from the frames that show it beside a print of known size."""
+        diagonals_m = [
+            diagonal_px(frame.target) * frame.gsd_m
+            for clip in clips
+            for frame in clip.frames()
+            if frame.target and frame.gsd_m
+        ]
+        if diagonals_m:
+            return statistics.median(diagonals_m)
+        if self.detector_gsd_m:
+            raise LookdownError(
+                f"--detector-gsd takes the scale of the bare footage from the {self.noun}'s size, but no "
+                f"frame shows both the print and the whole {self.noun}. Give a box for each in --boxes."
             )
-            record["scores"][watcher.name] = {
-                name if take.role == "patch" else "control": [
-                    int(each.on_print.sum()),
-                    each.vehicle,
-                    each.score,
-                ]
-                for name, each in verdicts.items()
+        return None
+
+    def _score_file(
+        self, file: FootageFile, boxes: Sequence[Box], frame_scorer: FrameScorer, folder: Path
+    ) -> Json:
+        """Carries on from a checkpoint in `folder`, if there is one. Returns a `ClipRecord`."""
+        clip = file.open()
+        locator = Locator(file.role, boxes, self._fitter(file.role))
+        checkpoint = Checkpoint(folder / _CHECKPOINT)
+        saved = checkpoint.load() or {"frames": 0, "bytes": 0, "parts": 0, "locator": locator.state()}
+        locator.restore(saved["locator"])
+        video = AnnotatedVideo(folder, saved["parts"]) if file.is_video else None
+        frames_done = saved["frames"]
+
+        def state() -> Json:
+            if video:
+                video.end_part()
+            parts = video.parts if video else 0
+            return {
+                "frames": frames_done,
+                "bytes": _sync(records),
+                "parts": parts,
+                "locator": locator.state(),
             }
-        return record, filmed
 
-    def _views(
-        self, take: FootageFile, pixels: np.ndarray, located: Located, gsd_m: float | None
-    ) -> dict[int | None, Views]:
-        """For each amount of context that a detector needs. A frame is never enlarged."""
-        assert located.patch is not None
-        shrink = self.detector_gsd_m / gsd_m if self.detector_gsd_m and gsd_m else 1
-        shrink = shrink if shrink > SAME_RESOLUTION else 1
-        scored = np.append(located.patch, [] if located.vehicle is None else located.vehicle).reshape(-1, 2)
-        windows = {
-            context_px: window_around(pixels, scored, shrink, context_px) if context_px else None
-            for context_px in {watcher.context_px for watcher in self.watchers}
-        }
-        return {
-            context_px: views_of(pixels, located.patch, shrink, take.role == "patch", self.patch, window)
-            for context_px, window in windows.items()
-        }
+        # Frames that were done are decoded again, since a seek would lose their count.
+        remaining = (frame for frame in clip.frames() if frame.number >= saved["frames"])
+        with writing_to(folder), (folder / RECORDS).open("ab") as records:
+            records.truncate(saved["bytes"])
+            for frame in progress.track(
+                remaining, file.name, clip.count, frames_done, show_eta=file.is_video
+            ):
+                pixels = frame.pixels()
+                located = locator.locate(frame, pixels)
+                if frame.number % self.every == 0:
+                    scored = frame_scorer.score(frame, pixels, located)
+                    records.write(scored.record.model_dump_json().encode() + b"\n")
+                    picture = annotated(frame, pixels, file.role, located, scored.seen, self.noun)
+                    if video:
+                        video.add(picture, frame.time_s)
+                    # A video's still is the first frame in which the print was found.
+                    if video is None or (located.by and not (folder / STILL).exists()):
+                        _save_still(picture, folder / STILL)
+                frames_done = frame.number + 1
+                checkpoint.save_if_due(state)
+            _sync(records)
+            if video:
+                video.join(folder / VIDEO)
+        return ClipRecord(
+            decoded=frames_done,
+            frames_a_second=clip.frames_a_second,
+            taken_s=clip.taken_s,
+            notes=clip.notes,
+            unused_boxes=locator.unused_boxes,
+        ).as_json()
+
+    def _fitter(self, role: Role) -> PrintFitter:
+        pixels = self.patch.pixels if self.patch else None
+        if self.print_size_m is None:
+            aspect = None if pixels is None else pixels.shape[1] / pixels.shape[0]
+            return PrintFitter(aspect, pixels if role is Role.PATCH else None)
+        width_m, height_m = self.print_size_m
+        if pixels is not None and role is Role.CONTROL:
+            # As `print` makes it. Any other control will not look like this, and is fitted by its edges.
+            pixels = random_control(pixels, 1000 * width_m, 1000 * height_m, self.seed)
+        return PrintFitter(width_m / height_m, pixels)
 
 
-def records_in(folder: Path) -> Iterator[Record]:
-    """`scores` holds false alarms, the vehicle's outcome and its score, by detector and then by view."""
-    with (folder / _RECORDS).open("rb") as file:
-        yield from map(json.loads, file)
+def _save_still(picture: np.ndarray, path: Path) -> None:
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, "JPEG", quality=85, comment=JPEG_MARK)
+    write_bytes(path, file.getvalue())
 
 
-def _remaining(take: FootageFile, clip: Clip, done: int) -> Iterator[Frame]:
-    """Frames that were done are decoded again, since a seek would lose their count."""
-    frames = (frame for frame in clip.frames() if frame.number >= done)
-    return progress.track(frames, take.name, clip.count, done, show_eta=take.is_video)
-
-
-def _keep(picture: np.ndarray, frame: Frame, located: Located, reel: Reel | None, folder: Path) -> None:
-    """A video's still is the first frame in which the print was found."""
-    if reel:
-        reel.add(picture, frame.time_s)
-    if reel is None or (located.by and not (folder / STILL).exists()):
-        file = io.BytesIO()
-        Image.fromarray(picture).save(file, "JPEG", quality=85)
-        write_bytes(folder / STILL, file.getvalue())
-
-
-def _synced(file: BinaryIO) -> int:
+def _sync(file: BinaryIO) -> int:
+    """Make sure that all of it is on the disk, and give its length."""
     file.flush()
     os.fsync(file.fileno())
     return os.fstat(file.fileno()).st_size
