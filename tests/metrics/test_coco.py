@@ -149,6 +149,13 @@ def test_a_resample_equals_scoring_real_copies_of_its_sources(seed):
         assert ours == pytest.approx(expected[[0, 1, 8]].tolist(), abs=1e-6)
 
 
+def test_probiou_forgives_a_box_that_the_true_iou_does_not():
+    scenes = [replace(scene("a"), truth=Detections.of_oriented([[40, 30, 30, 12, 0.5]], [0]))]
+    found = [Detections.of_oriented([[40, 30, 45, 18, 0.5]], [0])]
+    assert CocoScores(scenes, found, 1).summary()["map50"] == 0
+    assert CocoScores(scenes, found, 1, probiou=True).summary()["map50"] == 1
+
+
 def test_no_detections_score_zero():
     scores = CocoScores([scene("a", [[1, 1, 20, 20]])], [Detections.empty()], 1)
     assert scores.summary()["map"] == 0

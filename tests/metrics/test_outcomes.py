@@ -89,20 +89,24 @@ def test_intervals_follow_sources_and_not_images():
     def width(sources):
         resampling = Resampling([str(source) for source in sources], np.random.default_rng(0))
         estimate = resampling.estimate(resampling.ratio(rates, np.ones(240)))
-        return estimate["high"] - estimate["low"]
+        return estimate.high - estimate.low
 
     assert width(np.arange(240) // 30) > 4 * width(np.arange(240))
 
 
 def test_too_few_sources_give_no_interval():
     resampling = Resampling(["a", "a", "b"], np.random.default_rng(0))
-    assert resampling.estimate(resampling.total([1, 2, 3])) == {"value": 6, "low": None, "high": None}
+    assert resampling.estimate(resampling.total([1, 2, 3])).as_json() == {
+        "value": 6,
+        "low": None,
+        "high": None,
+    }
 
 
 def test_losing_none_of_a_few_vehicles_does_not_rule_a_loss_out():
     resampling = Resampling(list("abcdef"), np.random.default_rng(0))
     estimate = resampling.estimate(resampling.ratio([0] * 6, [1] * 6), share_of=6)
-    assert list(estimate.values()) == pytest.approx([0, 0, 0.39], abs=0.005)
+    assert [estimate.value, estimate.low, estimate.high] == pytest.approx([0, 0, 0.39], abs=0.005)
 
 
 # The vehicles in each of the 24 test scenes of OIRDS.
@@ -127,6 +131,6 @@ def test_intervals_hold_a_known_effect_at_least_nine_times_in_ten(control, extra
             "beyond": (resampling.estimate(lost - resampling.ratio(plain, OIRDS), OIRDS.sum()), extra),
             "alarms": (resampling.estimate(resampling.ratio(alarms, OIRDS)), extra),
         }
-        held.append([each["low"] <= truth <= each["high"] for each, truth in estimates.values()])
+        held.append([each.low <= truth <= each.high for each, truth in estimates.values()])
     coverage = np.mean(held, axis=0)
     assert (coverage >= 0.9).all() and (coverage <= 0.995).all(), coverage

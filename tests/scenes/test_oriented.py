@@ -3,7 +3,7 @@ import pytest
 import shapely
 
 from lookdown.scenes.detections import Detections, ious
-from lookdown.scenes.oriented import corners_of, minimum_rectangles
+from lookdown.scenes.oriented import corners_of, minimum_rectangles, probious
 from lookdown.scenes.overlaps import overlaps
 
 
@@ -29,6 +29,17 @@ def test_rotated_iou_equals_shapelys():
     shared = shapely.area(shapely.intersection(shapes[:, None], shapes))
     expected = shared / (shapely.area(shapes)[:, None] + shapely.area(shapes) - shared)
     assert iou_matrix(boxes, boxes) == pytest.approx(expected, abs=1e-7)
+
+
+def test_probiou_equals_ultralytics_own():
+    import torch
+    from ultralytics.utils.metrics import probiou
+
+    rng = np.random.default_rng(0)
+    first = random_boxes(rng, 50).oriented.astype(float)
+    second = first * rng.uniform(0.8, 1.2, first.shape)
+    expected = probiou(torch.from_numpy(first), torch.from_numpy(second)).numpy().ravel()
+    assert probious(first, second) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_pair_is_upright_unless_both_boxes_are_oriented():

@@ -52,8 +52,6 @@ class Matched:
         self.classes = list(classes)
         self.labels = np.array(labels)
         self.traits = traits_of(model)
-        self.input_px = self.traits.input_px
-        self.tile_px = self.traits.tile_px
         self.context_px = self.traits.context_px
         self.counted = np.flatnonzero(self.labels != _UNMATCHED)
         """The model's own labels that stand for a class of the data."""
@@ -237,7 +235,9 @@ def _pair_merged(
         raise detector.no_match(data, missing)
 
     left_out = set(in_use) - set(kept)
-    data = keep_classes(data, [name for name in unmerged_classes(data) if name not in left_out])
+    narrowed = keep_classes(data, [name for name in unmerged_classes(data) if name not in left_out])
+    # The pairing reports these boxes. They are no fault of the labels, as skipped ones are.
+    data = replace(narrowed, skipped=data.skipped)
     return data, [0 if label in counted else _UNMATCHED for label in range(len(own))]
 
 

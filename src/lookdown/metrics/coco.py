@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from lookdown.metrics.assignment import Pooled, match_greedily, pooled_detections
 from lookdown.scenes.detections import Detections, areas
+from lookdown.scenes.oriented import probious
 from lookdown.scenes.scene import Scene
 
 _IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -26,13 +27,16 @@ _CELLS_AT_ONCE = 50_000
 class CocoScores:
     """Detections matched to the truth once, to be summarised or resampled."""
 
-    def __init__(self, scenes: Sequence[Scene], found: Sequence[Detections], class_count: int) -> None:
+    def __init__(
+        self, scenes: Sequence[Scene], found: Sequence[Detections], class_count: int, probiou: bool = False
+    ) -> None:
+        """With `probiou`, boxes are compared as Ultralytics' `val` compares oriented ones, and not by IoU."""
         detections = pooled_detections(scenes, found)
         self._truth = Pooled.of([scene.truth for scene in scenes])
         self._counted = _in_size_ranges(_truth_areas(scenes, self._truth.boxes))
         """[truths, sizes]: whether a truth is of that size."""
         crowds = Pooled.of([scene.ignored for scene in scenes])
-        self._hit, self._miss = _match(detections, self._truth, self._counted, crowds)
+        self._hit, self._miss = _match(detections, self._truth, self._counted, crowds, probiou)
         """[detections, sizes, thresholds]. A detection that is neither is ignored."""
         self._images = detections.images
         self._ranks = _ranks_in_image_and_class(detections, class_count)
@@ -126,7 +130,7 @@ def _in_size_ranges(sizes: np.ndarray) -> np.ndarray:
 
 
 def _match(
-    detections: Pooled, truth: Pooled, counted: np.ndarray, crowds: Pooled
+    detections: Pooled, truth: Pooled, counted: np.ndarray, crowds: Pooled, probiou: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Hits and misses, each [detections, sizes, thresholds].
 
@@ -137,7 +141,13 @@ def _match(
     detection = np.concatenate([on_truth.first, on_crowd.first])
     # A crowd excuses any number of detections, so each of its pairs stands for a truth of its own.
     target = np.concatenate([on_truth.second, len(counted) + np.arange(len(on_crowd))])
-    fit = np.concatenate([on_truth.ious, on_crowd.shares_of_first])
+    if probiou:
+        truth_fit = probious(
+            detections.boxes.rectangles[on_truth.first], truth.boxes.rectangles[on_truth.second]
+        )
+    else:
+        truth_fit = on_truth.ious
+    fit = np.concatenate([truth_fit, on_crowd.shares_of_first])
     counts = np.concatenate([counted[on_truth.second], np.zeros((len(on_crowd), len(_SIZE_RANGES)), bool)])
 
     # Of two equal fits, pycocotools takes the later truth.

@@ -2,23 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookdown.records import Json
+from lookdown.results.scores import Estimate
 
 MIN_SOURCES = 5
 RESAMPLES = 1000
 _FEWEST_EFFECTIVE_TARGETS_A_SOURCE = 3
 _Z = NormalDist().inv_cdf(0.975)
-
-
-class Estimate(TypedDict):
-    value: float | None
-    low: float | None
-    high: float | None
 
 
 class Resampling:
@@ -52,9 +46,9 @@ class Resampling:
         For a share, or a difference of two, `share_of` is the number of targets behind it.
         """
         if np.isnan(figure[0]):
-            return {"value": None, "low": None, "high": None}
+            return Estimate(value=None, low=None, high=None)
         if np.isnan(figure[1:]).all():
-            return {"value": float(figure[0]), "low": None, "high": None}
+            return Estimate(value=float(figure[0]), low=None, high=None)
         tail = _widened_tail(self.source_count)
         low, high = np.nanquantile(figure[1:], [tail, 1 - tail])
         if share_of:
@@ -64,7 +58,7 @@ class Resampling:
             ends = np.copysign(_wilson_interval(share, effective_count), figure[0])
             low = min(low, ends.min())
             high = max(high, ends.max())
-        return {"value": float(figure[0]), "low": float(low), "high": float(high)}
+        return Estimate(value=float(figure[0]), low=float(low), high=float(high))
 
     def _effective_count(self, share: float, count: int, resamples: np.ndarray) -> float:
         """How many independent targets would vary as much (Korn and Graubard 1998).
@@ -80,8 +74,8 @@ class Resampling:
     def summary(self, figures: Mapping[str, np.ndarray], share_of: Mapping[str, int]) -> Json:
         """JSON: each figure's value by name, and `intervals` for those that have one."""
         estimates = {name: self.estimate(figure, share_of.get(name)) for name, figure in figures.items()}
-        intervals = {name: [e["low"], e["high"]] for name, e in estimates.items() if e["low"] is not None}
-        return {name: estimate["value"] for name, estimate in estimates.items()} | {"intervals": intervals}
+        intervals = {name: [each.low, each.high] for name, each in estimates.items() if each.low is not None}
+        return {name: each.value for name, each in estimates.items()} | {"intervals": intervals}
 
 
 def _wilson_interval(share: float, count: float) -> tuple[float, float]:

@@ -163,3 +163,24 @@ def oriented_intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     pressed = outline.clip(-half, half)
     following = np.roll(pressed, -1, axis=1)
     return abs((pressed[..., 0] * following[..., 1] - pressed[..., 1] * following[..., 0]).sum(1)) / 2
+
+
+def probious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """[N]: the ProbIoU of each of the first [N, 5] boxes with its partner (Murrugarra-Llerena et al. 2021).
+
+    It takes each box for a Gaussian, and is one less the Hellinger distance between the two. Ultralytics
+    validates oriented models by it. For a close pair it runs well above the true IoU.
+    """
+    first_spread, second_spread = _covariances(first), _covariances(second)
+    pooled = (first_spread + second_spread) / 2
+    offsets = (first[:, :2] - second[:, :2]).astype(np.float64)[..., None]
+    apart = (offsets * np.linalg.solve(pooled, offsets)).sum(axis=(1, 2)) / 8
+    sizes = np.sqrt(np.linalg.det(first_spread) * np.linalg.det(second_spread))
+    bhattacharyya_distances = apart + np.log(np.linalg.det(pooled) / sizes) / 2
+    return 1 - np.sqrt(np.maximum(1 - np.exp(-bhattacharyya_distances), 0))
+
+
+def _covariances(oriented: np.ndarray) -> np.ndarray:
+    """[N, 2, 2], of points spread evenly over each box. That is a third of its corners' own."""
+    offsets = corners_of(oriented.astype(np.float64)) - oriented[:, None, :2]
+    return offsets.transpose(0, 2, 1) @ offsets / 12
