@@ -15,7 +15,7 @@ from lookdown.records import Json
 from lookdown.scenes.readers.documents import finite_number, read_json
 from lookdown.scenes.readers.folder import HEAD_CHARACTERS, Folder, head, split_in
 from lookdown.scenes.readers.image_index import ImageIndex
-from lookdown.scenes.readers.joining import join
+from lookdown.scenes.readers.joining import read_and_join
 from lookdown.scenes.readers.labels import ImageEntry, Labels, Polygons, grouped_polygons, stated_gsd_m
 
 Parsed = TypeVar("Parsed")
@@ -58,10 +58,7 @@ def read(folder: Folder) -> Labels:
     """Every file of boxes is read. Those of COCO's other tasks, such as captions, are skipped."""
     candidates = folder.annotations(".json")
     files = [path for path in candidates if folder.only or _holds_boxes(path)]
-    if not files:
-        raise LookdownError(f"{folder.root} has no COCO annotation file. Name the file, or drop --format.")
-    index = ImageIndex(folder)
-    labels = join([_read_file(path, index) for path in files])
+    labels = read_and_join(folder, files, _read_file, "COCO annotation")
     labels.skip_files(sorted({*candidates} - {*files}), "not a COCO box file")
     return labels
 

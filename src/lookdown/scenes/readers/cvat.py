@@ -9,7 +9,7 @@ from lookdown.errors import LookdownError
 from lookdown.scenes.readers.documents import finite_number, read_xml
 from lookdown.scenes.readers.folder import Folder, head, split_in
 from lookdown.scenes.readers.image_index import ImageIndex
-from lookdown.scenes.readers.joining import join
+from lookdown.scenes.readers.joining import read_and_join
 from lookdown.scenes.readers.labels import ImageEntry, Labels
 from lookdown.scenes.readers.shapes import Shape, ShapeTable
 
@@ -24,11 +24,7 @@ def recognises(folder: Folder) -> bool:
 
 def read(folder: Folder) -> Labels:
     """Boxes, polygons, ellipses and masks are objects. Lines and points are skipped."""
-    files = _files(folder)
-    if not files:
-        raise LookdownError(f"{folder.root} has no CVAT XML file. Name the file, or drop --format.")
-    index = ImageIndex(folder)
-    return join([_read_file(path, index) for path in files])
+    return read_and_join(folder, _files(folder), _read_file, "CVAT XML")
 
 
 def _files(folder: Folder) -> list[Path]:

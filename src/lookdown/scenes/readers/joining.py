@@ -1,14 +1,27 @@
 """Joining the labels of several annotation files, such as one for each split."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from lookdown.errors import LookdownError
+from lookdown.scenes.readers.folder import Folder
+from lookdown.scenes.readers.image_index import ImageIndex
 from lookdown.scenes.readers.labels import ImageEntry, Labels
 
 
-def join(parts: list[Labels]) -> Labels:
+def read_and_join(
+    folder: Folder, files: list[Path], read_file: Callable[[Path, ImageIndex], Labels], kind: str
+) -> Labels:
+    """The labels of all the files. `kind` names their format in the error for there being none."""
+    if not files:
+        raise LookdownError(f"{folder.root} has no {kind} file. Name the file, or drop --format.")
+    index = ImageIndex(folder)
+    return _join([read_file(path, index) for path in files])
+
+
+def _join(parts: list[Labels]) -> Labels:
     """One table from several. Classes are matched by name, since each file may number them differently."""
     images = [image for part in parts for image in part.images]
     _refuse_repeats(images)

@@ -11,7 +11,7 @@ from lookdown.scenes.rasters import IMAGE_SUFFIXES
 from lookdown.scenes.readers.documents import finite_number, read_json
 from lookdown.scenes.readers.folder import Folder, head, split_in
 from lookdown.scenes.readers.image_index import ImageIndex
-from lookdown.scenes.readers.joining import join
+from lookdown.scenes.readers.joining import read_and_join
 from lookdown.scenes.readers.labels import ImageEntry, Labels
 from lookdown.scenes.readers.shapes import Shape, ShapeTable
 
@@ -26,11 +26,7 @@ def recognises(folder: Folder) -> bool:
 
 def read(folder: Folder) -> Labels:
     """Rectangles and polygons are objects. A task that nobody has annotated is left out."""
-    files = _files(folder)
-    if not files:
-        raise LookdownError(f"{folder.root} has no Label Studio JSON file. Name the file, or drop --format.")
-    index = ImageIndex(folder)
-    return join([_read_file(path, index) for path in files])
+    return read_and_join(folder, _files(folder), _read_file, "Label Studio JSON")
 
 
 def _files(folder: Folder) -> list[Path]:

@@ -12,7 +12,7 @@ from lookdown.scenes.dataset import Skipped
 from lookdown.scenes.readers.documents import read_json
 from lookdown.scenes.readers.folder import Folder, head
 from lookdown.scenes.readers.image_index import ImageIndex
-from lookdown.scenes.readers.joining import join
+from lookdown.scenes.readers.joining import read_and_join
 from lookdown.scenes.readers.labels import ImageEntry, Labels
 from lookdown.scenes.readers.xview_classes import CLASSES
 
@@ -29,11 +29,9 @@ def recognises(folder: Folder) -> bool:
 
 def read(folder: Folder) -> Labels:
     """The faults of the published file are skipped and reported."""
-    files = _files(folder) or folder.annotations(".geojson")
-    if not files:
-        raise LookdownError(f"{folder.root} has no xView GeoJSON file. Name the file, or drop --format.")
-    index = ImageIndex(folder)
-    return join([_read_file(path, index) for path in files])
+    return read_and_join(
+        folder, _files(folder) or folder.annotations(".geojson"), _read_file, "xView GeoJSON"
+    )
 
 
 def _files(folder: Folder) -> list[Path]:
