@@ -3,14 +3,15 @@ import json
 import numpy as np
 import pytest
 import torch
+from PIL import Image, ImageDraw
 from torchvision.models import detection
 
 import lookdown
 from lookdown import LookdownError
+from lookdown.detectors.card import DetectorCard
 from lookdown.detectors.crops import Crops
 from lookdown.detectors.models.box_bias import edge_residuals
 from lookdown.detectors.models.catalogue import Training, architecture_for, recipe_for, starting_model
-from lookdown.detectors.storage import read_card
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
@@ -27,11 +28,11 @@ def test_a_trained_model_finds_vehicles_in_held_out_scenes(model, request, site)
     folder = request.getfixturevalue(model)
     scores = lookdown.evaluate(folder, site, merge_classes=True)
     assert scores["map50"] > 0.6
-    assert scores["threshold"] == read_card(folder)["threshold"]
+    assert scores["threshold"] == DetectorCard.read(folder).threshold
 
 
 def test_checkpoint_and_threshold_are_chosen_without_the_test_scenes(dense, site):
-    training = read_card(dense)["training"]
+    training = DetectorCard.read(dense).as_json()["training"]
     parts = split(lookdown.load_data(site, group_by=".+"))
     assert Selection.of(parts.test).count_within(training["seen"]) == 0
     assert Selection.of(parts.validation).count_within(training["seen"]) == len(parts.validation)
@@ -92,7 +93,7 @@ def test_faster_rcnn_starts_from_a_coco_file_with_a_new_predictor_and_tunes_ever
     assert all(weight.requires_grad for weight in model.parameters())
 
 
-def test_boxes_follow_their_vehicles_through_augmentation():
+def test_boxes_follow_their_targets_through_augmentation():
     pixels = np.zeros((200, 300, 3), np.uint8)
     pixels[90:102, 140:170] = 255
     one = Scene(1, "a", "a", ArrayRaster(pixels), Detections.of([[140, 90, 170, 102]], [0]))
@@ -106,13 +107,38 @@ def test_boxes_follow_their_vehicles_through_augmentation():
     assert checked > 20
 
 
-def test_boxes_lie_on_their_vehicles_in_a_mosaic():
+def test_boxes_lie_on_their_targets_in_a_mosaic():
     one = scene("a", [[140, 90, 170, 102]], size=(300, 200))
     images, targets = Crops([one], 64, augment=True).batch(18, np.random.default_rng(0))
     assert images.shape == (2, 3, 192, 192) and sum(map(len, targets)) > 9
     for image, target in zip(images, targets, strict=True):
         x, y = target.centres.astype(int).T
         assert (image[0, y, x] > 1.5 * image[0].median()).all()
+
+
+@pytest.mark.parametrize("labelled", ["oriented", "upright"])
+def test_oriented_boxes_follow_their_targets_through_flips_and_mosaics(labelled):
+    truth = Detections.of_oriented([[150, 100, 40, 14, 0.5]], [0])
+    picture = Image.new("RGB", (300, 200))
+    ImageDraw.Draw(picture).polygon((truth.corners[0] - 0.5).ravel().tolist(), "white")
+    one = Scene(
+        1, "a", "a", ArrayRaster(np.array(picture)), truth if labelled == "oriented" else truth.upright()
+    )
+    images, targets = Crops([one], 200, augment=True, oriented=True).batch(36, np.random.default_rng(0))
+    angles = set()
+    for image, target in zip(images, targets, strict=True):
+        for x, y, length, _, angle in target.oriented:
+            # Near both ends of the long axis, which lie on the target only if the angle is right.
+            ends = np.array([x, y]) + np.outer([-0.35, 0.35], [np.cos(angle), np.sin(angle)]) * length
+            assert (image[0, *ends.astype(int).T[::-1]] > image[0].max() / 2).all()
+            angles.add(round(angle % np.pi, 1))
+    assert len(angles) == 4
+
+
+def test_a_card_names_the_start_without_its_path(site, dense, tmp_path):
+    card = lookdown.train(site, out=tmp_path, start=dense, steps=1, merge_classes=True)
+    assert card["training"]["start"] == dense.name
+    assert str(dense.parent) not in (tmp_path / "detector.json").read_text()
 
 
 def test_a_steady_offset_in_the_labels_is_measured():

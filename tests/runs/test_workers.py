@@ -11,6 +11,7 @@ import torch
 
 import lookdown
 from lookdown.detectors.storage import WEIGHTS, read_weights
+from lookdown.runs import workers
 from tests.runs import job
 
 ROOT = job.__file__.rsplit("tests", 1)[0]
@@ -81,3 +82,12 @@ def test_a_study_runs_from_the_command_line_and_speaks_once(dense, site, tmp_pat
     done = torchrun("lookdown", "run", tmp_path / "s.toml", "--out", tmp_path / "run", "--json")
     assert json.loads(done.stdout) == lookdown.report(tmp_path / "run").results
     assert done.stderr.count("Scoring on the test scenes") == 1
+
+
+@pytest.mark.parametrize(
+    ("has_nccl", "gpus", "backend"), [(True, 2, "cpu:gloo,cuda:nccl"), (False, 2, "gloo"), (True, 1, "gloo")]
+)
+def test_nccl_is_asked_for_only_where_it_can_work(has_nccl, gpus, backend, monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: has_nccl)
+    assert workers._backend(gpus) == backend

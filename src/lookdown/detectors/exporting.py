@@ -9,7 +9,7 @@ from lookdown.detectors.adapters import darknet, ultralytics
 from lookdown.detectors.adapters.torchvision import TorchvisionDetector
 from lookdown.detectors.defended.detector import filters_of, undefended
 from lookdown.detectors.onnx_graphs import detector_graph, filter_graph
-from lookdown.detectors.opening import OpenDetector
+from lookdown.detectors.opened import OpenDetector
 from lookdown.detectors.storage import write_weights
 from lookdown.errors import LookdownError, import_extra
 from lookdown.runs.atomic import write_bytes
@@ -19,8 +19,8 @@ _WITH_WEIGHTS = (TorchvisionDetector, ultralytics.UltralyticsDetector)
 
 def check_exportable(opened: OpenDetector, filtered: bool = False) -> None:
     """Find out before the long work. `filtered` says that a filter is yet to be put in front."""
-    model, filtered = undefended(opened.model), filtered or bool(filters_of(opened.model))
-    if filtered or _has_graph(opened):
+    model = undefended(opened.model)
+    if filtered or filters_of(opened.model) or _has_graph(opened):
         import_extra("onnx", "export")
     elif not isinstance(model, (*_WITH_WEIGHTS, darknet.DarknetDetector)):
         raise LookdownError(

@@ -7,6 +7,7 @@ from lookdown.runs import workers
 
 
 def choose_device(name: str | None) -> torch.device:
+    """What `--device` names. With none, a GPU if there is one."""
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     kind, _, index = name.partition(":")

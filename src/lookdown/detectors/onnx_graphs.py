@@ -13,6 +13,7 @@ from torchvision.ops import MultiScaleRoIAlign
 from lookdown.detectors.adapters.torchvision import TorchvisionDetector
 from lookdown.detectors.copying import frozen_copy
 from lookdown.detectors.defended.masking import Masking
+from lookdown.detectors.models.box_bias import box_bias_of
 from lookdown.detectors.models.suppression import suppressed
 from lookdown.detectors.models.yolt import Yolt
 from lookdown.errors import import_extra
@@ -38,7 +39,8 @@ class _Traced(nn.Module):
 
     def __init__(self, model: nn.Module, run: Callable[[Any, Tensor], Any]) -> None:
         super().__init__()
-        self.model, self.run = frozen_copy(model).cpu(), run
+        self.model = frozen_copy(model).cpu()
+        self.run = run
 
     def forward(self, images: Tensor) -> Any:
         with _PlainOperators():
@@ -47,14 +49,15 @@ class _Traced(nn.Module):
 
 def detector_graph(detector: Any, sample: Tensor, threshold: float) -> bytes:
     """Gives what `predict` does, in the form of a torchvision export, which our ONNX adapter reads."""
-    traced = _Traced(detector, _small_detections if hasattr(detector, "box_bias") else _stock_detections)
+    traced = _Traced(detector, _small_detections if box_bias_of(detector) is not None else _stock_detections)
     for module in traced.modules():
-        if isinstance(module, MultiScaleRoIAlign):
+        if isinstance(module, MultiScaleRoIAlign):  # Only torchvision's own has an ONNX operator.
             module.__class__ = MultiScaleRoIAlign
     return _graph(traced, sample, _DETECTIONS, {"names": list(detector.classes), "threshold": threshold})
 
 
 def filter_graph(filter: Any, sample: Tensor) -> bytes:
+    """A Masking or a Smoothing. `sample` [1, 3, H, W] is traced."""
     if not isinstance(filter, Masking):
         return _graph(_Traced(filter, type(filter).forward), sample, {"filtered": _SIDES}, filter.settings)
     traced = _Traced(filter, Masking.masked_and_scored)
@@ -79,7 +82,8 @@ def _graph(
     metadata: Mapping[str, Any],
     sides: dict[int, str] = _SIDES,
 ) -> bytes:
-    onnx, file = import_extra("onnx", "export"), io.BytesIO()
+    onnx = import_extra("onnx", "export")
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         # torchvision's detection parts are written for the tracing exporter.
         torch.onnx.export(

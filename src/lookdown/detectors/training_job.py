@@ -34,7 +34,8 @@ class TrainingJob:
     def __init__(
         self, training: Training, data: Dataset, train: Sequence[Scene], validation: Sequence[Scene]
     ) -> None:
-        self.data, self.train = data, Selection.of(train)
+        self.data = data
+        self.train = Selection.of(train)
         self.validation = Selection.of(validation, _MAX_VALIDATION_IMAGES)
         for name, part in (("training", self.train), ("validation", self.validation)):
             if not part.vehicles:

@@ -18,13 +18,13 @@ from lookdown.detectors.defended.detector import undefended
 from lookdown.detectors.inference import Inference
 from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.models.yolt import Yolt
-from lookdown.detectors.opening import OpenDetector
+from lookdown.detectors.opened import OpenDetector
 from lookdown.detectors.training import Recipe
 from lookdown.errors import LookdownError
 from lookdown.scenes.scene import Scene
 
 
-class _Pace(NamedTuple):
+class _Optimisation(NamedTuple):
     optimiser: Literal["sgd", "adamw"]
     rate: float
     weight_decay: float
@@ -32,47 +32,49 @@ class _Pace(NamedTuple):
     mosaic: bool = False
 
 
-_OWN_PACE = _Pace("adamw", 0.001, 0.05, 27, mosaic=True)
-_PACES = {
-    Yolt: _Pace("adamw", 0.0003, 0.05, 8),
-    TorchvisionDetector: _Pace("sgd", 0.001, 0.0005, 2),
-    YoloDetector: _Pace("adamw", 0.0001, 0.0005, 8),
-    RtDetrDetector: _Pace("adamw", 0.00001, 0.0001, 4),
-    DarknetDetector: _Pace("adamw", 0.0001, 0.0005, 8),
+_FOR_OUR_SMALL_MODELS = _Optimisation("adamw", rate=0.001, weight_decay=0.05, batch=27, mosaic=True)
+_BY_KIND = {
+    Yolt: _Optimisation("adamw", rate=0.0003, weight_decay=0.05, batch=8),
+    TorchvisionDetector: _Optimisation("sgd", rate=0.001, weight_decay=0.0005, batch=2),
+    YoloDetector: _Optimisation("adamw", rate=0.0001, weight_decay=0.0005, batch=8),
+    RtDetrDetector: _Optimisation("adamw", rate=0.00001, weight_decay=0.0001, batch=4),
+    DarknetDetector: _Optimisation("adamw", rate=0.0001, weight_decay=0.0005, batch=8),
 }
 
 
 @dataclass(frozen=True)
 class Tunable:
+    """A detector's copy, with the settings that its kind is fine-tuned with."""
+
     model: Any
     """A Differentiable module for `fit`. Its targets carry its own label numbers."""
     crop_px: int | None
     """The crops that one of our small models was trained on. None for a detector that resizes its input."""
-    pace: _Pace
+    optimisation: _Optimisation
 
     def recipe(self, scenes: Sequence[Scene], steps: int, tile_px: int | None = None) -> Recipe:
-        """Cuts crops so that vehicles reach the network at the deployed scale. `tile_px` is `--tile`."""
+        """Cuts crops so that targets reach the network at the deployed scale. `tile_px` is `--tile`."""
         crop_px = self.crop_px or self._deployed_side(scenes, tile_px)
         return Recipe(
-            optimiser=self.pace.optimiser,
-            rate=self.pace.rate,
-            weight_decay=self.pace.weight_decay,
-            batch=self.pace.batch,
+            optimiser=self.optimisation.optimiser,
+            rate=self.optimisation.rate,
+            weight_decay=self.optimisation.weight_decay,
+            batch=self.optimisation.batch,
             steps=steps,
             validations=min(math.ceil(steps / 100), 4),
             crop_px=crop_px,
             augment=True,
-            mosaic=self.pace.mosaic,
+            mosaic=self.optimisation.mosaic,
         )
 
     def _deployed_side(self, scenes: Sequence[Scene], tile_px: int | None) -> int:
         """The side of a crop that is resized as the scenes are."""
-        inference, sides = Inference(torch.device("cpu"), tile_px=tile_px).settled(self.model, scenes), []
-        for scene in scenes:
-            limit = inference.tile_px or math.inf
-            sides.append(
-                _square_side(undefended(self.model), min(scene.width, limit), min(scene.height, limit))
-            )
+        inference = Inference(torch.device("cpu"), tile_px=tile_px).settled(self.model, scenes)
+        limit = inference.tile_px or math.inf
+        detector = undefended(self.model)
+        sides = [
+            _square_side(detector, min(scene.width, limit), min(scene.height, limit)) for scene in scenes
+        ]
         return round(float(np.median(sides)))
 
 
@@ -91,29 +93,30 @@ def _square_side(detector: Any, width: float, height: float) -> float:
 
 def tunable_copy(opened: OpenDetector) -> Tunable:
     """Of a defended detector, what lies behind the filter is tuned."""
-    architecture, kind = opened.architecture, type(undefended(opened.model))
+    architecture = opened.architecture
+    kind = type(undefended(opened.model))
     small = architecture if architecture and architecture.model != "faster-rcnn" else None
-    if not small and kind not in _PACES:
+    if not small and kind not in _BY_KIND:
         raise LookdownError(
             f"{opened.name} cannot be fine-tuned: that covers lookdown's own models, torchvision's, "
             "Ultralytics' and Darknet's. Use --defence guard, which works with any detector."
         )
     model = frozen_copy(opened.model)
     if small:
-        _thaw_as_in_training(undefended(model), small)
-        return Tunable(model, small.crop_px, _PACES.get(kind, _OWN_PACE))
-    _thaw_but_keep_statistics(undefended(model))
-    return Tunable(model, None, _PACES[kind])
+        _unfreeze_as_in_training(undefended(model), small)
+        return Tunable(model, small.crop_px, _BY_KIND.get(kind, _FOR_OUR_SMALL_MODELS))
+    _unfreeze_but_keep_statistics(undefended(model))
+    return Tunable(model, None, _BY_KIND[kind])
 
 
-def _thaw_as_in_training(model: nn.Module, architecture: Architecture) -> None:
+def _unfreeze_as_in_training(model: nn.Module, architecture: Architecture) -> None:
     with torch.random.fork_rng(devices=[]):
         fresh = architecture.build()
     for weight, twin in zip(model.parameters(), fresh.parameters(), strict=True):
         weight.requires_grad_(twin.requires_grad)
 
 
-def _thaw_but_keep_statistics(model: nn.Module) -> None:
+def _unfreeze_but_keep_statistics(model: nn.Module) -> None:
     """A few images a step, cut unlike the user's own, would spoil the batch norms' statistics."""
     model.requires_grad_(True)
     for module in model.modules():

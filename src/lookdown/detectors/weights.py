@@ -61,6 +61,7 @@ def load_what_fits(network: nn.Module, weights: Mapping[str, Tensor], origin: st
 
 
 def weights_key(networks: Iterable[nn.Module]) -> str:
+    """A hash of the networks' tensors and their names, whatever their device or layout in memory."""
     digest = hashlib.sha256()
     for network in networks:
         for name, value in network.state_dict().items():

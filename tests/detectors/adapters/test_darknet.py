@@ -75,6 +75,13 @@ def test_agrees_with_opencv(name, tmp_path):
             assert_agree(ours, opencv_predict(path, image, detector.network))
 
 
+def test_another_size_is_as_if_the_cfg_said_so(cfg):
+    detector, images = darknet.load(cfg), pictures(1, 70, 131)
+    detector.set_input_size((64, 128))
+    cfg.write_text(CFGS["region-oblong"])
+    assert_agree(detector.predict(images)[0], darknet.load(cfg).predict(images)[0])
+
+
 @pytest.mark.parametrize(
     ("head", "apart_px", "kept"),
     [

@@ -104,6 +104,14 @@ def test_losses_add_up_to_the_training_loss(folders, family):
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=0)
 
 
+@pytest.mark.parametrize("family", ["detr", "rt-detr"])
+def test_runs_at_another_size(folders, family):
+    detector = huggingface.load(folders[family])
+    detector.set_input_size((160, 160))
+    inputs, _ = detector.prepare(pictures(1, 70, 70))
+    assert inputs["pixel_values"].shape[2:] == detector.traits.input_shape == (160, 160)
+
+
 def test_placeholder_names_become_numbers(spare):
     config = transformers.AutoConfig.from_pretrained(spare)
     config.id2label = {label: f"LABEL_{label}" for label in range(4)}

@@ -10,6 +10,8 @@ from maite.tasks import predict
 import lookdown
 from lookdown import LookdownError
 from lookdown.detectors.protocols import Differentiable
+from lookdown.detectors.traits import Traits
+from tests.detectors.stand_ins import stored_model
 from tests.foreign_models import pictures
 
 BOX = {"boxes": [[1, 2, 11, 12]], "labels": [0], "scores": [0.9]}
@@ -54,6 +56,8 @@ def test_a_protocol_objects_network_is_left_alone():
     ("change", "message"),
     [
         ({"boxes": [[5, 5, 2, 2]]}, "ends before it starts"),
+        ({"boxes": [[1, 2, 3, 4, 0.5]] * 4}, "has the shape"),
+        ({"oriented": [[5, 5, -4, 2, 0]]}, "ends before it starts"),
         ({"scores": [90]}, "outside 0 to 1"),
         ({"labels": [0, 0]}, "lengths differ"),
         ({"labels": [3]}, "--detector-classes"),
@@ -62,6 +66,30 @@ def test_a_protocol_objects_network_is_left_alone():
 def test_a_wrong_output_is_explained(change, message):
     with pytest.raises(LookdownError, match=message):
         lookdown.load_detector(lambda batch: [BOX | change for _ in batch])(pictures(1, 32, 32))
+
+
+@pytest.mark.parametrize("given", [[[20, 10, 8, 4, np.pi / 2]], [[[22, 6], [22, 14], [18, 14], [18, 6]]]])
+def test_a_callable_may_give_oriented_boxes_or_their_corners(given):
+    outputs = [
+        {"oriented": given, "labels": [0], "scores": [0.9]},
+        {"oriented": [], "labels": [], "scores": []},
+    ]
+    detector = lookdown.load_detector(lambda batch: outputs)
+    found, nothing = detector.model.predict(pictures(2, 32, 32))
+    assert found.boxes[0] == pytest.approx([18, 6, 22, 14], abs=1e-4) and found.is_oriented.all()
+    assert len(nothing) == 0 and detector.traits.oriented
+
+
+def test_an_objects_optional_members_become_its_traits():
+    theirs = Holder()
+    theirs.input_px, theirs.tile_px, theirs.safe_in_bfloat16 = 640, 512, True
+    assert lookdown.load_detector(theirs).traits == Traits(input_px=640, tile_px=512, safe_in_bfloat16=True)
+
+
+def test_a_size_is_refused_where_lookdown_does_not_resize(tmp_path):
+    for detector in (Holder(), stored_model(tmp_path), stored_model(tmp_path, "faster-rcnn-lite")):
+        with pytest.raises(LookdownError, match="--imgsz"):
+            lookdown.load_detector(detector, imgsz=320)
 
 
 def test_a_users_file_can_import_its_neighbours_and_print(tmp_path, cli, site):

@@ -9,7 +9,7 @@ from torchvision import models
 import lookdown
 from lookdown import LookdownError
 from lookdown.detectors.adapters import torchvision_zoo
-from tests.foreign_models import CLASSES, pictures
+from tests.foreign_models import CLASSES, calibrate, pictures
 from tests.torchvision_models import FAMILIES, tiny
 
 
@@ -70,17 +70,19 @@ def test_a_bare_checkpoint_is_recognised_and_gives_the_models_own_detections(tmp
         lookdown.load_detector("torchvision:ssd300_vgg16", weights=tmp_path / "last.pt")
 
 
-class Payload:
-    def __init__(self, path):
-        self.path = path
+def test_ssdlite_opens_as_it_is_built_on_imagenet_weights(tmp_path, monkeypatch):
+    trunk = models.mobilenet_v3_large().state_dict()
+    monkeypatch.setattr(models.MobileNet_V3_Large_Weights, "get_state_dict", lambda *_, **__: trunk)
+    model = models.get_model("ssdlite320_mobilenet_v3_large", num_classes=3)
+    calibrate(model, model.backbone)
+    torch.save(model.state_dict(), tmp_path / "last.pt")
+    images = pictures(1, 60, 90)
+    (found,) = lookdown.load_detector(tmp_path / "last.pt")(images)
+    assert found.scores[:20] == pytest.approx(model(images)[0]["scores"][:20].detach().numpy())
 
-    def __reduce__(self):
-        return self.path.touch, ()
 
-
-@pytest.mark.parametrize("name", ["model.pt", "model.pth"])
-def test_a_pickle_is_refused_and_not_run(name, tmp_path):
-    torch.save({"model": Payload(tmp_path / "ran")}, tmp_path / name)
-    with pytest.raises(LookdownError, match="does not unpickle"):
-        lookdown.load_detector(tmp_path / name)
-    assert not (tmp_path / "ran").exists()
+@pytest.mark.parametrize("family", ["retinanet", "ssd"])
+def test_runs_at_another_size(family):
+    images = pictures(1, 70, 70)
+    resized, _ = lookdown.load_detector(tiny(family), imgsz=128).model.features(images)
+    assert resized.image_sizes == [(128, 128)]

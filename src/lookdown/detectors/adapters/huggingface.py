@@ -31,7 +31,8 @@ class HuggingFaceDetector(OldTraitNames, nn.Module):
 
     def __init__(self, model: Any, processor: Any) -> None:
         super().__init__()
-        self.model, self.processor = model, processor
+        self.model = model
+        self.processor = processor
         self.real_time = model.config.model_type in RT_DETR_FAMILIES
         self.classes = _class_names(model.config)
         size = processor.size
@@ -48,7 +49,8 @@ class HuggingFaceDetector(OldTraitNames, nn.Module):
 
     def set_input_size(self, size: Size) -> None:
         """The processor keeps its own way of resizing: to a size, within one, or by the shorter side."""
-        processor, (height, width) = self.processor, size
+        processor = self.processor
+        height, width = size
         if processor.size.shortest_edge:
             sides = {
                 "shortest_edge": min(size),

@@ -5,16 +5,20 @@ from torch import Tensor
 from torchvision.ops import batched_nms
 
 from lookdown.detectors.adapters.oriented import probabilistic_ious
+from lookdown.detectors.adapters.resizing import Fit
 from lookdown.detectors.protocols import FAINT_BELOW, MAX_DETECTIONS, SCORE_FLOOR, worth_keeping
 from lookdown.scenes.detections import Detections
 
 _ROWS_A_BLOCK = 512
 
 
-def select(boxes: Tensor, labels: Tensor, scores: Tensor, nms_iou: float | None = None) -> Detections:
+def select(
+    boxes: Tensor, labels: Tensor, scores: Tensor, nms_iou: float | None = None, fit: Fit | None = None
+) -> Detections:
     """The best boxes above the floor, best first. With `nms_iou`, each class is suppressed apart.
 
-    `boxes` are xyxy [N, 4], or oriented [N, 5].
+    `boxes` are xyxy [N, 4], or oriented [N, 5]. With a `fit` they lie on its canvas: they are suppressed
+    there, and then brought back to the image and clipped to it.
     """
     likely = scores > SCORE_FLOOR
     boxes, labels, scores = boxes[likely].detach(), labels[likely], scores[likely].detach()
@@ -24,8 +28,10 @@ def select(boxes: Tensor, labels: Tensor, scores: Tensor, nms_iou: float | None 
     else:
         order = (_oriented_nms if oriented else batched_nms)(boxes, scores, labels, nms_iou)
     order = order[worth_keeping(scores[order])]
-    kept = (values[order].cpu().numpy() for values in (boxes, labels, scores))
-    return Detections.of_oriented(*kept) if oriented else Detections.of(*kept)
+    boxes = fit.to_source(boxes[order]) if fit else boxes[order]
+    kept = (values.cpu().numpy() for values in (boxes, labels[order], scores[order]))
+    found = Detections.of_oriented(*kept) if oriented else Detections.of(*kept)
+    return found.clipped(*fit.source[::-1]) if fit else found
 
 
 def _oriented_nms(boxes: Tensor, scores: Tensor, labels: Tensor, limit: float) -> Tensor:

@@ -10,13 +10,14 @@ from lookdown.detectors.protocols import Differentiable
 from lookdown.scenes.detections import Detections
 
 # Both are slight: a patch is nearly as wide as its car, whose outline must survive.
-_MARGIN_SHARE, _SURROUND_PX = 0.05, 1.0
+_MARGIN_SHARE = 0.05
+_SURROUND_PX = 1.0
 
 
 class Masking(nn.Module):
     """Fills each box that scores at least `threshold` with the colour around it.
 
-    A flat grey or black square would itself hide vehicles. Boxes are taken before suppression and have
+    A flat grey or black square would itself hide targets. Boxes are taken before suppression and have
     no cap, so decoys cannot crowd a patch out. `patch_detector` is a frozen copy of the one given.
     """
 
@@ -27,6 +28,7 @@ class Masking(nn.Module):
 
     @property
     def settings(self) -> dict[str, float]:
+        """What a detector's card stores, to build it again."""
         return {"threshold": self.threshold}
 
     def train(self, mode: bool = True) -> Self:
@@ -71,6 +73,6 @@ def _spans(image: Tensor, boxes: Tensor, margin: Tensor) -> tuple[Tensor, Tensor
     """Rows [N, H] and columns [N, W]: 1 where the pixels' centres lie in each grown box."""
     first, last = boxes[:, :2] - margin, boxes[:, 2:] + margin
     y, x = (torch.arange(side, device=image.device) + 0.5 for side in image.shape[1:])
-    return ((y >= first[:, 1:]) & (y <= last[:, 1:])).float(), (
-        (x >= first[:, :1]) & (x <= last[:, :1])
-    ).float()
+    rows = (y >= first[:, 1:]) & (y <= last[:, 1:])
+    columns = (x >= first[:, :1]) & (x <= last[:, :1])
+    return rows.float(), columns.float()

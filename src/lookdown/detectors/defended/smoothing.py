@@ -16,12 +16,20 @@ class Smoothing(nn.Module):
         self, strength: float = 2.3, threshold: float = 0.1, block_px: int = 15, overlap_px: int = 5
     ) -> None:
         super().__init__()
-        self.strength, self.threshold = strength, threshold
-        self.block_px, self.overlap_px = block_px, overlap_px
+        self.strength = strength
+        self.threshold = threshold
+        self.block_px = block_px
+        self.overlap_px = overlap_px
 
     @property
     def settings(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in ("strength", "threshold", "block_px", "overlap_px")}
+        """What a detector's card stores, to build it again."""
+        return {
+            "strength": self.strength,
+            "threshold": self.threshold,
+            "block_px": self.block_px,
+            "overlap_px": self.overlap_px,
+        }
 
     def forward(self, images: Tensor) -> Tensor:
         gradient = _relative_gradient(images)
@@ -29,7 +37,8 @@ class Smoothing(nn.Module):
 
     def _busy(self, gradient: Tensor) -> Tensor:
         """True in every block whose mean gradient is above the threshold. Those at the far edges are cut."""
-        block, stride = self.block_px, self.block_px - self.overlap_px
+        block = self.block_px
+        stride = block - self.overlap_px
         both = functional.pad(torch.cat([gradient, torch.ones_like(gradient)], 1), (0, block - 1) * 2)
         total, area = functional.avg_pool2d(both, block, stride).split(1, dim=1)
         busy = (total > self.threshold * area).float()
@@ -40,7 +49,8 @@ class Smoothing(nn.Module):
 def _relative_gradient(images: Tensor) -> Tensor:
     """[B, 1, H, W]: the steepness of the brightness, from 0 for each image's least to 1 for its greatest."""
     grey = functional.pad(rgb_to_grayscale(images), (1, 1, 1, 1), mode="replicate")
-    across, down = grey[..., 1:-1, 2:] - grey[..., 1:-1, :-2], grey[..., 2:, 1:-1] - grey[..., :-2, 1:-1]
+    across = grey[..., 1:-1, 2:] - grey[..., 1:-1, :-2]
+    down = grey[..., 2:, 1:-1] - grey[..., :-2, 1:-1]
     steepness = (across * across + down * down).sqrt()
     steepness = steepness - steepness.amin((2, 3), keepdim=True)
     return steepness / steepness.amax((2, 3), keepdim=True).clamp(min=1e-6)

@@ -1,15 +1,17 @@
 """The models that lookdown trains: how each is built, where its weights start, and its recipe."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from torch import Tensor
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
+from lookdown.detectors.adapters.torchvision import TorchvisionDetector
 from lookdown.detectors.inference import DEFAULT_TILE_PX
 from lookdown.detectors.models import yolt
 from lookdown.detectors.models.dense import Dense
@@ -25,7 +27,9 @@ ModelName = Literal["dense", "faster-rcnn-lite", "faster-rcnn", "yolt"]
 _TIMM = "timm:"
 _SMALL_START = "timm:resnet18.a1_in1k"
 _SMALL_STEPS = {"dense": 1700, "faster-rcnn-lite": 1500, "yolt": 6000}
-_PAPER_CHIP_PX, _PAPER_EPOCHS, _PAPER_DECAY_EPOCH = 512, 20, 3
+_PAPER_CHIP_PX = 512
+_PAPER_EPOCHS = 20
+_PAPER_DECAY_EPOCH = 3
 
 
 class Training(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -53,10 +57,12 @@ class Training(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @property
     def origin(self) -> str:
+        """Where the weights start: `start`, or the model's default."""
         return self.start or {"faster-rcnn": "coco", "yolt": SCRATCH}.get(self.model, _SMALL_START)
 
     @property
     def origin_path(self) -> Path | None:
+        """None unless the weights start from a file or a folder."""
         named = self.origin in ("coco", SCRATCH) or self.origin.startswith(_TIMM)
         return None if named else Path(self.origin)
 
@@ -68,7 +74,7 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
     classes: list[str]
     trunk: str
     vehicle_px: float
-    """The median diagonal of the training vehicles, which sizes anchors and boxes."""
+    """The median diagonal of the training targets, which sizes anchors and boxes."""
     crop_px: int
     """The side of a training crop. The input of `yolt` is that, rounded up to its stride."""
     width: float = 1.0
@@ -76,6 +82,7 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
     """Both for `yolt`. Without anchors, they are sized from `vehicle_px`."""
 
     def build(self, pretrained: bool = False) -> Any:
+        """A fresh model. `pretrained` downloads the trunk's ImageNet weights."""
         if self.model == "yolt":
             anchors = self.anchors or yolt.typical_anchors(self.vehicle_px)
             return yolt.Yolt(self.classes, self.crop_px, self.width, anchors).eval()
@@ -95,11 +102,13 @@ class Architecture(BaseModel, frozen=True, extra="forbid"):
 
 
 def architecture_for(training: Training, classes: Sequence[str], scenes: Sequence[Scene]) -> Architecture:
+    """The model that was asked for, sized for the targets in these scenes."""
     vehicle_px = round(float(np.median(np.concatenate([scene.truth.diagonals for scene in scenes]))), 1)
     anchors = None
     if training.model == "yolt":
         longest = int(np.median([max(scene.width, scene.height) for scene in scenes]))
-        crop_px, trunk = min(yolt.PUBLISHED_PX, longest), SCRATCH
+        crop_px = min(yolt.PUBLISHED_PX, longest)
+        trunk = SCRATCH
         anchors = yolt.fitted_anchors(np.vstack([scene.truth.sizes for scene in scenes]))
     elif training.model == "faster-rcnn":
         # It resizes what it is given, so it must train on images of the size that it will be given.
@@ -107,8 +116,8 @@ def architecture_for(training: Training, classes: Sequence[str], scenes: Sequenc
         trunk = "resnet50"
     else:
         crop_px = int(np.clip(16 * round(1.7 * vehicle_px / 16), 32, 256))
-        trunk = SCRATCH if training.origin == SCRATCH else _SMALL_START.removeprefix(_TIMM)
-        trunk = training.origin.removeprefix(_TIMM) if training.origin.startswith(_TIMM) else trunk
+        names_a_trunk = training.origin == SCRATCH or training.origin.startswith(_TIMM)
+        trunk = (training.origin if names_a_trunk else _SMALL_START).removeprefix(_TIMM)
     return Architecture(
         model=training.model,
         classes=list(classes),
@@ -121,12 +130,12 @@ def architecture_for(training: Training, classes: Sequence[str], scenes: Sequenc
 
 
 def recipe_for(training: Training, crop_px: int, scenes: Sequence[Scene]) -> Recipe:
+    """The model's own recipe, with whatever the user has chosen instead."""
     paper = training.model == "faster-rcnn"
     batch = training.batch or {"faster-rcnn": 6, "yolt": 8}.get(training.model, 27)
     epoch = math.ceil(sum(len(tile_windows(s.width, s.height, crop_px, 0)) for s in scenes) / batch)
     epochs = training.epochs or (_PAPER_EPOCHS if paper else None)
     steps = training.steps or (epochs * epoch if epochs else _SMALL_STEPS[training.model])
-    shared: dict[str, Any] = {"batch": batch, "steps": steps, "crop_px": crop_px}
     if paper:
         return Recipe(
             optimiser="sgd",
@@ -135,7 +144,9 @@ def recipe_for(training: Training, crop_px: int, scenes: Sequence[Scene]) -> Rec
             decay_at=_PAPER_DECAY_EPOCH * epoch,
             validations=math.ceil(steps / epoch),
             augment=False,
-            **shared,
+            batch=batch,
+            steps=steps,
+            crop_px=crop_px,
         )
     return Recipe(
         optimiser="adamw",
@@ -145,7 +156,9 @@ def recipe_for(training: Training, crop_px: int, scenes: Sequence[Scene]) -> Rec
         augment=True,
         # yolt sees far enough to learn the seams, and then does badly without them.
         mosaic=training.model != "yolt",
-        **shared,
+        batch=batch,
+        steps=steps,
+        crop_px=crop_px,
     )
 
 
@@ -157,7 +170,9 @@ def _adamw_rate(training: Training) -> float:
 
 
 def starting_model(architecture: Architecture, training: Training) -> Any:
-    origin, paper = training.origin, training.model == "faster-rcnn"
+    """The model with the weights that training starts from."""
+    origin = training.origin
+    paper = training.model == "faster-rcnn"
     if training.model == "yolt" and origin != SCRATCH and not training.origin_path:
         raise LookdownError(
             f"yolt cannot start from {origin}. Use {SCRATCH}, a Darknet .weights file or a yolt's folder."
@@ -173,8 +188,10 @@ def starting_model(architecture: Architecture, training: Training) -> Any:
     elif training.origin_path and training.origin_path.is_file():
         weights = read_weights(training.origin_path)
         # torchvision's own files name their tensors from inside the model.
-        bare = not any(name.startswith("model.") for name in weights)
-        load_what_fits(getattr(detector, "model", detector) if bare else detector, weights, origin)
+        bare = isinstance(detector, TorchvisionDetector) and not any(
+            name.startswith("model.") for name in weights
+        )
+        load_what_fits(detector.model if bare else detector, weights, origin)
     elif origin == "coco":
         load_what_fits(detector.model, _coco_weights(), "torchvision's COCO weights")
     elif paper and origin.startswith(_TIMM):
@@ -183,7 +200,7 @@ def starting_model(architecture: Architecture, training: Training) -> Any:
     return detector
 
 
-def _coco_weights() -> dict[str, Any]:
+def _coco_weights() -> Mapping[str, Tensor]:
     try:
         return FasterRCNN_ResNet50_FPN_Weights.COCO_V1.get_state_dict(progress=False)
     except OSError as error:

@@ -14,11 +14,14 @@ from lookdown.detectors.traits import OldTraitNames, Traits
 from lookdown.runs.devices import to_device
 from lookdown.scenes.detections import Detections
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 _BOX_WEIGHT = 5.0
 
 
 class Dense(OldTraitNames, nn.Module):
+    """`vehicle_px` is the median diagonal of its targets, which its boxes are scaled from."""
+
     traits = Traits(safe_in_bfloat16=True)
     mean: Tensor
     std: Tensor
@@ -26,7 +29,9 @@ class Dense(OldTraitNames, nn.Module):
 
     def __init__(self, classes: Sequence[str], trunk: Trunk, vehicle_px: float) -> None:
         super().__init__()
-        self.classes, self.trunk, self.vehicle_px = list(classes), trunk, vehicle_px
+        self.classes = list(classes)
+        self.trunk = trunk
+        self.vehicle_px = vehicle_px
         self.tower = conv_block(trunk.out_channels, trunk.out_channels)
         self.head = nn.Conv2d(trunk.out_channels, 5 + len(classes), 1)
         nn.init.normal_(self.head.weight, std=0.01)
@@ -61,7 +66,8 @@ class Dense(OldTraitNames, nn.Module):
         # Cells a little off centre learn the box too, so that their duplicates are suppressed.
         near = (distance <= 1.6).nonzero()[:, 0]
         central = (distance[near] <= 1).float()
-        count, weight = max(int(central.sum()), 1), 0.25 + 0.75 * central
+        count = max(int(central.sum()), 1)
+        weight = 0.25 + 0.75 * central
         weight /= weight.sum().clamp(min=1)
         one_hot = functional.one_hot(labels[near], len(self.classes))
         wanted, one_hot, central, weight = (
@@ -70,14 +76,14 @@ class Dense(OldTraitNames, nn.Module):
         near = to_device(near, boxes.device)
         misfit = _giou_loss(boxes.flatten(0, 1)[near], wanted)
         # Objectness is trained towards the box's fit, so that good boxes rank first.
-        fit = objectness.new_zeros(objectness.numel()).index_copy(
-            0, near, (1 - misfit.detach()).clamp(0, 1) * central
-        )
+        fit = (1 - misfit.detach()).clamp(0, 1) * central
+        wanted_objectness = objectness.new_zeros(objectness.numel()).index_copy(0, near, fit)
         cross_entropy = functional.binary_cross_entropy_with_logits
+        objectness_loss = cross_entropy(objectness.flatten(), wanted_objectness, reduction="sum")
+        class_loss = cross_entropy(classes.flatten(0, 1)[near], one_hot, central[:, None], reduction="sum")
         return {
-            "objectness": cross_entropy(objectness.flatten(), fit, reduction="sum") / count,
-            "class": cross_entropy(classes.flatten(0, 1)[near], one_hot, central[:, None], reduction="sum")
-            / count,
+            "objectness": objectness_loss / count,
+            "class": class_loss / count,
             "box": _BOX_WEIGHT * (misfit * weight).sum(),
         }
 
@@ -96,7 +102,7 @@ def _giou_loss(first: Tensor, second: Tensor) -> Tensor:
 
 
 def _assign(cells: Tensor, target: Detections) -> tuple[Tensor, Tensor, Tensor]:
-    """Each cell's nearest vehicle: its box, its label, and the distance in units of its central region."""
+    """Each cell's nearest target: its box, its label, and the distance in units of its central region."""
     if not len(target):
         nothing = cells.new_zeros(len(cells))
         return cells.new_zeros(len(cells), 4), nothing.long(), nothing + math.inf

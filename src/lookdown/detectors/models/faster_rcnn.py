@@ -20,12 +20,14 @@ from lookdown.detectors.models.suppression import detections_from
 from lookdown.detectors.models.trunk import STRIDE, Trunk
 from lookdown.scenes.detections import Detections
 
-_POOLED, _HIDDEN = 5, 256
-# A few pixels of error cost a small vehicle much of its overlap.
+_POOLED_SIDE = 5
+_HIDDEN_WIDTH = 256
+# A few pixels of error cost a small target much of its overlap.
 _LOSS_WEIGHTS = {"rpn_box_reg": 10.0, "objectness": 2.0}
 
 
 def faster_rcnn(classes: Sequence[str]) -> TorchvisionDetector:
+    """torchvision's ResNet-50 FPN, with fresh weights that can all be trained."""
     backbone = resnet_fpn_backbone(backbone_name="resnet50", weights=None, trainable_layers=5)
     return TorchvisionDetector(FasterRCNN(backbone, num_classes=len(classes) + 1), classes)
 
@@ -35,13 +37,16 @@ class _AtOwnSize(GeneralizedRCNNTransform):
         return image, target
 
 
-class _Lite(TorchvisionDetector):
+class FasterRcnnLite(TorchvisionDetector):
+    """Suppresses and averages its boxes as `dense` does."""
+
     box_bias: Tensor
 
     def train(self, mode: bool = True) -> Self:
         """Training keeps its samples few, for speed. Under attack, the losses see all that inference does."""
         rpn = self.model.rpn
-        rpn._pre_nms_top_n["training"], rpn._post_nms_top_n["training"] = (800, 240) if mode else (1000, 300)
+        rpn._pre_nms_top_n["training"] = 800 if mode else 1000
+        rpn._post_nms_top_n["training"] = 240 if mode else 300
         self.model.roi_heads.fg_bg_sampler.batch_size_per_image = 120 if mode else 256
         rpn.fg_bg_sampler.batch_size_per_image = 512 if mode else 128
         return super().train(mode)
@@ -67,14 +72,14 @@ def faster_rcnn_lite(classes: Sequence[str], trunk: Trunk, vehicle_px: float) ->
         rpn_nms_thresh=0.8,
         box_fg_iou_thresh=0.55,
         box_bg_iou_thresh=0.55,
-        box_roi_pool=GatheredRoIAlign(["0"], _POOLED, 1),
-        box_head=TwoMLPHead(trunk.out_channels * _POOLED**2, _HIDDEN),
-        box_predictor=FastRCNNPredictor(_HIDDEN, len(classes) + 1),
+        box_roi_pool=GatheredRoIAlign(["0"], _POOLED_SIDE, 1),
+        box_head=TwoMLPHead(trunk.out_channels * _POOLED_SIDE**2, _HIDDEN_WIDTH),
+        box_predictor=FastRCNNPredictor(_HIDDEN_WIDTH, len(classes) + 1),
         box_positive_fraction=0.5,
     )
     # torchvision works the anchors' stride out by integer division, so sides must be multiples of it.
     model.transform = _AtOwnSize(0, 0, IMAGENET_MEAN, IMAGENET_STD, size_divisible=STRIDE)
-    detector = _Lite(model, classes)
+    detector = FasterRcnnLite(model, classes)
     detector.traits = replace(detector.traits, input_px=None)
     detector.register_buffer("box_bias", torch.zeros(4))
     return detector

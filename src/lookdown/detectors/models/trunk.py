@@ -14,11 +14,13 @@ SCRATCH = "scratch"
 
 
 def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    """A 3 x 3 convolution, a batch norm and a ReLU."""
     conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 def timm_model(name: str, **options: object) -> nn.Module:
+    """`timm.create_model`, with an error that says what to do without a connection."""
     import timm  # Takes a second, which a detector without it should not pay.
 
     try:
@@ -51,12 +53,17 @@ class Trunk(nn.Module):
 
     def __init__(self, name: str, pretrained: bool) -> None:
         super().__init__()
-        self.body, (fine, coarse) = (_SmallBody(), (48, 96)) if name == SCRATCH else _body(name, pretrained)
+        self.body: nn.Module
+        if name == SCRATCH:
+            self.body, (fine, coarse) = _SmallBody(), (48, 96)
+        else:
+            self.body, (fine, coarse) = _body(name, pretrained)
         self.fine = nn.Conv2d(fine, self.out_channels, 1)
         self.coarse = nn.Conv2d(coarse, self.out_channels, 1)
         self.blend = conv_block(self.out_channels, self.out_channels)
 
     def train(self, mode: bool = True) -> Self:
+        """The frozen layers keep their statistics."""
         super().train(mode)
         for module in self.body.modules():
             if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:

@@ -55,7 +55,10 @@ class Yolt(DarknetDetector):
         boxes, class_scores, objectness = (
             part.unflatten(0, (len(images), len(windows))) for part in self._decode(tiles, self._fit(tiles))
         )
-        boxes = boxes + boxes.new_tensor([window[:2] * 2 for window in windows])[:, None]
+        boxes = (
+            boxes
+            + boxes.new_tensor([[window.x, window.y, window.x, window.y] for window in windows])[:, None]
+        )
         objectness = objectness * _answered_for(boxes, windows)
         return Candidates(*(part.flatten(1, 2) for part in (boxes, class_scores, objectness)))
 
@@ -64,11 +67,13 @@ class Yolt(DarknetDetector):
         return super().losses(tiles, [each.shifted(-w.x, -w.y) for each in targets for w in windows])
 
     def start_from(self, weights: Path) -> None:
+        """Load as many layers as a Darknet `.weights` file holds."""
         read_leading_weights(self.network, weights)
 
     def _tiled(self, images: Tensor) -> tuple[list[Window], Tensor]:
         """The windows of one image, and the tiles of all: [B * windows, 3, side, side]."""
-        side, (height, width) = self.side_px, map(int, images.shape[2:])
+        side = self.side_px
+        height, width = map(int, images.shape[2:])
         windows = tile_windows(width, height, side)
         tiles = torch.stack([images[..., w.y : w.y + w.height, w.x : w.x + w.width] for w in windows], 1)
         padding = 0, side - windows[0].width, 0, side - windows[0].height
@@ -76,10 +81,11 @@ class Yolt(DarknetDetector):
 
 
 def _answered_for(boxes: Tensor, windows: Sequence[Window]) -> Tensor:
-    """[B, windows, N]: false in the padding, and near a seam where another tile sees more of the vehicle."""
+    """[B, windows, N]: false in the padding, and near a seam where another tile sees more of the target."""
     centres = (boxes[..., :2] + boxes[..., 2:]) / 2
-    starts, size = boxes.new_tensor([window[:2] for window in windows]), boxes.new_tensor(windows[0][2:])
-    # Half of what tiles share at the least, less a little so that no vehicle falls between two.
+    starts = boxes.new_tensor([[window.x, window.y] for window in windows])
+    size = boxes.new_tensor([windows[0].width, windows[0].height])
+    # Half of what tiles share at the least, less a little so that no target falls between two.
     rim = 0.08 * size
     first = torch.where(starts > 0, starts + rim, 0)
     last = starts + size - torch.where(starts < starts.amax(0), rim, 0)

@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 @dataclass
 class Section:
+    """One `[kind]` and its options, with the line of each for errors."""
+
     kind: str
     source: str
     line: int
@@ -18,14 +20,17 @@ class Section:
     lines: dict[str, int] = field(default_factory=dict)
 
     def error(self, problem: str, key: str = "") -> LookdownError:
+        """An error that names the file, and the line of `key` or of the section."""
         return LookdownError(f"{self.source}, line {self.lines.get(key, self.line)}: [{self.kind}] {problem}")
 
     def unsupported(self, what: str, key: str = "") -> LookdownError:
+        """The error for something that Darknet has and lookdown does not."""
         return self.error(
             f"{what} is not supported. Wrap the model in a function and give file.py:function.", key
         )
 
     def numbers(self, key: str, kind: Callable[[str], T]) -> list[T]:
+        """An option that must be there, as a list."""
         if key not in self.values:
             raise self.error(f"has no `{key}`. Add it.")
         try:
@@ -34,9 +39,11 @@ class Section:
             raise self.error(f"`{key}={self.values[key]}` is not a valid number. Correct it.", key) from None
 
     def number(self, key: str, default: float) -> float:
+        """An option that may have a fraction."""
         return self.numbers(key, float)[0] if key in self.values else default
 
     def integer(self, key: str, default: int | None = None, least: int = 1) -> int:
+        """Without a default, the option must be there."""
         if key not in self.values and default is not None:
             return default
         value = self.numbers(key, int)[0]
@@ -45,9 +52,11 @@ class Section:
         return value
 
     def flag(self, key: str) -> bool:
+        """Off unless it is there and is not 0."""
         return bool(self.number(key, 0))
 
     def choice(self, key: str, default: str, known: Collection[str]) -> str:
+        """An option that must be one of the `known` words."""
         value = self.values.get(key, default)
         if value not in known:
             raise self.unsupported(f"`{key}={value}`", key)

@@ -75,7 +75,8 @@ class DarknetDetector(OldTraitNames, nn.Module):
         return Candidates(*self._decode(fit.differentiable(images), fit))
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
-        fit, joined = self._fit(images), Detections.join(targets)
+        fit = self._fit(images)
+        joined = Detections.join(targets)
         truth = loss.Truth(
             torch.repeat_interleave(torch.tensor([len(target) for target in targets])).to(images.device),
             torch.tensor(joined.labels, device=images.device),

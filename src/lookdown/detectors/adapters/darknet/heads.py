@@ -28,7 +28,8 @@ class Head(Layer):
 
     def __init__(self, section: Section, shape: Shape, input_size: Size) -> None:
         super().__init__()
-        self.section, self.shape = section, shape
+        self.section = section
+        self.shape = shape
         self.region = section.kind == "region"
         self.class_count = section.integer("classes", 20)
         self.softmax = self.region and section.flag("softmax")

@@ -20,6 +20,8 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 
 
 class Shape(NamedTuple):
+    """The size of one image's feature map."""
+
     channels: int
     height: int
     width: int
@@ -33,6 +35,8 @@ class Shape(NamedTuple):
 
 
 class Layer(nn.Module):
+    """A layer that knows the shape of its output."""
+
     shape: Shape
 
 
@@ -41,6 +45,8 @@ def _activation(section: Section, default: str) -> nn.Module:
 
 
 class Convolutional(Layer):
+    """A convolution, an optional batch norm, and an activation."""
+
     def __init__(self, section: Section, shape: Shape) -> None:
         super().__init__()
         filters, size, stride, groups = (
@@ -65,6 +71,8 @@ class Convolutional(Layer):
 
 
 class MaxPool(Layer):
+    """Max pooling, padded as Darknet pads it."""
+
     def __init__(self, section: Section, shape: Shape) -> None:
         super().__init__()
         self.stride = section.integer("stride", 1)
@@ -83,6 +91,8 @@ class MaxPool(Layer):
 
 
 class Upsample(Layer):
+    """Enlarges a map by repeating its cells."""
+
     def __init__(self, section: Section, shape: Shape) -> None:
         super().__init__()
         self.stride = section.integer("stride", 2)
@@ -109,9 +119,12 @@ class Reorg(Layer):
 
 
 class Route(Layer):
+    """Joins earlier maps along their channels, or one group of the channels of each."""
+
     def __init__(self, section: Section, *shapes: Shape) -> None:
         super().__init__()
-        self.groups, self.group = section.integer("groups", 1), section.integer("group_id", 0, least=0)
+        self.groups = section.integer("groups", 1)
+        self.group = section.integer("group_id", 0, least=0)
         if len({shape[1:] for shape in shapes}) > 1:
             sizes = " and ".join(map(str, shapes))
             raise section.error(f"joins maps of {sizes}. Check `layers` and the [net] width and height.")
@@ -126,6 +139,8 @@ class Route(Layer):
 
 
 class Shortcut(Layer):
+    """Adds earlier maps to the one before it."""
+
     def __init__(self, section: Section, shape: Shape, *others: Shape) -> None:
         super().__init__()
         for other in others:

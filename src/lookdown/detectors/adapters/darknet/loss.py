@@ -57,7 +57,8 @@ def losses(
 
 
 def _region_terms(head: Head, grid: Grid, truth: Truth, matches: Matches) -> dict[str, Tensor]:
-    option, logits = head.section.number, grid.logits[matches.slots]
+    option = head.section.number
+    logits = grid.logits[matches.slots]
     centre = _half_square(logits[:, :2].sigmoid() - matches.offsets)
     size = _half_square(logits[:, 2:4] - matches.growth.log())
     wanted = (
@@ -74,7 +75,8 @@ def _region_terms(head: Head, grid: Grid, truth: Truth, matches: Matches) -> dic
 
 
 def _yolo_terms(head: Head, grid: Grid, truth: Truth, matches: Matches) -> dict[str, Tensor]:
-    option, logits = head.section.number, grid.logits[matches.slots]
+    option = head.section.number
+    logits = grid.logits[matches.slots]
     background = _background(grid, truth, matches, option("ignore_thresh", 0.5))
     return {
         "box": option("iou_normalizer", 0.75) * _yolo_box_loss(head, grid, matches),

@@ -31,6 +31,8 @@ FIXED_OPTIONS = {
 
 
 class Network(nn.Module):
+    """The layers in the order of their sections, with fresh weights."""
+
     def __init__(self, sections: list[Section]) -> None:
         super().__init__()
         net, *body = sections
@@ -61,11 +63,13 @@ class Network(nn.Module):
 
     @property
     def heads(self) -> list[Head]:
+        """The `[region]` and `[yolo]` layers."""
         return [layer for layer in self.layers if isinstance(layer, Head)]
 
     def forward(self, pixels: Tensor) -> list[Grid]:
         """One grid for each head."""
-        maps, grids = {-1: pixels}, []
+        maps = {-1: pixels}
+        grids = []
         for index, (layer, sources) in enumerate(zip(self.layers, self.sources, strict=True)):
             features = layer(*(maps[source] for source in sources))
             # Maps that no later layer reads are let go: together they are most of a batch's memory.

@@ -18,6 +18,7 @@ HEADER = struct.pack("<iiiq", 0, 2, 0, 0)
 
 
 def read_weights(network: Network, path: Path) -> None:
+    """Fill the network from a file, which must hold exactly its values."""
     data = _after_header(path)
     _check_length(network, path, len(data))
     _fill([tensor for _, tensor in _stored(network)], data)
@@ -25,11 +26,13 @@ def read_weights(network: Network, path: Path) -> None:
 
 def read_leading_weights(network: Network, path: Path) -> None:
     """To train from: a file that stops after some layer, or whose last layer is for other classes."""
-    data, tensors = _after_header(path), [tensor for _, tensor in _stored(network)]
+    data = _after_header(path)
+    tensors = [tensor for _, tensor in _stored(network)]
     ends = np.cumsum([4 * tensor.numel() for tensor in tensors]).tolist()
     # A layer's last tensor is its kernel. The last layer has only that and a bias.
     layer_ends = {end: count for count, end in enumerate(ends, start=1) if tensors[count - 1].dim() == 4}
-    head_bytes, anchor_bytes = len(data) - ends[-3], 4 * (tensors[-1][0].numel() + 1)
+    head_bytes = len(data) - ends[-3]
+    anchor_bytes = 4 * (tensors[-1][0].numel() + 1)
     if len(data) in layer_ends:
         _fill(tensors[: layer_ends[len(data)]], data)
     elif head_bytes > 0 and head_bytes % (anchor_bytes * len(network.heads[-1].mask)) == 0:
@@ -56,6 +59,7 @@ def _fill(tensors: list[Tensor], data: bytes) -> None:
 
 
 def weights_bytes(network: Network) -> bytes:
+    """The contents of a `.weights` file for the network."""
     values = (tensor.numpy(force=True).astype("<f4").tobytes() for _, tensor in _stored(network))
     return b"".join([HEADER, *values])
 

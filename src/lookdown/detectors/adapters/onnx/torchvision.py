@@ -32,12 +32,10 @@ class TorchvisionExport(OldTraitNames):
         self._run(torch.zeros(3, *(graph.fixed_size or (256, 256))))  # Declared shapes are often unknown.
 
     def predict(self, images: Tensor) -> list[Detections]:
-        source, fixed = size_of(images), self.graph.fixed_size
+        source = size_of(images)
+        fixed = self.graph.fixed_size
         fit = letterbox(source, fixed) if fixed else stretch(source, source)
-        return [
-            select(fit.to_source(boxes), labels, scores).clipped(*source[::-1])
-            for boxes, labels, scores in map(self._run, fit.deployed(images))
-        ]
+        return [select(*self._run(pixels), fit=fit) for pixels in fit.deployed(images)]
 
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Boxes, labels and scores, told apart by form: their names and order differ between families."""

@@ -44,7 +44,8 @@ class UltralyticsExport(OldTraitNames):
         )
         noise = torch.rand(1, self.traits.channels, *self.size, generator=torch.Generator().manual_seed(0))
         outputs = self._run(noise)
-        extra, output = self._extra_columns(outputs), outputs[0][0].float()
+        extra = self._extra_columns(outputs)
+        output = outputs[0][0].float()
         if output.ndim != 2:
             raise graph.unrecognised()
         # RT-DETR's boxes are fractions of the image, and a YOLO's are pixels.
@@ -100,9 +101,7 @@ class UltralyticsExport(OldTraitNames):
             boxes = rows[:, [0, 1, 2, 3, -1]]
         else:
             boxes = rows[:, :4] if self.finished else box_convert(rows[:, :4], "cxcywh", "xyxy")
-        found = select(*self._labelled(fit.to_source(boxes), rows), None if self.finished else NMS_IOU)
-        height, width = fit.source
-        return found.clipped(width, height)
+        return select(*self._labelled(boxes, rows), None if self.finished else NMS_IOU, fit)
 
     def _rt_detr_detections(self, rows: Tensor, fit: Fit) -> Detections:
         return select(*self._labelled(fit.from_fractions(box_convert(rows[:, :4], "cxcywh", "xyxy")), rows))

@@ -45,7 +45,8 @@ def load(path: str | Path, end_to_end: bool = False, trust_code: bool = False) -
 def as_detector(model: Any, settings: Mapping[str, Any], name: str, end_to_end: bool) -> UltralyticsDetector:
     """Takes the network over. `settings` are those that it was trained with, such as `imgsz`."""
     ultralytics = import_ultralytics()
-    modules, head = ultralytics.nn.modules, model.model[-1]
+    modules = ultralytics.nn.modules
+    head = model.model[-1]
     kind = type(head).__name__
     if not isinstance(head, modules.Detect | modules.RTDETRDecoder):
         raise LookdownError(

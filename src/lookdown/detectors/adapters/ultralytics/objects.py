@@ -19,7 +19,8 @@ _NOT_FOLLOWED = ("agnostic_nms", "augment", "classes")
 
 def is_ultralytics(model: object) -> bool:
     """Without importing the library: if the caller has not, this is not one of its objects."""
-    wrappers, networks = sys.modules.get("ultralytics.engine.model"), sys.modules.get("ultralytics.nn.tasks")
+    wrappers = sys.modules.get("ultralytics.engine.model")
+    networks = sys.modules.get("ultralytics.nn.tasks")
     if wrappers and isinstance(model, wrappers.Model):
         return True
     return networks is not None and isinstance(model, networks.BaseModel)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torchvision.ops import box_convert
 
 from lookdown.detectors.adapters.oriented import upright_around
-from lookdown.detectors.adapters.resizing import Fit, letterbox, size_of, stretch
+from lookdown.detectors.adapters.resizing import Fit, letterbox, size_of
 from lookdown.detectors.adapters.selection import best_class, every_class, select
 from lookdown.detectors.adapters.ultralytics.base import UltralyticsDetector, training_batch
 from lookdown.detectors.protocols import Candidates
@@ -40,18 +40,16 @@ class YoloDetector(UltralyticsDetector):
 
     def predict(self, images: Tensor) -> list[Detections]:
         fit = self.fit(images)
-        boxes, scores = self._decode(self(fit.deployed(images)), fit)
+        boxes, scores = self._decode(self(fit.deployed(images)))
         pairs = zip(boxes, scores, strict=True)
         if self.end_to_end:
             # This head gives no more boxes than it has cells.
-            found = [select(*every_class(*pair))[: boxes.shape[1]] for pair in pairs]
-        else:
-            found = [select(*best_class(*pair), self.nms_iou) for pair in pairs]
-        height, width = fit.source
-        return [detections.clipped(width, height) for detections in found]
+            return [select(*every_class(*pair), fit=fit)[: boxes.shape[1]] for pair in pairs]
+        return [select(*best_class(*pair), self.nms_iou, fit) for pair in pairs]
 
     def candidates(self, images: Tensor) -> Candidates:
-        boxes, scores = self._decode(self.features(images), self.fit(images))
+        boxes, scores = self._decode(self.features(images))
+        boxes = self.fit(images).to_source(boxes)
         return Candidates(upright_around(boxes) if self.traits.oriented else boxes, scores)
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
@@ -102,7 +100,7 @@ class YoloDetector(UltralyticsDetector):
         return {name: values.float() for name, values in outputs.items()} | {"feats": grids}
 
     def agrees_with_ultralytics(self, pixels: Tensor) -> bool:
-        boxes, scores = self._decode(self(pixels), stretch(size_of(pixels), size_of(pixels)))
+        boxes, scores = self._decode(self(pixels))
         theirs = self.model(pixels)
         while not isinstance(theirs, Tensor):  # Masks and raw outputs come after the boxes.
             theirs = theirs[0]
@@ -114,8 +112,8 @@ class YoloDetector(UltralyticsDetector):
             ours = torch.cat([box_convert(boxes, "xyxy", "cxcywh"), scores], dim=-1)
         return torch.allclose(ours, theirs.mT[..., : ours.shape[-1]], rtol=1e-3, atol=1e-2)
 
-    def _decode(self, outputs: HeadOutputs, fit: Fit) -> tuple[Tensor, Tensor]:
-        """Boxes in the image's pixels, [B, N, 4] or oriented [B, N, 5], and class scores [B, N, classes]."""
+    def _decode(self, outputs: HeadOutputs) -> tuple[Tensor, Tensor]:
+        """Boxes on the canvas, [B, N, 4] or oriented [B, N, 5], and class scores [B, N, classes]."""
         from ultralytics.utils.tal import dist2rbox, make_anchors
 
         cells, strides = make_anchors(outputs["feats"], self.strides)
@@ -125,7 +123,7 @@ class YoloDetector(UltralyticsDetector):
             boxes = torch.cat([dist2rbox(distances, angles, cells) * strides, angles], dim=-1)
         else:
             boxes = torch.cat([cells - distances[..., :2], cells + distances[..., 2:]], dim=-1) * strides
-        return fit.to_source(boxes), outputs["scores"].mT.sigmoid()
+        return boxes, outputs["scores"].mT.sigmoid()
 
 
 def _inputs(maps: list[Tensor], sources: int | list[int]) -> Any:
