@@ -59,7 +59,9 @@ class Matched:
             pairs=self.pairs(),
             merged_classes=[],
             merged_by_default=False,
-            detector_left_out=[model.classes[own] for own in np.flatnonzero(self.labels == _UNMATCHED)],
+            detector_left_out=[
+                name for name, label in zip(model.classes, labels, strict=True) if label == _UNMATCHED
+            ],
             data_left_out={},
         )
         """What was paired and what was left out, for every output to state."""

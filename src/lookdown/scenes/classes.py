@@ -1,6 +1,5 @@
 """Choosing and merging a data set's classes."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -38,21 +37,19 @@ def keep_classes(dataset: Dataset, names: Collection[str]) -> Dataset:
     # ANY_CLASS is -1, so it looks up the last entry.
     numbers = np.array([_DROPPED] * len(before) + [ANY_CLASS])
     numbers[kept] = range(len(kept))
-    counts = Counter(dict.fromkeys((name for name in before if name not in names), 0))
-    scenes, dropped = [], []
-    for scene in dataset.scenes:
-        truth, ignored = _unmerged(scene.truth), _unmerged(scene.ignored)
-        dropped.append(truth[numbers[truth.labels] == _DROPPED])
-        counts.update(before[label] for label in dropped[-1].labels.tolist())
-        scenes.append(
-            replace(scene, truth=_renumbered(truth, numbers), ignored=_renumbered(ignored, numbers))
-        )
+    truth = Detections.join([_unmerged(scene.truth) for scene in dataset.scenes])
+    counts = np.bincount(truth.labels, minlength=len(before)).tolist()
+    left_out = {name: count for name, count in zip(before, counts, strict=True) if name not in names}
+    scenes = [
+        replace(scene, truth=_renumbered(scene.truth, numbers), ignored=_renumbered(scene.ignored, numbers))
+        for scene in dataset.scenes
+    ]
     narrowed = replace(
-        _noting(dataset, dropped, _LEFT_OUT),
+        _noting(dataset, truth, numbers[truth.labels] == _DROPPED, _LEFT_OUT),
         scenes=scenes,
         classes=[before[number] for number in kept],
         original_classes=[before[number] for number in kept],
-        left_out_classes=dataset.left_out_classes | counts,
+        left_out_classes=dataset.left_out_classes | left_out,
         merged=False,
     )
     if dataset.merged:
@@ -87,13 +84,18 @@ def _known_names(dataset: Dataset, names: Sequence[str]) -> list[str]:
 
 def _merged(dataset: Dataset) -> Dataset:
     """One class, named for what it holds. A box that was labelled under two classes is kept once."""
-    scenes, repeats = [], []
-    for scene in dataset.scenes:
-        truth, repeated = _without_repeats(scene.truth)
-        repeats.append(repeated)
-        scenes.append(replace(scene, truth=_as_merged(truth), ignored=_as_merged(scene.ignored)))
+    truth = Detections.join([scene.truth for scene in dataset.scenes])
+    owners = _scene_numbers(dataset)
+    repeated = _repeats(truth, owners)
+    scenes = list(dataset.scenes)
+    for number in np.unique(owners[repeated]):
+        start, end = np.searchsorted(owners, [number, number + 1])
+        scenes[number] = replace(scenes[number], truth=scenes[number].truth[~repeated[start:end]])
+    scenes = [
+        replace(scene, truth=_as_merged(scene.truth), ignored=_as_merged(scene.ignored)) for scene in scenes
+    ]
     return replace(
-        _noting(dataset, repeats, _REPEATED),
+        _noting(dataset, truth, repeated, _REPEATED),
         scenes=scenes,
         classes=[merged_name(classes_in_use(dataset) or dataset.classes)],
         category_ids=dataset.category_ids[:1] or [1],
@@ -101,29 +103,35 @@ def _merged(dataset: Dataset) -> Dataset:
     )
 
 
-def _without_repeats(truth: Detections) -> tuple[Detections, Detections | None]:
-    """The first of each box, and the repeats if there are any."""
-    if len(set(map(tuple, truth.boxes.tolist()))) == len(truth):
-        return truth, None
-    is_first = np.zeros(len(truth), bool)
-    is_first[np.unique(truth.rectangles, axis=0, return_index=True)[1]] = True
-    return truth[is_first], truth[~is_first]
+def _scene_numbers(dataset: Dataset) -> np.ndarray:
+    """For each box of all the scenes in turn, the number of its scene."""
+    return np.repeat(np.arange(len(dataset.scenes)), [len(scene.truth) for scene in dataset.scenes])
 
 
-def _noting(dataset: Dataset, dropped: Sequence[Detections | None], reason: str) -> Dataset:
-    """The data with a record of the boxes dropped from each scene, so that its splits do not move."""
-    skipped, centres = list(dataset.skipped), dict(dataset.left_out_centres)
-    for scene, boxes in zip(dataset.scenes, dropped, strict=True):
-        if boxes:
-            skipped += _skipped(scene, boxes, reason)
-            centres[scene.name] = np.vstack(
-                [centres.get(scene.name, np.zeros((0, 2))), np.rint(boxes.centres)]
-            )
-    return replace(dataset, skipped=skipped, left_out_centres=centres)
+def _repeats(truth: Detections, owners: np.ndarray) -> np.ndarray:
+    """Which boxes are the same as an earlier one of their scene."""
+    rows = np.column_stack([owners.astype(np.float32), truth.rectangles])
+    # Sorting each row as one string of bytes is many times quicker than sorting by columns.
+    as_bytes = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    repeated = np.ones(len(truth), bool)
+    repeated[np.unique(as_bytes, return_index=True)[1]] = False
+    return repeated
 
 
-def _skipped(scene: Scene, boxes: Detections, reason: str) -> list[Skipped]:
-    return [Skipped(f"{scene.name} at {x:.0f},{y:.0f}", reason) for x, y in np.rint(boxes.centres).tolist()]
+def _noting(dataset: Dataset, truth: Detections, dropped: np.ndarray, reason: str) -> Dataset:
+    """The data with a record of the boxes dropped from all its `truth`, so that its splits do not move."""
+    pixels = np.rint(truth.centres[dropped])
+    owners = _scene_numbers(dataset)[dropped]
+    skipped = [
+        Skipped(f"{dataset.scenes[number].name} at {x},{y}", reason)
+        for number, (x, y) in zip(owners.tolist(), pixels.astype(int).tolist(), strict=True)
+    ]
+    centres = dict(dataset.left_out_centres)
+    numbers, starts = np.unique(owners, return_index=True)
+    for number, of_scene in zip(numbers.tolist(), np.split(pixels, starts)[1:], strict=True):
+        name = dataset.scenes[number].name
+        centres[name] = np.vstack([centres[name], of_scene]) if name in centres else of_scene
+    return replace(dataset, skipped=dataset.skipped + skipped, left_out_centres=centres)
 
 
 def _as_merged(boxes: Detections) -> Detections:
@@ -141,5 +149,5 @@ def _unmerged(boxes: Detections) -> Detections:
 def _renumbered(boxes: Detections, numbers: np.ndarray) -> Detections:
     if not len(boxes):
         return boxes
-    labels = numbers[boxes.labels]
-    return replace(boxes, labels=labels)[labels != _DROPPED]
+    labels = numbers[_unmerged(boxes).labels]
+    return replace(boxes, labels=labels, unmerged_labels=None)[labels != _DROPPED]

@@ -112,7 +112,7 @@ def _images_differ(lengths_px: dict[str, np.ndarray]) -> bool:
 
 def _lengths_by_scene(scenes: Sequence[Scene], lengths_px: dict[str, np.ndarray]) -> dict[str, float]:
     """Each scene's median length. One with too few targets takes its source's, if that has any."""
-    by_source = defaultdict(list)
+    by_source: dict[str, list[float]] = defaultdict(list)
     for scene in scenes:
         by_source[scene.source].extend(lengths_px.get(scene.name, []))
     of_source = {source: np.median(lengths) for source, lengths in by_source.items() if lengths}
