@@ -20,13 +20,16 @@ from lookdown.scenes.scene import Scene
 from tests.fieldwork import flights, pages
 from tests.miniatures import write_coco
 
-GSD_M, FRAME_PX, VEHICLES = 0.15, (384, 384), 12
+GSD_M = 0.15
+FRAME_PX = (384, 384)
+VEHICLES = 12
 HEIGHTS_M = np.geomspace(400, 150, 16) * flights.FOOT_M
 MARKED_HEIGHTS_M = np.geomspace(400, 60, 32) * flights.FOOT_M
 
 
 def prints(ledger, folder):
-    pixels, patch = noise(160, 160, 0), folder / "patch.png"
+    pixels = noise(160, 160, 0)
+    patch = folder / "patch.png"
     library.Patch(pixels, Placement(kind="scene", size="160px")).save(patch)
     for size, true_mm in (("4ft", (1219.2, 1219.2)), ("2x3ft", (609.6, 914.4))):
         for paper in (None, "a5", "a4", "letter", "roll"):
@@ -40,7 +43,8 @@ def prints(ledger, folder):
 
 def _detector_and_patch(folder):
     data = desert_dataset(160, side_px=128, gsd_m=GSD_M)
-    site, detector = write_coco(folder / "site", data.scenes, data.classes), folder / "dense"
+    site = write_coco(folder / "site", data.scenes, data.classes)
+    detector = folder / "dense"
     library.train(site, out=detector, start="scratch", steps=400, merge_classes=True)
     how = {
         "method": "robust",
@@ -62,15 +66,13 @@ def _vehicles():
 def _known(detector, shots):
     """Whether the vehicle is found, from the true boxes and before any compression."""
     opened = library.load_detector(detector)
-    scenes = [
-        coarsened(
-            Scene(0, "", "", ArrayRaster(s.pixels), Detections.of([s.vehicle], [0]), gsd_m=gsd_m), GSD_M
-        )
-        for s in shots
-        for gsd_m in [flights.CONDITIONS.camera.gsd_m(s.height_m)]
-    ]
+    scenes = []
+    for shot in shots:
+        truth = Detections.of([shot.vehicle], [0])
+        gsd_m = flights.CONDITIONS.camera.gsd_m(shot.height_m)
+        scenes.append(coarsened(Scene(0, "", "", ArrayRaster(shot.pixels), truth, gsd_m=gsd_m), GSD_M))
     found = detect_scenes(opened.model, scenes, Inference(opened.device))
-    threshold = opened.card["threshold"]
+    threshold = opened.card.threshold
     return [judge(s, f, threshold).vehicles[0] == Outcome.FOUND for s, f in zip(scenes, found, strict=True)]
 
 
@@ -82,7 +84,8 @@ def _filmed_rows(run):
 def closed_loop(ledger, folder):
     site, detector, patch = _detector_and_patch(folder)
     textures = [patch.pixels, np.array([[GREY]], np.uint8), random_control(patch.pixels, 1219.2, 1219.2, 0)]
-    flown, known = {}, []
+    flown = {}
+    known = []
     for role in ("patch", "control"):
         (folder / role).mkdir()
     for seed, (ground, vehicle) in enumerate(_vehicles()):
@@ -110,14 +113,17 @@ def closed_loop(ledger, folder):
 
 
 def _check_effect(ledger, results, known):
-    measured, truth = results["overall"]["scores"]["dense"], 1 - known[known[:, 1], 0].mean()
+    measured = results["overall"]["scores"]["dense"]
+    under_patch, under_grey = known.T
+    truth = 1 - under_patch[under_grey].mean()
     lost = measured["filmed"]["lost"]
     ledger.check("share lost, as the simulated frames know it", truth, ">=", 0.1)
     ledger.check("share lost, as measured: its error", abs(lost["value"] - truth), "<=", 0.1)
     ledger.note("measured", "{value:.3f} ({low:.3f} to {high:.3f})".format(**lost))
     ledger.note("vehicle found", {view: round(each["found"]["value"], 3) for view, each in measured.items()})
     for band, point in zip(results["bands"], results["prediction"]["dense"], strict=True):
-        seen, predicted = band["scores"]["dense"]["filmed"]["lost"], point["lost"]
+        seen = band["scores"]["dense"]["filmed"]["lost"]
+        predicted = point["lost"]
         gap = max(seen["low"] - predicted["high"], predicted["low"] - seen["high"], 0)
         what = f"{band['altitude_m'] / flights.FOOT_M:.0f} ft: lost {seen['value']:.2f}"
         ledger.check(f"{what}, predicted {predicted['value']:.2f}; gap between the intervals", gap, "<=", 0)

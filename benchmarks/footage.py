@@ -18,7 +18,9 @@ from lookdown.patches.placement import Placement
 from lookdown.scenes.desert import Site
 from tests.fieldwork import flights
 
-PIXELS, DETECTOR_GSD_M, ROUNDS = noise(16, 16, 0), 0.15, 3
+PIXELS = noise(16, 16, 0)
+DETECTOR_GSD_M = 0.15
+ROUNDS = 3
 VIDEOS = {"1080p": ((1920, 1080), 36), "4K": ((3840, 2160), 18)}
 """Each has a size and a count of frames. The time of a clip of one frame is taken off."""
 
@@ -29,7 +31,8 @@ def hover(path, size, count):
     car = next(vehicle for vehicle in site.vehicles if vehicle.class_name == "car")
     # Half the camera's width from twice the height, enlarged: the site is slow to draw.
     [(shot,)] = flights.descent(site, car, [(PIXELS, None)], [400 * flights.FOOT_M], (960, 540))
-    zoom, whole = size[0] / 960, cv2.resize(shot.pixels, size, interpolation=cv2.INTER_CUBIC)
+    zoom = size[0] / 960
+    whole = cv2.resize(shot.pixels, size, interpolation=cv2.INTER_CUBIC)
     frames = (np.roll(whole, round(20 * np.sin(number / 10)), 1) for number in range(count))
     flights.write_video(path, frames, np.arange(count) / 30)
     enlarged = shot._replace(outline=shot.outline * zoom, vehicle=shot.vehicle * zoom)
@@ -64,7 +67,9 @@ def _through_command(detector, videos, gsd_m):
 
 def _bare(opened, video, gsd_m):
     """A function that decodes the video to RGB, and then runs batches like those that `field` ran."""
-    predict, batches, counts = opened.model.predict, {}, Counter()
+    predict = opened.model.predict
+    batches = {}
+    counts = Counter()
 
     def recording(images):
         batches[images.shape] = images
@@ -99,7 +104,8 @@ def _compare(ledger, what, detector, short, long, count, gsd_m):
     clips = [short, *[long] * ROUNDS]
     copies = [shutil.copy(clip, clip.with_name(f"copy-{n}.mp4")) for n, clip in enumerate(clips)]
     run, (_, first, *rest) = _through_command(detector, [short, *copies], gsd_m)
-    seconds["command line", short], seconds["command line", long] = first, statistics.median(rest)
+    seconds["command line", short] = first
+    seconds["command line", long] = statistics.median(rest)
     each = {way: (seconds[way, long] - seconds[way, short]) / (count - 1) for way, _ in seconds}
     for way in ("API", "command line"):
         ledger.check(f"{what}, {way}: time over decoding and inference", each[way] / each["bare"], "<=", 1.2)

@@ -48,6 +48,12 @@ def test_three_decimals_are_read_where_they_cannot_be_thousands(read):
     assert box.xyxy == (951.125, 1.5, 968.375, 18.5)
 
 
+@pytest.mark.parametrize("x", ["1,040.5", "1.040,5", "1 040,5", "1\N{NO-BREAK SPACE}040.5"])
+def test_thousands_are_read_where_they_cannot_be_decimals(read, x):
+    (box,) = read(f"file;x;y;width;height\nb.jpg;{x};2;30;40\n")
+    assert box.xyxy[0] == 1040.5
+
+
 def test_a_box_in_bare_footage_is_the_targets(read):
     (box,) = read("file,x,y,width,height,notes\nbare.mp4,1,2,30,40,windy\n")
     assert box.subject == "target"

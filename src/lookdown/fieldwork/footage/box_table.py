@@ -24,6 +24,7 @@ _BOX_COLUMNS = ("x", "y", "width", "height")
 _REMARK_COLUMNS = ("", "note", "notes", "remark", "remarks", "comment", "comments", "description")
 _EXAMPLE = "Its header is file,frame,object,x,y,width,height, or has time in place of frame."
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_WITH_THOUSANDS = re.compile(r"[1-9]\d?(?P<mark>[.,'\s])\d{3}(?:(?!(?P=mark))[.,]\d+)?")
 _WIDEST_FRAME_PX = 20_000
 
 
@@ -65,8 +66,12 @@ class Row:
         return sum(self._parsed(part, "time") * 60**place for place, part in enumerate(reversed(parts)))
 
     def _parsed(self, text: str, column: str) -> float:
+        digits = text
+        # In 1,040.5 and in 1 040, the first mark can only stand between thousands.
+        if (grouped := _WITH_THOUSANDS.fullmatch(text)) and not _MAYBE_THOUSANDS.fullmatch(text):
+            digits = text.replace(grouped["mark"], "")
         try:
-            value = float(text.replace(",", "."))
+            value = float(digits.replace(",", "."))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
@@ -139,5 +144,5 @@ def _doubtful_mark(text: str, column: str) -> str | None:
 
 def _decimal_marks(table: list[dict[str, str]]) -> set[str]:
     numbers = [(cells.get(column, ""), column) for cells in table for column in (*_BOX_COLUMNS, "time")]
-    plain = [text for text, column in numbers if not _doubtful_mark(text, column)]
-    return {mark for mark in ".," if any(mark in text for text in plain)}
+    endings = [re.search(r"([.,])\d+$", text) for text, column in numbers if not _doubtful_mark(text, column)]
+    return {ending[1] for ending in endings if ending}
