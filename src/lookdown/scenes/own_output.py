@@ -11,7 +11,7 @@ JPEG_MARK = b"Made by lookdown"
 _HEAD_BYTES = 1024
 _PICTURE_MARKS = (
     b"tEXtSoftware\0lookdown",  # Written by `png_mark`.
-    b"iTXtlookdown\0",  # A patch's placement and recipe.
+    b"iTXtlookdown\0\0\0\0\0{",  # A patch's placement and recipe, as uncompressed JSON.
     JPEG_MARK,
 )
 _FOLDER_MARKERS = ("run.json", "detector.json")

@@ -16,7 +16,7 @@ def possible_labels(folder: Folder) -> list[Path]:
 
 def recognises(folder: Folder) -> bool:
     """A folder that might hold labels is not taken for unlabelled, as that would score the wrong thing."""
-    return not folder.only and bool(folder.images) and not possible_labels(folder)
+    return not folder.only and not possible_labels(folder) and bool(folder.images)
 
 
 def read(folder: Folder) -> Labels:
