@@ -76,7 +76,7 @@ def memory(ledger, folder, *detector):
 def measure(ledger, folder):
     yolo, _ = yolo_on_oirds()
     # The cars are ten times the size of those that it was trained on, so it finds them only at a small size.
-    for imgsz in (96, 640):
+    for imgsz in (64, 640):
         compare(ledger, f"YOLO at {imgsz} px", library.load_detector(yolo, imgsz=imgsz), folder)
     compare(ledger, "dense", library.load_detector(trained_on_oirds()), folder)
-    memory(ledger, folder, yolo, "--imgsz", 96)
+    memory(ledger, folder, yolo, "--imgsz", 64)

@@ -8,12 +8,12 @@ import motmetrics
 import numpy as np
 import pytest
 import torch
-from lookdown.fieldwork.footage.display import Display
 from PIL import Image
 
 import lookdown
 from lookdown import Detections, LookdownError
 from lookdown.api.detecting import each_detection
+from lookdown.fieldwork.footage.display import Display
 from tests.passes.traffic import RED, RedFinder, cars_in, picture, write_frames, write_mot, write_video
 
 DETECTOR = "tests/passes/traffic.py:RedFinder"

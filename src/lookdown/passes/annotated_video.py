@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -34,17 +35,26 @@ class AnnotatedVideo:
         self._converter = self._av.video.reformatter.VideoReformatter()
         self._size: tuple[int, int] | None = None
         self._last_tick = -1
+        # The encoder works on one frame while the detector works on the next.
+        self._encoding = ThreadPoolExecutor(1)
+        self._last_frame: Future[None] | None = None
 
     def __enter__(self) -> "AnnotatedVideo":
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._container:
-            if self._size:
+        with self._container, self._encoding:
+            if self._last_frame:
+                self._last_frame.result()
                 self._container.mux(self._stream.encode())
 
     def add(self, pixels: np.ndarray, time_s: float, rows: Sequence[DetectionRow]) -> None:
-        """The next frame, as uint8 RGB [height, width, 3], with its rows."""
+        """The next frame, as uint8 RGB [height, width, 3], with its rows. Neither may change afterwards."""
+        if self._last_frame:
+            self._last_frame.result()
+        self._last_frame = self._encoding.submit(self._encode, pixels, time_s, rows)
+
+    def _encode(self, pixels: np.ndarray, time_s: float, rows: Sequence[DetectionRow]) -> None:
         size = self._size or self._start(pixels)
         frame = self._av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
         if rows:

@@ -20,7 +20,16 @@ def recognises(folder: Folder) -> bool:
 
 
 def _label_files(folder: Folder) -> list[Path]:
-    return [path for path in folder.annotations(".txt") if path.absolute().parent.name == "annotations"]
+    """The text files of each `annotations` folder that has `sequences` beside it."""
+    by_parent: dict[str, list[Path]] = {}
+    for path in folder.annotations(".txt"):
+        by_parent.setdefault(str(path)[: -len(path.name)], []).append(path)
+    return [
+        path
+        for files in by_parent.values()
+        if files[0].absolute().parent.name == "annotations" and _frames_folder(files[0]).parent.is_dir()
+        for path in files
+    ]
 
 
 def _frames_folder(labels: Path) -> Path:
