@@ -13,6 +13,7 @@ from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.tensors import map_columns
 from lookdown.scenes.desert import desert_dataset
+from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster, to_8_bit
 from lookdown.scenes.scene import Window
 
@@ -167,3 +168,14 @@ def test_a_pasted_texel_that_is_saturated_keeps_its_whole_gradient(level):
     for each in textures:
         apply(bare(), [each], parameters).sum().backward()
     assert torch.allclose(textures[0].grad, textures[1].grad, rtol=1e-4)
+
+
+@pytest.mark.parametrize("conditions", [None, Conditions(stage="light")], ids=["pasted", "printed"])
+@pytest.mark.parametrize("kind", ["vehicle", "ground", "strips"])
+def test_a_scene_with_no_target_is_left_bare_alone_or_in_a_batch(kind, conditions):
+    formation = Formation(Placement(kind=kind, size="2x0.5m"), conditions)
+    scenes = [replace(SCENES[0], truth=Detections.empty()), SCENES[1]]
+    alone = formation.sample(scenes[:1], rngs(1))
+    assert torch.equal(apply(bare(scenes[:1]), [texture()], alone), bare(scenes[:1]))
+    empty, patched = apply(bare(scenes), [texture()], formation.sample(scenes, rngs(2))) == bare(scenes)
+    assert empty.all() and not patched.all() and not len(alone.poses().angles)

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -20,6 +19,7 @@ from lookdown.patches.staging import check_prints, share_with_room
 from lookdown.physics.cameras import Camera
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.sensor import draw_exposures
+from lookdown.records import Json
 from lookdown.runs.devices import to_device
 from lookdown.runs.keys import key_of
 from lookdown.scenes.scene import Scene, usual_gsd_m
@@ -45,7 +45,8 @@ class Treatment:
     def key(self) -> str:
         """Changes when anything does that changes the pictures."""
         if self.patch is None:
-            return key_of(self._camera and (self._camera.model_dump(exclude={"name"}), self.seed))
+            camera = self._camera
+            return key_of(None) if camera is None else key_of(camera.model_dump(exclude={"name"}), self.seed)
         drawn_at_random = self.conditions is not None or self.patch.placement.lined_up
         seed = self.seed if drawn_at_random else None
         return key_of(self.patch.key, self.scale, self.conditions and self.conditions.key, seed)
@@ -64,7 +65,7 @@ class Treatment:
             self.patch.placement.check(scenes, self.scale)
         return 1.0
 
-    def view_of(self, scenes: Sequence[Scene]) -> dict[str, Any]:
+    def view_of(self, scenes: Sequence[Scene]) -> Json:
         """JSON: the scenes' usual ground resolution, the altitude that gives it, and the patch's pixels."""
         gsd_m = usual_gsd_m(scenes)
         return {
