@@ -3,7 +3,18 @@
 Each part works in a new folder under runs/acceptance. Run nothing else meanwhile, as commands are timed.
 """
 
-from acceptance import camolo_study, defences, field_test, install, main_job, own_detector, prints, rand_study
+from acceptance import (
+    camolo_study,
+    defences,
+    field_test,
+    footprints,
+    install,
+    main_job,
+    own_detector,
+    prints,
+    rand_study,
+    simulation,
+)
 from acceptance.harness import run_parts
 
 PARTS = {
@@ -14,6 +25,8 @@ PARTS = {
     "large-scene": own_detector.large_scene,
     "rand-small": rand_study.small,
     "kills": rand_study.kills,
+    "photographs": simulation.photographs,
+    "footprints": footprints.footprints,
     "robust": prints.robust,
     "rand-physical": prints.physical,
     "audit": prints.audit,

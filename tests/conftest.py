@@ -15,6 +15,17 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    """Notes on Python detectors go here and not in the user's cache. Downloads stay where they are."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setenv("HF_HOME", os.environ.get("HF_HOME", str(usual / "huggingface")))
+        patched.setenv("MPLCONFIGDIR", os.environ.get("MPLCONFIGDIR", str(usual / "matplotlib")))
+        patched.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real samples. CI insists on it; elsewhere its tests are skipped without it."""

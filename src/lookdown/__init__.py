@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lookdown.api.attacking import attack as attack
+    from lookdown.api.auditing import audit as audit
     from lookdown.api.detecting import detect as detect
     from lookdown.api.evaluating import evaluate as evaluate
     from lookdown.api.fielding import field as field
+    from lookdown.api.hardening import harden as harden
     from lookdown.api.inspecting import inspect as inspect
     from lookdown.api.inspecting import load_data as load_data
     from lookdown.api.loading import load_detector as load_detector
     from lookdown.api.printing import print as print
     from lookdown.api.reporting import Run as Run
     from lookdown.api.reporting import report as report
-    from lookdown.api.studying import audit as audit
     from lookdown.api.studying import demo as demo
-    from lookdown.api.studying import harden as harden
     from lookdown.api.studying import run as run
     from lookdown.api.training import train as train
     from lookdown.detectors.protocols import Candidates as Candidates
@@ -28,15 +28,16 @@ if TYPE_CHECKING:
     from lookdown.progress import show_progress as show_progress
     from lookdown.runs.workers import sharing_work as sharing_work
     from lookdown.scenes.detections import Detections as Detections
+    from lookdown.studies.effort import Effort as Effort
 
 _HOMES = {
     "attack": "api.attacking",
-    "audit": "api.studying",
+    "audit": "api.auditing",
     "demo": "api.studying",
     "detect": "api.detecting",
     "evaluate": "api.evaluating",
     "field": "api.fielding",
-    "harden": "api.studying",
+    "harden": "api.hardening",
     "inspect": "api.inspecting",
     "load_data": "api.inspecting",
     "load_detector": "api.loading",
@@ -48,6 +49,7 @@ _HOMES = {
     "train": "api.training",
     "Candidates": "detectors.protocols",
     "Detections": "scenes.detections",
+    "Effort": "studies.effort",
     "LookdownError": "errors",
     "Patch": "patches.patch",
     "Run": "api.reporting",

@@ -61,6 +61,13 @@ def _class_pairs(kind: object, tokens: Sequence[Token]) -> dict[str, str]:
     return name_value_pairs(_split_at_commas(kind, tokens), "--class-map")
 
 
+def _band_numbers(kind: object, tokens: Sequence[Token]) -> list[int]:
+    numbers = _split_at_commas(kind, tokens)
+    if not all(number.isdecimal() for number in numbers):
+        raise LookdownError(f"--bands is {','.join(numbers)}. Give the bands' numbers, such as 3,2,1.")
+    return [int(number) for number in numbers]
+
+
 Names = Annotated[Sequence[str] | None, Parameter(converter=_split_at_commas)]
 if TYPE_CHECKING:
     ClassMap = Mapping[str, str] | None
@@ -75,7 +82,7 @@ else:
 class PixelOptions(TypedDict, total=False):
     """How an image file's numbers become colours."""
 
-    bands: Annotated[Sequence[int] | str | None, Parameter(converter=lambda _, tokens: tokens[0].value)]
+    bands: Annotated[Sequence[int] | None, Parameter(converter=_band_numbers)]
     """The bands that hold red, green and blue, counted from 1: 3,2,1. Give one for a grey picture."""
     white_level: Positive | None
     """The value that is white in images of more than 8 bits, such as 2047."""
@@ -87,14 +94,15 @@ class ClassOptions(TypedDict, total=False):
     classes: Names
     """Keep only these classes: car,van."""
     merge_classes: bool
-    """Score the classes as one."""
+    """Score the classes as one. The detector and the data keep the kinds that they share."""
 
 
 class LabelOptions(TypedDict, total=False):
     """How a data set is read."""
 
     format: str | None
-    """Settle an ambiguity: coco, yolo, voc, xview, cowc, cowc-m, visdrone, dota, cvat, images and others."""
+    """Settle an ambiguity: coco, yolo, voc, xview, cowc, cowc-m, visdrone, dota, cvat, label-studio, mot or
+    images."""
     gsd: Positive | None
     """Ground resolution, in metres a pixel."""
     group_by: str | None
@@ -153,8 +161,12 @@ class AttackOptions(TypedDict, total=False):
     """Optimisation steps."""
     start: str | None
     """noise, a colour's name, or a picture."""
+    search: bool
+    """Try several objectives, starts and plain paints, and stop when validation stalls."""
     placement: PlacementKind | None
     """scene (at a fixed place), vehicle (on each target), ground (beside each) or strips (round each)."""
+    aligned: Annotated[bool | None, Parameter(negative="--no-aligned")]
+    """Line the patch up with its target. By default it is, unless it is square."""
     position_px: Annotated[tuple[int, int] | None, Parameter(name="--position")]
     """X and Y of a scene patch's top left corner."""
     opacity: Opacity | None
@@ -175,6 +187,10 @@ class AttackOptions(TypedDict, total=False):
     """Scale its colours by up to this share in each step."""
     noise: Share | None
     """Add up to this much noise to each of its pixels in each step."""
+    objective: Objective | None
+    """Lower the score, its margin over the threshold or the count found; or cause a wrong class or decoys."""
+    frames: Count | None
+    """See each target in this many frames of a pass, and attack its worst."""
     score: ScoreKind | None
     """What camolo lowers."""
     score_of: ScoreOf | None

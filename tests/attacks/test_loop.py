@@ -6,12 +6,12 @@ import torch
 
 import lookdown
 from lookdown import Candidates, Detections, LookdownError
-from lookdown.attacks.loop import rate_at
+from lookdown.attacks.descent import rate_at
 from lookdown.attacks.objectives import weighted
 from lookdown.attacks.regularisers import median_filtered, non_printability, total_variation
 from lookdown.attacks.settings import PRESETS, Attack
+from lookdown.conclusions.doubts import objective_moved
 from lookdown.scenes.desert import desert_dataset
-from lookdown.studies.findings import objective_moved
 from tests.foreign_models import DIFFERENTIABLE
 from tests.miniatures import write_coco
 from tests.torchvision_models import FAMILIES, tiny
@@ -70,7 +70,7 @@ def test_both_methods_improve_their_objective_on_every_adapter_and_change_nothin
             )
             for seed in range(3 if name == "faster-rcnn" else 1)
         )
-        assert any(objective_moved(patch.recipe) for patch in starts), method
+        assert any(objective_moved(patch.recipe["before"], patch.recipe["after"]) for patch in starts), method
     assert [snapshot(model) for model in models] == before
 
 

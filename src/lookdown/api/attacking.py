@@ -1,13 +1,15 @@
 """`attack`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lookdown import progress
 from lookdown.api.loading import MAX_THRESHOLD_IMAGES, set_up
 from lookdown.api.options import asks_for_a_camera, conditions_of
-from lookdown.attacks.job import Attacker, attack_key, make_patch, watchers_of
+from lookdown.attacks.job import Attacker
+from lookdown.attacks.making import PatchMaker
 from lookdown.attacks.settings import Attack, check_placement
 from lookdown.attacks.victim import Victim
 from lookdown.defences.patch_detector import starter_patch_detector
@@ -24,7 +26,7 @@ from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import Scene, usual_gsd_m
 from lookdown.scenes.selection import Selection
 from lookdown.scenes.splits import split
-from lookdown.studies.records import environment
+from lookdown.studies.environment import environment
 from lookdown.validation import checked
 
 
@@ -44,35 +46,47 @@ def attack(
     `settings` are the shared options and the fields of an attack, such as `size` and `steps`.
     `patch_detector` lists the DETECTORs that a stealthy patch must evade.
     """
+    path = Path(out)
+    options, own_settings = _divided(settings)
+    plan = checked(Attack, method=method, **own_settings)
+    check_patch_path(path)
+    if patch_detector and not plan.stealth_weight:
+        raise LookdownError("--patch-detector goes with --method stealthy, or with a --gamma above 0.")
+    setup = set_up(detector, data, options, _parts)
+    for sentence in setup.detector.pairing.sentences():
+        progress.say(sentence)
+    if asks_for_a_camera(options) or (plan.conditions and "conditions" not in own_settings):
+        own_settings["conditions"] = conditions_of(options, usual_gsd_m(setup.data.scenes))
+        plan = checked(Attack, method=method, **own_settings)
+    if setup.data.labelled:
+        check_placement(plan, setup.part("train", plan.conditions).scenes)
+
+    def opened(source: Any) -> OpenDetector:
+        return open_detector(source, setup.inference.device, trust_code=options.get("trust_code", False))
+
+    finders = [PatchFinder(opened(each), setup) for each in patch_detector or ()]
+    maker = PatchMaker([Victim(setup, tuned)], plan, finders)
+    with reserved(path):
+        if path.exists() and not overwrite:
+            if stored_recipe(path).get("key") == maker.key:
+                progress.say(f"{path} already holds this patch.")
+                return Patch.load(path)
+            refuse_to_overwrite(path)
+        if plan.stealth_weight and not finders:
+            first = _first_patch_detector(setup, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))
+            maker = replace(maker, finders=[PatchFinder(first, setup)], stored_key=maker.key)
+        maker.make(path)
+        return Patch.load(path)
+
+
+def _divided(settings: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """The shared options, and the attack's own settings. `batch` and `seed` are both."""
     options: Any = {name: value for name, value in settings.items() if name in Options.__annotations__}
     check_options(options, Options)
     own = {
         name: value for name, value in settings.items() if name in Attack.model_fields or name not in options
     }
-    plan, path = checked(Attack, method=method, **own), Path(out)
-    check_patch_path(path)
-    setup = set_up(detector, data, options, _parts)
-    if asks_for_a_camera(options) or (plan.conditions and "conditions" not in own):
-        conditions = conditions_of(options, usual_gsd_m(setup.data.scenes))
-        plan = checked(Attack, method=method, **own | {"conditions": conditions})
-    if setup.data.labelled:
-        check_placement(plan, setup.filmed(setup.parts["train"], plan.conditions).scenes)
-    if patch_detector and not plan.stealth_weight:
-        raise LookdownError("--patch-detector goes with --method stealthy, or with a --gamma above 0.")
-    given = [open_detector(each, setup.inference.device) for each in patch_detector or ()]
-    watchers = watchers_of([PatchFinder(each, setup) for each in given], plan)
-    key = attack_key(setup, plan, tuned, watchers)
-    with reserved(path):
-        if path.exists() and not overwrite:
-            if stored_recipe(path).get("key") == key:
-                progress.say(f"{path} already holds this patch.")
-                return Patch.load(path)
-            refuse_to_overwrite(path)
-        if plan.stealth_weight and not watchers:
-            first = _first_patch_detector(setup, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))
-            watchers = watchers_of([PatchFinder(first, setup)], plan)
-        make_patch(Victim(setup, tuned).watched_by(watchers), plan, path, key)
-        return Patch.load(path)
+    return options, own
 
 
 def _first_patch_detector(setup: EvaluationSetup, plan: Attack, tuned: bool, folder: Path) -> OpenDetector:

@@ -24,6 +24,8 @@ def reader_settings(options: DataOptions) -> Any:
         "classes": options.get("classes"),
         "merge_classes": options.get("merge_classes", False),
         "group_by": options.get("group_by"),
+        "bands": options.get("bands"),
+        "white_level": options.get("white_level"),
     }
 
 
@@ -34,14 +36,18 @@ def asks_for_a_camera(options: CameraOptions) -> bool:
 
 def conditions_of(options: CameraOptions, gsd_m: float | None) -> "Conditions":
     """With no camera named, the kind that takes imagery of this ground resolution."""
-    return conditions_for(gsd_m, options.get("camera"), options.get("altitude"), options.get("medium"))
+    camera, altitude = options.get("camera"), options.get("altitude")
+    if camera is None and altitude is None:
+        camera = likely_camera(gsd_m)
+    return conditions_from(camera, altitude, options.get("medium"), options.get("view_angle"))
 
 
-def conditions_from(camera: Any, altitude: str | float | None, medium: str | Path | None) -> "Conditions":
+def conditions_from(
+    camera: Any, altitude: str | float | None, medium: str | Path | None, view_angle: float | None = None
+) -> "Conditions":
     """The conditions that these options name, checked."""
-    # These import torch, which reading data does without.
+    # This imports torch, which reading data does without.
     from lookdown.physics.conditions import Conditions
-    from lookdown.physics.media import table_of
 
     if altitude is not None and camera is None:
         raise LookdownError(f"--altitude needs --camera: {', '.join(CAMERAS)}, or a TOML file.")
@@ -49,12 +55,8 @@ def conditions_from(camera: Any, altitude: str | float | None, medium: str | Pat
     def option(place: Place) -> str:
         return "--altitude" if place == ("range",) else " ".join([as_option(place[:1]), *map(str, place[1:])])
 
-    conditions = checked(Conditions, option, camera=camera, range=altitude, medium=medium)
-    table_of(conditions.medium)
+    conditions = checked(
+        Conditions, option, camera=camera, range=altitude, medium=medium, view_angle_deg=view_angle
+    )
+    conditions.check_medium()
     return conditions
-
-
-def conditions_for(
-    gsd_m: float | None, camera: Any, altitude: str | float | None, medium: str | Path | None
-) -> "Conditions":
-    return conditions_from(camera or (likely_camera(gsd_m) if altitude is None else None), altitude, medium)

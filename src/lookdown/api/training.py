@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from lookdown import progress
 from lookdown.api.inspecting import load_data
 from lookdown.defences.patch_detector import DEFAULT_STEPS, PatchDetectorJob
+from lookdown.detectors.card import CARD, DetectorCard
 from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.models.catalogue import Training
 from lookdown.detectors.models.trunk import SCRATCH
-from lookdown.detectors.storage import CARD, read_card
 from lookdown.detectors.training_job import TrainingJob
 from lookdown.errors import LookdownError
-from lookdown.options import DataOptions
+from lookdown.options import DataOptions, ModelName
 from lookdown.patches.patch import Patch, stored_recipe
 from lookdown.physics.conditions import Conditions
+from lookdown.records import Json
 from lookdown.runs.atomic import refuse_to_overwrite
 from lookdown.runs.folder import exclusive
 from lookdown.scenes.opening import check_images
@@ -28,7 +29,7 @@ def train(
     data: str | Path,
     *,
     out: str | Path,
-    model: str = "dense",
+    model: ModelName = "dense",
     start: str | Path | None = None,
     steps: int | None = None,
     epochs: int | None = None,
@@ -41,7 +42,7 @@ def train(
     device: str | None = None,
     overwrite: bool = False,
     **options: Unpack[DataOptions],
-) -> dict[str, Any]:
+) -> Json:
     """Train or fine-tune a detector into the folder `out`, and return its card. The same call resumes.
 
     With `patches`, it is a detector of those patches. `patch_size` is for pictures made elsewhere.
@@ -59,15 +60,16 @@ def train(
     parts = training, dataset, splits.train, splits.validation
     job = PatchDetectorJob(*parts, library, _views(library)) if library else TrainingJob(*parts)
     check_images(splits.train + splits.validation)
-    if (folder / CARD).exists() and not overwrite:
-        if read_card(folder)["training"]["key"] == job.key:
-            progress.say(f"{folder} already holds this detector.")
-            return read_card(folder)
-        refuse_to_overwrite(folder)
-    progress.say(f"Training {model} on {len(splits.train)} images for {job.recipe.steps} steps.")
     with exclusive(folder / ".lock", folder):
+        if (folder / CARD).exists() and not overwrite:
+            card = DetectorCard.read(folder)
+            if card.training.key == job.key:
+                progress.say(f"{folder} already holds this detector.")
+                return card.as_json()
+            refuse_to_overwrite(folder)
+        progress.say(f"Training {model} on {len(splits.train)} images for {job.recipe.steps} steps.")
         job.run(folder, target)
-    return read_card(folder)
+    return DetectorCard.read(folder).as_json()
 
 
 def _pictures(places: Sequence[str | Path]) -> list[Path]:

@@ -1,76 +1,72 @@
-"""One attack, from its key to its file; and attacks as steps of a run."""
+"""Attacks as steps of a run, so that each is made once."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from lookdown import progress
-from lookdown.attacks.loop import optimise
-from lookdown.attacks.settings import PLAIN, Attack
-from lookdown.attacks.victim import Victim, Watcher
+from lookdown.attacks.making import PatchMaker
+from lookdown.attacks.settings import Attack
+from lookdown.attacks.victim import Victim
+from lookdown.attacks.without_gradients import rank_paints
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.patches.controls import SOLIDS
-from lookdown.patches.patch import Patch, read_picture
-from lookdown.runs.atomic import remove
-from lookdown.runs.checkpoints import Checkpoint
+from lookdown.patches.placement import Placement
+from lookdown.physics.conditions import Conditions
 from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
 
 _FILE = "patch.png"
 
 
-def attack_key(
-    setup: EvaluationSetup, attack: Attack, tuned: bool, patch_detectors: Sequence[Watcher] = ()
-) -> str:
-    named = attack.start in ("noise", PLAIN, *SOLIDS)
-    start = attack.start if named else Patch(read_picture(Path(attack.start))[0], attack.placed).key
-    # The threshold only picks the clean predictions that the detector's losses are taken against.
-    threshold = setup.threshold if attack.detector_loss_weight else None
-    settings = attack.model_dump(exclude={"start", "conditions"}), attack.conditions and attack.conditions.key
-    watchers = [(each.key, alarm) for each, alarm in patch_detectors]
-    return key_of(settings, start, setup.key, setup.part("train").key, threshold, tuned, watchers)
-
-
-def make_patch(victim: Victim, attack: Attack, path: Path, key: str, title: str = "Attacking") -> None:
-    checkpoint = Checkpoint(path.with_name(f".{path.name}.{key}.checkpoint"))
-    twin, begun = path.with_name(f".{path.name}.{key}.plain.png"), attack
-    if attack.start == PLAIN:
-        if not twin.exists():
-            make_patch(victim.watched_by([]), attack.plain_twin, twin, key, f"{title}, plain at first")
-        begun = attack.model_copy(update={"start": str(twin)})
-    patch = optimise(victim, begun, checkpoint, title)
-    patch.recipe.update(key=key, seen=victim.seen, synthetic=victim.synthetic)
-    # A patch gets passed around, and should not say where its maker keeps files.
-    patch.recipe["attack"]["start"] = Path(attack.start).name
-    patch.save(path)
-    checkpoint.discard()
-    remove(twin)
-
-
-def watchers_of(finders: Sequence[PatchFinder], attack: Attack) -> list[Watcher]:
-    if not attack.stealth_weight:
-        return []
-    return [Watcher(finder.opened, finder.alarm_threshold(attack.conditions)) for finder in finders]
-
-
 class Attacker:
-    """Makes each patch once in a run."""
+    """Makes a run's patches, and ranks plain paints as their rivals."""
 
     def __init__(self, run: RunFolder, tuned: bool = True) -> None:
-        self.run, self.tuned = run, tuned
-        self._victim: tuple[EvaluationSetup, Victim] | None = None
+        self.run = run
+        self.tuned = tuned
+        self._victims: dict[EvaluationSetup, Victim] = {}
 
     def patch_file(
-        self, setup: EvaluationSetup, attack: Attack, title: str, finders: Sequence[PatchFinder] = ()
+        self,
+        setups: EvaluationSetup | Sequence[EvaluationSetup],
+        attack: Attack,
+        title: str,
+        finders: Sequence[PatchFinder] = (),
+        judged_by: EvaluationSetup | None = None,
     ) -> Path:
-        patch_detectors = watchers_of(finders, attack)
+        """The patch that the attack makes on a detector, or on an ensemble. See `PatchMaker` for the rest."""
+        attacked = [setups] if isinstance(setups, EvaluationSetup) else list(setups)
+        maker = PatchMaker(self._victims_of(attacked), attack, finders, judged_by)
 
         def work(folder: Path) -> None:
-            progress.say(f"{title}: {attack.steps} steps.")
-            # One at a time, as each holds a copy of its model.
-            if self._victim is None or self._victim[0] is not setup:
-                self._victim = setup, Victim(setup, self.tuned)
-            make_patch(self._victim[1].watched_by(patch_detectors), attack, folder / _FILE, key, title)
+            progress.say(f"{title}: {'up to ' if attack.search else ''}{attack.steps} steps.")
+            paint = None
+            # An attacker without the weights cannot try paints on the detector either.
+            if attack.search and (judged_by or len(attacked) == 1):
+                paint = self.worst_paints(
+                    judged_by or attacked[0], attack.placed, attack.conditions, attack.seed
+                )[0]
+            maker.make(folder / _FILE, title, paint)
 
-        key = attack_key(setup, attack, self.tuned, patch_detectors)
-        return self.run.step("attack", key, title, work).folder / _FILE
+        return self.run.step("attack", maker.key, title, work).folder / _FILE
+
+    def worst_paints(
+        self, setup: EvaluationSetup, placement: Placement, conditions: Conditions | None, seed: int
+    ) -> list[str]:
+        """Every paint's name, the most harmful on validation scenes first. It needs no gradients."""
+        attack = Attack.laid_as(placement, conditions, seed)
+
+        def work(_: Path) -> list[str]:
+            return rank_paints(PatchMaker(self._victims_of([setup]), attack).opponents(attack))
+
+        scenes = setup.part("train").key, setup.part("validation").key
+        key = key_of(
+            setup.key, scenes, setup.threshold, placement, conditions and conditions.key, seed, self.tuned
+        )
+        return self.run.step("paints", key, f"Trying paints at {placement.size}", work).result
+
+    def _victims_of(self, setups: Sequence[EvaluationSetup]) -> list[Victim]:
+        """Only the latest are kept, as each holds a copy of its model."""
+        if not all(setup in self._victims for setup in setups):
+            self._victims = {each: self._victims.get(each) or Victim(each, self.tuned) for each in setups}
+        return [self._victims[setup] for setup in setups]

@@ -1,73 +1,136 @@
-"""The named terms of an attack's loss, and their weighted sum."""
+"""The named terms of an attack's loss, and their weighted sum.
+
+Boxes come in a padded batch [B, T, 4], and each function gives a loss [B, T] for each of them.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou
+from torch.nn import functional
 
 from lookdown.attacks.regularisers import non_printability, total_variation
 from lookdown.attacks.settings import Attack
-from lookdown.detectors.protocols import Candidates, Differentiable
-from lookdown.patches.placement import Poses
+from lookdown.detectors.protocols import Candidates
+from lookdown.metrics.outcomes import TOUCH_IOU
 from lookdown.runs.devices import to_device
-from lookdown.scenes.detections import Detections
 
 DETECTOR_LOSS = "detector/"
 """Prefix of the terms that are the detector's own training losses."""
-_ON_VEHICLE_IOU = 0.1
-_SUREST, _LOGIT_COST = 1e-6, 1 / 3
+Terms = dict[str, Tensor]
+
+_SUREST = 1e-6
+_MARGIN = 2.0
+"""How far past the threshold, in logits, a score must be before there is nothing more to gain."""
+_COUNT_SOFTNESS = 0.5
+_STEALTH_LOGIT_COST = 1 / 3
 
 
-def detector_losses(model: Differentiable, images: Tensor, clean: Sequence[Detections]) -> dict[str, Tensor]:
-    """`clean` are the model's own predictions without the patch."""
-    return {DETECTOR_LOSS + name: loss for name, loss in model.losses(images, clean).items()}
+class Aims(NamedTuple):
+    """The boxes that an attack works on in a batch of images: its targets, or its patch's copies."""
+
+    boxes: Tensor
+    """[B, T, 4]."""
+    present: Tensor
+    """[B, T]: False where a row is only padding."""
+    own_labels: Tensor | None = None
+    """[B, T, labels]: which of the detector's labels stand for each target's class."""
+
+    @classmethod
+    def of(
+        cls, boxes: Sequence[np.ndarray], device: torch.device, own_labels: Sequence[np.ndarray] = ()
+    ) -> "Aims":
+        """From one array for each image."""
+        present = _padded([np.ones(len(each), bool) for each in boxes])
+        labels = to_device(_padded(own_labels), device) if own_labels else None
+        return cls(to_device(_padded(boxes), device), to_device(present, device), labels)
 
 
-def score_sum(
-    attack: Attack, model: Differentiable, counted: np.ndarray, images: Tensor, vehicles: Sequence[np.ndarray]
-) -> Tensor:
-    """`counted` are the model's labels that are vehicles."""
-    return _highest(attack, model.candidates(images), to_device(counted, images.device), vehicles).sum()
+def _padded(rows: Sequence[np.ndarray]) -> np.ndarray:
+    longest = max(1, *map(len, rows))
+    padded = np.zeros((len(rows), longest, *rows[0].shape[1:]), rows[0].dtype)
+    for number, each in enumerate(rows):
+        padded[number, : len(each)] = each
+    return padded
 
 
-def stealth_sum(
-    attack: Attack, patch_detector: Differentiable, alarm: float, images: Tensor, poses: Sequence[Poses]
-) -> Tensor:
-    """`alarm` is the score at which the patch detector raises it."""
-    copies = [each.boxes.astype(np.float32) for each in poses]
-    scores = _highest(attack, patch_detector.candidates(images), slice(None), copies)
-    if free := attack.stealth_margin * alarm:
-        # A logit keeps its gradient where the patch detector is sure.
-        scores = _LOGIT_COST * (scores.logit(_SUREST) - math.log(free / (1 - free))).relu()
-    return scores.sum()
+def target_losses(attack: Attack, found: Candidates, counted: Tensor, threshold: float, aims: Aims) -> Tensor:
+    """How far the attack's objective is from met. `counted` are the detector's labels that are targets."""
+    if attack.objective == "score":
+        return _highest(attack, _published_score(attack, found, counted), found.boxes, aims)
+    if attack.objective == "wrong-class":
+        return _wrong_class(found, threshold, aims)
+    scores = found.scores[..., counted].amax(-1).float()
+    above_threshold = _highest(attack, scores, found.boxes, aims).logit(_SUREST) - _logit(threshold)
+    if attack.objective == "margin":
+        return (above_threshold + _MARGIN).relu()
+    if attack.objective == "decoy":
+        return (_MARGIN - above_threshold).relu()
+    # A soft count of the targets still found spends the patch on those that it can tip over.
+    return (above_threshold / _COUNT_SOFTNESS).sigmoid()
 
 
-def _highest(
-    attack: Attack, candidates: Candidates, counted: Tensor | slice, vehicles: Sequence[np.ndarray]
-) -> Tensor:
-    """One score for each image, or for each of its vehicles."""
-    boxes, class_scores, objectness = candidates
-    scores = class_scores[..., counted].amax(-1).float()
-    if objectness is not None and attack.score != "class":
-        scores = objectness.float() * (scores if attack.score == "product" else 1)
+def stealth_losses(attack: Attack, found: Candidates, alarm_threshold: float, copies: Aims) -> Tensor:
+    """How plainly a patch detector sees each copy."""
+    scores = _highest(attack, _published_score(attack, found, slice(None)), found.boxes, copies)
+    if not attack.stealth_margin:
+        return scores
+    # A logit keeps its gradient where the patch detector is sure.
+    free = _logit(attack.stealth_margin * alarm_threshold)
+    return _STEALTH_LOGIT_COST * (scores.logit(_SUREST) - free).relu()
+
+
+def _logit(score: float) -> float:
+    score = min(max(score, _SUREST), 1 - _SUREST)
+    return math.log(score / (1 - score))
+
+
+def _published_score(attack: Attack, found: Candidates, counted: Tensor | slice) -> Tensor:
+    """[B, N]: the objectness, the class score or their product, as Thys et al. choose among them."""
+    class_score = found.class_scores[..., counted].amax(-1).float()
+    if found.objectness is None or attack.score == "class":
+        return class_score
+    return found.objectness.float() * class_score if attack.score == "product" else found.objectness.float()
+
+
+def _highest(attack: Attack, scores: Tensor, boxes: Tensor, aims: Aims) -> Tensor:
+    """The highest of the scores [B, N] on each aim, or [B, 1] in each image."""
     if attack.score_of == "image":
-        return scores.amax(1)
-    on_vehicle = [_on_vehicle(truth, each.float()) for truth, each in zip(vehicles, boxes, strict=True)]
-    return torch.cat([(each * near).amax(1) for each, near in zip(scores, on_vehicle, strict=True)])
+        return scores.amax(1, keepdim=True)
+    return (scores[:, None] * _touching(aims.boxes, boxes)).amax(2)
 
 
-def _on_vehicle(truth: np.ndarray, boxes: Tensor) -> Tensor:
-    """[vehicles, candidates]: which boxes would give each vehicle away."""
-    vehicles = to_device(truth, boxes.device)
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    centred = ((centres >= vehicles[:, None, :2]) & (centres <= vehicles[:, None, 2:])).all(2)
-    return centred | (box_iou(vehicles, boxes) >= _ON_VEHICLE_IOU)
+def _wrong_class(found: Candidates, threshold: float, aims: Aims) -> Tensor:
+    """Each box on a target must either take another class or fall below the threshold."""
+    assert aims.own_labels is not None
+    scores = found.scores.float()
+    on_target = _touching(aims.boxes, found.boxes)
+    own_scores = scores @ aims.own_labels.float().transpose(1, 2)
+    best_box = (own_scores.transpose(1, 2) * on_target).argmax(2)
+    best_scores = scores.gather(1, best_box[..., None].expand(-1, -1, scores.shape[2]))
+    own = (best_scores * aims.own_labels).amax(2).logit(_SUREST)
+    other = (best_scores * ~aims.own_labels).amax(2).logit(_SUREST)
+    return (own - other + _MARGIN).relu() * (own > _logit(threshold) - _MARGIN) * on_target.any(2)
 
 
-def texture_terms(attack: Attack, texture: Tensor) -> dict[str, Tensor]:
+def _touching(aims: Tensor, boxes: Tensor) -> Tensor:
+    """[B, T, N]: which of the detector's boxes [B, N, 4] would give each aim away."""
+    aim_left, aim_top, aim_right, aim_bottom = aims[:, :, None].unbind(3)
+    left, top, right, bottom = boxes.detach().float()[:, None].unbind(3)
+    x, y = (left + right) / 2, (top + bottom) / 2
+    centred = (x >= aim_left) & (x <= aim_right) & (y >= aim_top) & (y <= aim_bottom)
+    shared_width = functional.relu(torch.minimum(right, aim_right) - torch.maximum(left, aim_left))
+    shared_height = functional.relu(torch.minimum(bottom, aim_bottom) - torch.maximum(top, aim_top))
+    shared = shared_width * shared_height
+    union = (right - left) * (bottom - top) + (aim_right - aim_left) * (aim_bottom - aim_top) - shared
+    return centred | (shared > TOUCH_IOU * union)
+
+
+def texture_terms(attack: Attack, texture: Tensor) -> Terms:
+    """The terms that depend on the texture alone."""
     terms = {}
     if attack.nps_weight:
         terms["nps"] = non_printability(texture, attack.palette)
@@ -76,14 +139,15 @@ def texture_terms(attack: Attack, texture: Tensor) -> dict[str, Tensor]:
     return terms
 
 
-def weighted(attack: Attack, terms: dict[str, Tensor]) -> Tensor:
+def weighted(attack: Attack, terms: Terms) -> Tensor:
     """What the attack minimises."""
-    parts = [-attack.detector_loss_weight * terms[name] for name in terms if name.startswith(DETECTOR_LOSS)]
-    parts += [
-        getattr(attack, f"{name}_weight") * terms[name]
-        for name in ("score", "stealth", "nps")
-        if name in terms
-    ]
-    if "tv" in terms:
-        parts.append((attack.tv_weight * terms["tv"]).clamp(min=attack.tv_floor))
+    weights = {"score": attack.score_weight, "stealth": attack.stealth_weight, "nps": attack.nps_weight}
+    parts = []
+    for name, term in terms.items():
+        if name.startswith(DETECTOR_LOSS):
+            parts.append(-attack.detector_loss_weight * term)
+        elif name == "tv":
+            parts.append((attack.tv_weight * term).clamp(min=attack.tv_floor))
+        else:
+            parts.append(weights[name] * term)
     return torch.stack(parts).sum()

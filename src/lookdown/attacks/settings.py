@@ -5,30 +5,42 @@ IQT Labs' CAMOLO used it. `stealthy`: CAMOLO's second loss, which also evades pa
 expectation over simulated print, light and camera (after Athalye et al. 2018).
 """
 
-from typing import Annotated, Any, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import (
-    BaseModel,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
 from lookdown.attacks.palettes import Palette
 from lookdown.errors import LookdownError
 from lookdown.formation.sampling import Formation, Variation
-from lookdown.patches.placement import Kind, Opacity, Placement, implied_kind
+from lookdown.options import (
+    Batch,
+    Count,
+    Method,
+    Objective,
+    Opacity,
+    PlacementKind,
+    Positive,
+    Rotation,
+    Schedule,
+    ScoreKind,
+    ScoreOf,
+    Seed,
+    Share,
+    TextureSide,
+    UpdateRule,
+    Weight,
+)
+from lookdown.patches.placement import STRIP_SIZE, Placement, implied_kind
 from lookdown.patches.staging import check_prints
-from lookdown.physics.conditions import Conditions, Share
+from lookdown.physics.conditions import Conditions
+from lookdown.records import Json
 from lookdown.scenes.scene import Scene
 from lookdown.units import MAX_SIDE_PX, Size
 
-Method = Literal["lee-kolter", "camolo", "stealthy", "robust"]
+NOISE = "noise"
 
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, Json] = {
     "lee-kolter": {
         "placement": "scene",
         "size": "80px",
@@ -73,48 +85,59 @@ PRESETS["robust"] = PRESETS["camolo"] | {
 
 
 class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """All that decides how a patch is made. Whatever is left out comes from the method's preset."""
+
     method: Method
-    steps: PositiveInt
-    batch: PositiveInt
-    seed: NonNegativeInt = 0
-    start: str = "noise"
+    search: bool = False
+    """Try several objectives and starts, and stop when validation stalls. `steps` is then only a limit."""
+    steps: Count
+    batch: Batch
+    """Images in each step, or windows where the detector is shown those."""
+    seed: Seed = 0
+    start: str = NOISE
     """`noise`, a solid colour's name, a picture to carry on from, or `plain` for the plain twin."""
 
-    placement: Kind
+    placement: PlacementKind
     size: Size
     position_px: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     opacity: Opacity = 1.0
-    texture_px: Annotated[int, Field(gt=0, le=MAX_SIDE_PX)] | None = None
+    aligned: bool | None = None
+    """Whether each copy is lined up with its target. By default it is, unless it is square."""
+    texture_px: TextureSide | None = None
     """The texture's longer side. By default, the size at which the patch is drawn."""
-    median_px: PositiveInt = 1
+    median_px: Count = 1
 
     conditions: Conditions | None = None
     """Print, light and camera to optimise through. They also turn and shift the print."""
-    rotation_deg: Annotated[float, Field(ge=0, le=180)] = 0.0
-    scale_range: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    rotation_deg: Rotation = 0.0
+    scale_range: tuple[Positive, Positive] = (1.0, 1.0)
     translation: Share = 0.0
     brightness: Share = 0.0
     contrast: Share = 0.0
     noise: Share = 0.0
 
-    detector_loss_weight: NonNegativeFloat = 0.0
+    detector_loss_weight: Weight = 0.0
     """On the detector's training losses against its own clean predictions, which the attack raises."""
-    score_weight: NonNegativeFloat = 0.0
+    score_weight: Weight = 0.0
     """On the highest score before suppression, which the attack lowers."""
-    score: Literal["objectness", "class", "product"] = "objectness"
-    score_of: Literal["image", "vehicle"] = "image"
-    stealth_weight: NonNegativeFloat = 0.0
+    objective: Objective = "score"
+    """What is made of that score. docs/attacks.md describes each."""
+    score: ScoreKind = "objectness"
+    score_of: ScoreOf = "image"
+    frames: Annotated[int, Field(ge=1, le=16)] = 1
+    """Above 1, each target is seen in this many frames of a pass, and its worst frame counts."""
+    stealth_weight: Weight = 0.0
     """CAMOLO's gamma: on the patch detectors' highest score, which the attack lowers."""
     stealth_margin: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """If above 0, scores up to this share of the alarm's threshold are free, and others cost by logit."""
-    nps_weight: NonNegativeFloat = 0.0
+    nps_weight: Weight = 0.0
     palette: Palette = "colour"
-    tv_weight: NonNegativeFloat = 0.0
-    tv_floor: NonNegativeFloat = 0.0
+    tv_weight: Weight = 0.0
+    tv_floor: Weight = 0.0
 
-    update: Literal["sign", "adam"]
-    rate: PositiveFloat
-    schedule: Literal["constant", "cosine", "plateau"] = "constant"
+    update: UpdateRule
+    rate: Positive
+    schedule: Schedule = "constant"
     """How the rate falls. `plateau` halves it when the loss stops falling."""
 
     @model_validator(mode="before")
@@ -124,7 +147,12 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             return given
         given = {name: value for name, value in given.items() if value is not None}
         preset = PRESETS.get(str(given.get("method")), PRESETS["lee-kolter"])
-        return preset | {"placement": implied_kind(preset["placement"], given.get("size"))} | given
+        implied: Json = {"placement": implied_kind(preset["placement"], given.get("size"))}
+        if given.get("placement") == "strips":
+            implied["size"] = STRIP_SIZE
+        if given.get("search") or given.get("objective", "score") != "score":
+            implied["score_of"] = "vehicle"
+        return preset | implied | given
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -132,6 +160,8 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             raise ValueError("detector_loss_weight and score_weight are both 0, so nothing is attacked")
         if self.scale_range[0] > self.scale_range[1]:
             raise ValueError("scale_range must go from the smaller scale to the larger")
+        if self.score_of == "image" and (self.search or self.objective != "score"):
+            raise ValueError("score_of = image goes only with the objective score, and with no search")
         if self.median_px % 2 == 0:
             raise ValueError("median_px must be odd")
         if self.conditions and (
@@ -142,19 +172,37 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             )
         return self
 
+    @classmethod
+    def laid_as(cls, placement: Placement, conditions: Conditions | None, seed: int) -> "Attack":
+        """An attack that forms its pictures as a patch of this placement is seen."""
+        placed = placement.model_dump()
+        placed["placement"] = placed.pop("kind")
+        return cls.model_validate({"method": "camolo", "conditions": conditions, "seed": seed, **placed})
+
+    def shareable(self) -> Json:
+        """The settings as JSON, with the names of files in place of their paths."""
+        settings = self.model_dump(mode="json")
+        settings["start"] = Path(self.start).name
+        if self.conditions:
+            settings["conditions"]["medium"] = Path(self.conditions.medium).name
+        return settings
+
     @property
     def plain_twin(self) -> "Attack":
         """The same patch, made with no regard for stealth."""
         method = "robust" if self.conditions else "camolo"
         optimiser = {name: PRESETS[method][name] for name in ("rate", "tv_weight")}
-        return self.model_copy(
-            update={"method": method, "start": "noise", "stealth_weight": 0.0, **optimiser}
-        )
+        return self.model_copy(update={"method": method, "start": NOISE, "stealth_weight": 0.0, **optimiser})
 
     @property
     def placed(self) -> Placement:
+        """Where the patch lies."""
         return Placement(
-            kind=self.placement, size=self.size, position_px=self.position_px, opacity=self.opacity
+            kind=self.placement,
+            size=self.size,
+            position_px=self.position_px,
+            opacity=self.opacity,
+            aligned=self.aligned,
         )
 
     @property
@@ -171,7 +219,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 
 def check_placement(attack: Attack, scenes: list[Scene]) -> None:
-    """The scenes are at the attack's range."""
+    """Raise if the patch cannot be laid in these scenes, which are at the attack's range."""
     attack.placed.check(scenes, attack.scale_range[1])
     if (side_px := max(attack.placed.typical_px(scenes))) > MAX_SIDE_PX:
         raise LookdownError(

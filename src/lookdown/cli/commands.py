@@ -35,6 +35,7 @@ def inspect(
     /,
     *,
     sheet: Path | None = None,
+    footprints: Path | None = None,
     overwrite: Overwrite = False,
     json: Json = False,
     labels: LabelFlags = None,
@@ -45,10 +46,11 @@ def inspect(
 
     Args:
         sheet: A PNG or JPEG for the contact sheet. By default a temporary file, and none with --json.
+        footprints: A JSON file for each target's centre, length, width and heading.
     """
     if sheet is None and not json:
         sheet = Path(tempfile.mkdtemp(prefix="lookdown-")) / "contact-sheet.jpg"
-    options = keywords(labels, classes, pixels, sheet=sheet, overwrite=overwrite)
+    options = keywords(labels, classes, pixels, sheet=sheet, footprints=footprints, overwrite=overwrite)
     show(lambda: lookdown.inspect(data, **options), printing.data, json)
 
 

@@ -10,6 +10,7 @@ from lookdown.attacks.job import Attacker
 from lookdown.attacks.settings import STEALTH
 from lookdown.defences.patch_detector import DEFAULT_TRAINING, train_patch_detector
 from lookdown.defences.settings import Defence
+from lookdown.detectors.card import DetectorCard
 from lookdown.detectors.defended.detector import Defended, filters_of
 from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.defended.saving import save_defended
@@ -79,7 +80,7 @@ def guard_of(opened: OpenDetector) -> tuple[OpenDetector, float] | None:
     """A guarded detector's patch detector, and the score at which it raises the alarm."""
     for each in filters_of(opened.model):
         if isinstance(each, Masking):
-            card = {"threshold": each.threshold, "architecture": None}
+            card = DetectorCard(threshold=each.threshold)
             return OpenDetector(
                 f"the guard of {opened.name}", each.patch_detector, opened.device, card
             ), each.threshold
@@ -94,7 +95,7 @@ def _stored(
     threshold: float,
     guard: OpenDetector | None = None,
 ) -> OpenDetector:
-    seen = setup.part("validation").footprint() + (setup.part("train").footprint() if guard else [])
+    seen = setup.part("validation").marks() + (setup.part("train").marks() if guard else [])
     facts: dict[str, Any] = {"threshold": threshold, "seen": seen, "defence": defence.model_dump(mode="json")}
 
     def work(folder: Path) -> None:

@@ -96,7 +96,7 @@ class _Rounds:
                 threshold = best_threshold(
                     validation.scenes, list(detect_shared(matched, validation.scenes, setup.inference))
                 )
-            seen, facts = train.footprint() + validation.footprint(), defence.model_dump(mode="json")
+            seen, facts = train.marks() + validation.marks(), defence.model_dump(mode="json")
             save_defended(
                 folder, setup.opened, tuned=tunable.model, threshold=threshold, seen=seen, defence=facts
             )

@@ -1,0 +1,126 @@
+"""Choosing how an attack frames its pictures, by checking packed windows against whole images."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookdown.attacks.batch import gradient_of
+from lookdown.attacks.framing import Framing, FramingKind
+from lookdown.attacks.objectives import Aims, target_losses
+from lookdown.attacks.pictures import Picture, PictureSource, form
+from lookdown.attacks.settings import Attack
+from lookdown.attacks.trying import best_scores
+from lookdown.attacks.victim import Victim
+from lookdown.formation.applying import apply
+from lookdown.runs import workers
+from lookdown.runs.devices import to_device
+from lookdown.scenes.scene import Scene
+
+LEAST_AGREEMENT = 0.7
+"""The cosine between the patch's gradient in packed windows and in whole images."""
+_LEAST_SCORE_KEPT = 0.8
+_SIDES_OVER_TARGET = (1.6, 2.1, 3.2)
+_FEWEST_CELLS = 4
+_CHECKED_WINDOWS = 12
+_FEWEST_STEPS = 20
+"""In a shorter attack, the check would cost more than packing saves."""
+_CHECK_SEED = 3
+
+
+def choose_framing(victim: Victim, attack: Attack, texture: Tensor) -> Framing:
+    """The cheapest framing whose gradient agrees with that of whole images."""
+    scenes = victim.scenes("train", attack.conditions)
+    context_px = victim.setup.opened.traits.context_px
+    if attack.placement == "scene":
+        return Framing(FramingKind.WINDOWS, context_px) if context_px else Framing()
+    span_px = _span_px(attack, scenes)
+    may_pack = victim.tuned and victim.has_gradients and attack.score_of == "vehicle"
+    if may_pack and attack.steps >= _FEWEST_STEPS:
+        for share in _SIDES_OVER_TARGET:
+            framing = Framing(FramingKind.PACKED, round(share * span_px))
+            source = PictureSource(victim, attack, framing)
+            if source.clips_for(_FEWEST_CELLS) > 1:
+                break
+            if _finds_targets_alike(source) and agreement(source, texture) >= LEAST_AGREEMENT:
+                return framing
+    if context_px:
+        return Framing(FramingKind.WINDOWS, max(context_px, round(_SIDES_OVER_TARGET[0] * span_px)))
+    return Framing()
+
+
+def _span_px(attack: Attack, scenes: list[Scene]) -> float:
+    """The side that holds a large target with its patch."""
+    target_px = np.quantile(np.concatenate([scene.truth.sizes.max(1) for scene in scenes]), 0.9)
+    patch_px = max(attack.placed.median_px(scenes, attack.scale_range[1]))
+    return float(max(target_px, patch_px) if attack.placement == "vehicle" else target_px + patch_px)
+
+
+def _finds_targets_alike(source: PictureSource) -> bool:
+    """Whether the bare targets score about as well in packed windows as where they really lie."""
+    victim = source.victim
+    packed, whole = 0.0, 0.0
+    for picture in _checked_pictures(source):
+        (found,) = victim.predict(form(victim, [picture], None))
+        for cell, shift in zip(picture.cells[:_CHECKED_WINDOWS], picture.shifts, strict=False):
+            packed += best_scores(cell.targets.shifted(*shift), found).sum()
+            (in_scene,) = victim.predict(victim.pixels([cell.scene], [cell.scene.window]))
+            whole += best_scores(cell.targets, in_scene).sum()
+    return workers.gathered(bool(packed > _LEAST_SCORE_KEPT * whole), "checking packed windows")[0]
+
+
+def _checked_pictures(source: PictureSource) -> list[Picture]:
+    count = source.clips_for(_CHECKED_WINDOWS)
+    return [source.draw(np.random.default_rng((_CHECK_SEED, number)))[0] for number in range(count)]
+
+
+def agreement(source: PictureSource, texture: Tensor) -> float:
+    """The cosine between a texture's gradient in packed windows and in the same targets' whole scenes."""
+    victim = source.victim
+    texture = texture.detach().requires_grad_()
+    packed, whole = torch.zeros_like(texture), torch.zeros_like(texture)
+    for picture in _checked_pictures(source):
+        checked = range(min(len(picture.cells), _CHECKED_WINDOWS))
+        aims = [_aims_of(source.attack, picture, cell) for cell in checked]
+        image = form(victim, [picture], texture[None])
+        packed += _gradient(source, image, [np.vstack(aims)], texture)
+        room = victim.images_a_pass(picture.grid.width, picture.grid.height)
+        for first in range(0, len(checked), room):
+            cells = checked[first : first + room]
+            scenes = [_in_whole_scene(victim, picture, image[0], cell, texture) for cell in cells]
+            whole += _gradient(source, torch.stack(scenes), aims[first : first + room], texture)
+    cosine = torch.cosine_similarity(packed.flatten(), whole.flatten(), 0, eps=1e-20).item()
+    # Rounding may differ between workers, and all of them must choose alike.
+    return workers.gathered(cosine, "choosing a framing")[0]
+
+
+def _aims_of(attack: Attack, picture: Picture, cell: int) -> np.ndarray:
+    boxes = picture.cells[cell].copies if attack.placement == "ground" else picture.cells[cell].targets.boxes
+    return (boxes + np.tile(picture.shifts[cell], 2)).astype(np.float32)
+
+
+def _in_whole_scene(victim: Victim, picture: Picture, image: Tensor, cell: int, texture: Tensor) -> Tensor:
+    """The packed image with one cell as it is, and that cell's own scene rolled into place around it.
+
+    The targets then have the same pixels and meet the detector's grid alike. Only their surroundings differ.
+    """
+    scene = picture.cells[cell].scene
+    with torch.no_grad():
+        whole = apply(victim.pixels([scene], [scene.window]), texture[None], picture.drawn[[cell]].trimmed())
+    shift_x, shift_y = picture.shifts[cell].tolist()
+    whole = whole[0].roll((shift_y, shift_x), (1, 2))
+    x, y = picture.grid.corners[cell].tolist()
+    width, height = picture.grid.cell_size
+    whole[:, y : y + height, x : x + width] = image[:, y : y + height, x : x + width]
+    return whole
+
+
+def _gradient(source: PictureSource, images: Tensor, boxes: list[np.ndarray], texture: Tensor) -> Tensor:
+    victim = source.victim
+    with victim.detector.precision():
+        found = victim.detector.model.candidates(images)
+    aims = Aims.of(boxes, victim.device)
+    counted = to_device(victim.setup.detector.counted, victim.device)
+    # At a threshold of 0 every target has some way to go, so each has its say in the gradient.
+    margin = source.attack.model_copy(update={"objective": "margin"})
+    loss = (target_losses(margin, found, counted, 0, aims) * aims.present).sum()
+    return gradient_of(loss, texture, retain_graph=True)

@@ -1,0 +1,151 @@
+"""The search for the most harmful patch of a given size and place.
+
+One start and one objective are not an attack: another seed can do twice the harm, and plain paint can beat
+them all. So a search runs several in the same passes, beside the paints and a search without gradients.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
+
+from lookdown.attacks.batch import Opponents
+from lookdown.attacks.descent import Descent, starting_texture
+from lookdown.attacks.loop import optimise
+from lookdown.attacks.referee import ValidationReferee
+from lookdown.attacks.settings import NOISE, Attack
+from lookdown.attacks.trying import QuickTest
+from lookdown.attacks.without_gradients import block_search, painted
+from lookdown.options import Objective
+from lookdown.results.search import Candidate, Maker, Search
+from lookdown.runs.checkpoints import Checkpoint
+
+_RATE = 0.15
+_STEALTHY_RATE = 0.05
+_VALIDATION_WINDOWS = 192
+_STEPS_FOR_EACH_BLOCK = 12
+_CLEARLY_MORE_HARM = 0.03
+
+
+class Found(NamedTuple):
+    """The outcome of a search."""
+
+    texture: Tensor
+    record: Search
+    best_descent: Descent
+    """The one that did most harm, whether or not it won, with its best texture as its `average`."""
+
+
+class _Entry(NamedTuple):
+    texture: Tensor
+    candidate: Candidate
+
+
+def search(
+    opponents: Opponents,
+    attack: Attack,
+    paint: str,
+    validate: Callable[[Tensor], float],
+    checkpoint: Checkpoint,
+    title: str,
+) -> Found:
+    """`paint` is the most harmful plain colour. `validate` measures a texture's harm on whole scenes."""
+    victim = opponents.sources[0].victim
+    descents = [Descent(each, starting_texture(victim, each)) for each in _variants(opponents, attack, paint)]
+    test = QuickTest(opponents, "validation", min(attack.steps, _VALIDATION_WINDOWS))
+    referee = ValidationReferee(test, descents)
+    optimise(opponents, descents, checkpoint, title, referee)
+    entries = []
+    for descent, texture, harm in zip(descents, referee.best_textures, referee.best_harms, strict=True):
+        descent.average = texture
+        entries.append(_Entry(texture, _candidate(Maker.GRADIENT, descent.attack, descent.steps, harm)))
+    best = max(range(len(descents)), key=lambda number: referee.best_harms[number])
+    entries += _rivals(opponents, attack, paint, test)
+
+    finalists = [best, *range(len(descents), len(entries))]
+    candidates = [entry.candidate for entry in entries]
+    for number in finalists:
+        candidates[number] = candidates[number].model_copy(update={"harm": validate(entries[number].texture)})
+    chosen = _winner(candidates, finalists)
+    gradient_free = next(each for each in candidates if each.maker is Maker.GRADIENT_FREE)
+    record = Search(
+        candidates=candidates,
+        chosen=chosen,
+        steps=max(descent.steps for descent in descents),
+        converged=referee.converged,
+        gradient_misleading=_mean_harm(gradient_free) > _mean_harm(candidates[best]) + _CLEARLY_MORE_HARM,
+    )
+    return Found(entries[chosen].texture, record, descents[best])
+
+
+def _variants(opponents: Opponents, attack: Attack, paint: str) -> list[Attack]:
+    """The objectives and starts that suit the patch's place."""
+
+    def on_scores(objective: Objective, start: str) -> Attack:
+        # The printer is simulated and the texture is no finer than the camera, so no regulariser is needed.
+        weights = {"score_weight": 1.0, "detector_loss_weight": 0.0, "nps_weight": 0.0, "tv_weight": 0.0}
+        rate = _STEALTHY_RATE if attack.stealth_weight else _RATE
+        optimiser = {"update": "adam", "rate": rate, "schedule": "constant"}
+        return attack.model_copy(update={"objective": objective, "start": start, **weights, **optimiser})
+
+    variants = []
+    if attack.detector_loss_weight:
+        variants += [attack.model_copy(update={"start": start}) for start in (NOISE, paint)]
+    if attack.placement == "scene":
+        variants += [on_scores("margin", paint)]
+    elif attack.placement == "ground":
+        variants += [on_scores("decoy", NOISE), on_scores("decoy", paint), on_scores("margin", paint)]
+    else:
+        variants += [on_scores("margin", paint), on_scores("count", paint)]
+        variants += [on_scores("margin", NOISE), on_scores("score", NOISE)]
+        if all(len(set(each.victim.setup.detector.labels.tolist())) > 1 for each in opponents.sources):
+            variants += [on_scores("wrong-class", paint)]
+    if attack.start not in (NOISE, paint):
+        variants += [on_scores(variants[-1].objective, attack.start), on_scores("count", attack.start)]
+    # Each start from noise is another noise.
+    return [each.model_copy(update={"seed": attack.seed + n}) for n, each in enumerate(variants)]
+
+
+def _rivals(opponents: Opponents, attack: Attack, paint: str, test: QuickTest) -> list[_Entry]:
+    """The candidates that owe nothing to the gradient."""
+    given = starting_texture(opponents.sources[0].victim, attack)
+    plain = painted(paint, given)
+    from_paint = attack.model_copy(update={"start": paint})
+    tries = max(attack.steps // _STEPS_FOR_EACH_BLOCK, 1)
+    made = [
+        (Maker.PAINT, from_paint, plain),
+        (Maker.GRADIENT_FREE, from_paint, block_search(opponents, plain, tries)),
+    ]
+    if attack.start not in (NOISE, paint):
+        made.append((Maker.START, attack, given))
+    harms = test.harms([texture for _, _, texture in made])
+    return [
+        _Entry(texture, _candidate(maker, begun, 0, harm))
+        for (maker, begun, texture), harm in zip(made, harms, strict=True)
+    ]
+
+
+def _candidate(maker: Maker, attack: Attack, steps: int, estimated_harm: float) -> Candidate:
+    objective = "detector losses" if attack.detector_loss_weight else attack.objective
+    return Candidate(
+        maker=maker,
+        start=Path(attack.start).name,
+        objective=objective if maker is Maker.GRADIENT else None,
+        steps=steps,
+        estimated_harm=estimated_harm,
+        harm=None,
+    )
+
+
+def _mean_harm(finalist: Candidate) -> float:
+    """The quick test has more draws and the whole scenes are exact, so each has half the say."""
+    assert finalist.harm is not None
+    return (finalist.harm + finalist.estimated_harm) / 2
+
+
+def _winner(candidates: list[Candidate], finalists: list[int]) -> int:
+    """The best finalist, unless plain paint beats it on the whole validation scenes."""
+    best = max(finalists, key=lambda number: _mean_harm(candidates[number]))
+    paint = next(number for number in finalists if candidates[number].maker is Maker.PAINT)
+    return max(best, paint, key=lambda number: candidates[number].harm or 0)

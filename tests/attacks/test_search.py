@@ -1,0 +1,99 @@
+"""The search, on detectors whose weaknesses are known."""
+
+import pytest
+import torch
+
+import lookdown
+from lookdown import Candidates
+from lookdown.attacks.objectives import Aims, target_losses
+from lookdown.attacks.settings import Attack
+from lookdown.results.search import Maker, Search
+from tests import toy_detectors
+from tests.toy_detectors import ROOF_SIZE, Toy, write_car_park
+
+
+@pytest.fixture(scope="module")
+def park(tmp_path_factory):
+    return write_car_park(tmp_path_factory.mktemp("park"))
+
+
+def searched(detector, park, path, steps=120, **settings):
+    settings = {"method": "camolo", "size": ROOF_SIZE, "texture_px": 14, "threshold": 0.5, **settings}
+    patch = lookdown.attack(detector, park, out=path, search=True, steps=steps, batch=2, **settings)
+    lost = lookdown.evaluate(detector, park, patch=path, threshold=0.5)["lost"]
+    return Search.model_validate(patch.recipe["search"]), lost
+
+
+def test_it_finds_a_pattern_drops_weak_descents_and_stops_before_its_limit(park, tmp_path):
+    search, lost = searched(toy_detectors.weak_to_a_spot(), park, tmp_path / "p.png", steps=240)
+    assert lost == 1 and search.winner.maker is Maker.GRADIENT and not search.gradient_misleading
+    assert search.converged and search.steps < 240
+    descents = [each for each in search.candidates if each.maker is Maker.GRADIENT]
+    assert len({each.objective for each in descents}) == 3 and len({each.start for each in descents}) == 2
+    assert min(each.steps for each in descents) < search.steps / 4
+
+
+def test_a_search_that_runs_out_of_steps_says_so(park, tmp_path):
+    search, _ = searched(toy_detectors.weak_to_a_spot(), park, tmp_path / "p.png", steps=3)
+    assert not search.converged and search.steps == 3
+
+
+def _backwards(weakness):
+    """The same values, with a gradient that points the wrong way."""
+    return lambda images: 2 * weakness(images).detach() - weakness(images)
+
+
+def test_paint_wins_over_descents_that_spoil_it_and_is_sought_beyond_the_eight_corners(park, tmp_path):
+    def nearness_to_orange(images):
+        roofs = toy_detectors._roofs(images, 3).mean((3, 4))
+        return 2 - 4 * (roofs - torch.tensor([1, 0.45, 0])).norm(dim=2)
+
+    search, lost = searched(Toy(_backwards(nearness_to_orange)), park, tmp_path / "p.png", steps=48)
+    assert lost == 1 and search.winner.start == "orange"
+    paint = next(each for each in search.candidates if each.maker is Maker.PAINT)
+    assert search.winner.harm >= paint.harm
+
+
+def test_a_misleading_gradient_is_beaten_without_one_and_reported(park, tmp_path):
+    def left_brighter_than_right(images):
+        roofs = toy_detectors._roofs(images, 6)
+        return 0.75 + 2 * (roofs[..., :6].mean((2, 3, 4)) - roofs[..., 6:].mean((2, 3, 4)))
+
+    detector = Toy(_backwards(left_brighter_than_right))
+    search, lost = searched(detector, park, tmp_path / "p.png", steps=240)
+    assert lost == 1 and search.winner.maker is Maker.GRADIENT_FREE and search.gradient_misleading
+
+
+def test_a_stopped_search_resumes_to_the_same_patch(dense, site, tmp_path, interrupt):
+    def make(name):
+        settings = {"method": "robust", "search": True, "steps": 6, "merge_classes": True}
+        return lookdown.attack(dense, site, out=tmp_path / name, **settings)
+
+    make("a.png")
+    interrupt(3)
+    with pytest.raises(KeyboardInterrupt):
+        make("b.png")
+    make("b.png")
+    assert (tmp_path / "a.png").read_bytes() == (tmp_path / "b.png").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("objective", "unmet", "met"),
+    [
+        ("margin", [0.6, 0.0], [0.05, 0.0]),
+        ("count", [0.9, 0.0], [0.01, 0.0]),
+        ("wrong-class", [0.6, 0.5], [0.6, 0.95]),
+        ("decoy", [0.4, 0.0], [0.95, 0.0]),
+    ],
+)
+def test_each_objective_is_met_by_what_it_asks_of_the_box_on_its_target(objective, unmet, met):
+    boxes = torch.tensor([[[0.0, 0, 10, 10], [50, 50, 60, 60]]])
+    aims = Aims(boxes[:, :1], torch.ones(1, 1, dtype=torch.bool), torch.tensor([[[True, False]]]))
+
+    def loss(scores):
+        found = Candidates(boxes, torch.tensor([[scores, [0.99, 0.0]]]))
+        return target_losses(
+            Attack(method="camolo", objective=objective), found, torch.tensor([0]), 0.5, aims
+        )
+
+    assert loss(unmet).item() > 0.5 and loss(met).item() < 0.001
