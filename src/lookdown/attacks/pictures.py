@@ -142,7 +142,7 @@ class PictureSource:
     def _takes_a_patch(self, scene: Scene) -> bool:
         if scene not in self._has_room:
             smallest = replace(self._formation, scale_range=(self.attack.scale_range[0],) * 2)
-            self._has_room[scene] = len(smallest.poses(scene, np.random.default_rng(0)).angles) > 0
+            self._has_room[scene] = bool(smallest.sample([scene], np.random.default_rng(0)).trimmed().groups)
         return self._has_room[scene]
 
     def _cell(self, scene: Scene, poses: Poses, grid: Grid, rng: np.random.Generator) -> Cell:

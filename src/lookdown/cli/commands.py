@@ -23,6 +23,7 @@ from lookdown.cli.flags import (
     PairingFlags,
     PixelFlags,
     Seed,
+    Tracker,
     Tuned,
     keywords,
 )
@@ -148,7 +149,11 @@ def evaluate(
     size: SizeText | None = None,
     placement: PlacementKind | None = None,
     opacity: Opacity | None = None,
+    aligned: Annotated[bool | None, Parameter(negative="--no-aligned")] = None,
     patch_detector: str | None = None,
+    pass_length: Annotated[str | None, Parameter(name="--pass")] = None,
+    pass_rate: Positive | None = None,
+    tracker: Tracker = None,
     save_detections: Path | None = None,
     overwrite: Overwrite = False,
     json: Json = False,
@@ -169,11 +174,15 @@ def evaluate(
         size: Override the patch's size. A picture made elsewhere needs one.
         placement: Override the patch's placement.
         opacity: Override the patch's opacity.
+        aligned: Override whether the patch is lined up with its target.
+        pass_length: Also score whole passes of this length through a tracker: 3s.
+        pass_rate: Frames a second in a simulated pass. By default, 5.
         patch_detector: Also score this DETECTOR at finding the patch.
         save_detections: Write COCO results, with the data's own ids, to this file.
     """
     options = keywords(camera, labels, classes, pixels, running, pairing)
     options |= keywords(patch=patch, control=control, size=size, placement=placement, opacity=opacity)
     options |= keywords(scale=scale, image_scale=image_scale, patch_detector=patch_detector)
-    options |= keywords(save_detections=save_detections, overwrite=overwrite)
+    options |= keywords(pass_length=pass_length, pass_rate=pass_rate, tracker=tracker)
+    options |= keywords(aligned=aligned, save_detections=save_detections, overwrite=overwrite)
     show(lambda: lookdown.evaluate(detector, data, **options), printing.scores, json)

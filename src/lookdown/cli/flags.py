@@ -1,6 +1,7 @@
 """The shared options as groups of flags, and the few flags that only the command line has."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -21,6 +22,9 @@ DataArgument = Annotated[Path, Parameter(help="A folder of imagery, or an annota
 Device = Annotated[str | None, Parameter(help="cpu, cuda or cuda:N. By default, CUDA when present.")]
 Seed = Annotated[options.Seed, Parameter(help="The same seed gives the same result on a CPU.")]
 Classes = Annotated[options.Names, Parameter(help="Keep only these classes: car,van.")]
+Tracker = Annotated[
+    str | None, Parameter(help="bytetrack (the default), sort, or a file of your tracker's settings.")
+]
 TrustCode = Annotated[bool, Parameter(help="Let the detectors' files run Python code.")]
 
 
@@ -49,11 +53,11 @@ AttackFlags = Annotated[
 ]
 
 
-def keywords(*groups: Any, **others: object) -> Any:
+def keywords(*groups: Mapping[str, object] | None, **others: object) -> Any:
     """The flags that were given, as keywords for the API. A group is None if none of its flags was."""
     given = dict(others)
     for group in groups:
-        given |= vars(group) if hasattr(group, "__dict__") else group or {}
+        given |= group or {}
     return given
 
 
@@ -63,7 +67,3 @@ def toml_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
-
-
-def names(given: Any) -> Any:
-    return given

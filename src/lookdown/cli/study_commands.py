@@ -23,6 +23,7 @@ from lookdown.cli.flags import (
     PairingFlags,
     PixelFlags,
     Seed,
+    Tracker,
     TrustCode,
     Tuned,
     keywords,
@@ -52,7 +53,8 @@ def audit(
     vehicle_size: SizeText = "25%",
     print_size: SizeText | None = None,
     fail_above: Percentage | None = None,
-    stand_in: str | None = None,
+    stand_in: list[str] | None = None,
+    tracker: Tracker = None,
     min_lost: Share = 0.1,
     min_false_alarms: Weight = 0.5,
     tuned: Tuned = True,
@@ -73,13 +75,16 @@ def audit(
         print_size: Size of the prints. By default 1.22m, or 25% where the ground resolution is unknown.
         fail_above: Exit 1 if more than this percentage of vehicles is lost through the camera, and 3 if the
             verdict is inconclusive.
-        stand_in: A detector to make the patches on. One is trained for a detector without gradients.
+        stand_in: A detector on which an attacker without your weights makes prints. Repeatable. By default,
+            lookdown trains some.
         min_lost: The share of vehicles lost that counts as harm.
         min_false_alarms: The false alarms for each patch that count as harm.
     """
     options = keywords(camera, labels, classes, pixels, running, pairing, out=out, effort=effort, tuned=tuned)
     options |= keywords(scene_size=scene_size, vehicle_size=vehicle_size, print_size=print_size)
-    options |= keywords(stand_in=stand_in, min_lost=min_lost, min_false_alarms=min_false_alarms)
+    options |= keywords(
+        tracker=tracker, stand_in=stand_in, min_lost=min_lost, min_false_alarms=min_false_alarms
+    )
     verdict = show(lambda: lookdown.audit(detector, data, **options), printing.run, json).verdict
     if fail_above is not None and 100 * verdict["lost_through_camera"] > fail_above:
         sys.exit(1)
@@ -99,7 +104,7 @@ def harden(
     effort: Effort = "standard",
     rounds: Count | None = None,
     steps: Count | None = None,
-    stand_in: str | None = None,
+    stand_in: list[str] | None = None,
     export: bool = False,
     tuned: Tuned = True,
     json: Json = False,
