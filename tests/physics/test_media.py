@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageCms
 
 from lookdown import LookdownError
-from lookdown.physics.media import MEDIA, printed
+from lookdown.physics.media import MEDIA, into_gamut, printed
 from lookdown.scenes.srgb import LUMINANCE, to_linear, to_srgb
 
 
@@ -33,6 +34,12 @@ def test_matte_paper_has_the_most_contrast_and_office_paper_the_least():
 def test_papers_reflect_what_was_measured(medium, black, white):
     reflected = on(medium, (0, 0, 0), (1, 1, 1)) @ torch.tensor(LUMINANCE)
     assert reflected.tolist() == pytest.approx([black, white], rel=0.03)
+
+
+def test_calibrated_inks_can_darken_and_dull_a_colour_that_is_within_their_reach():
+    sand, matte = np.array([[0.6, 0.5, 0.4]]), MEDIA["matte"]
+    assert (into_gamut(sand, matte._replace(gamma=1.3)) < into_gamut(sand, matte) - 0.05).all()
+    assert np.ptp(into_gamut(sand, matte._replace(mixing=(LUMINANCE,) * 3))) < 0.02
 
 
 def test_a_profile_s_table_agrees_with_the_colour_engine(real_data):

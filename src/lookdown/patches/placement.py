@@ -7,14 +7,12 @@ import numpy as np
 from pydantic import BaseModel, NonNegativeInt
 
 from lookdown.errors import LookdownError
-from lookdown.options import Opacity as Opacity
-from lookdown.options import PlacementKind
+from lookdown.options import Opacity, PlacementKind
 from lookdown.physics.light import PrintLighting
 from lookdown.physics.tensors import map_columns
 from lookdown.scenes.scene import Scene
 from lookdown.units import Size
 
-Kind = PlacementKind
 STRIPS_A_TARGET = 3
 STRIP_SIZE = Size("3.2x0.2m")
 """Each of the strips that Du et al. (2022) laid round a car."""

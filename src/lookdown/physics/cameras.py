@@ -14,6 +14,9 @@ from lookdown.records import Json
 from lookdown.validation import nearest
 
 Level = Annotated[float, Field(ge=0, le=255)]
+Mix = Annotated[float, Field(ge=-2, le=3)]
+Mixes = tuple[Mix, Mix, Mix]
+UNMIXED = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 Gain = Annotated[float, Field(ge=0.25, le=4)]
 _DRONE: dict[str, float] = {
     "sensor_mm": 13.2,
@@ -72,6 +75,7 @@ class Camera(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     ) = None
     """A calibrated medium, as in `media.Inks`. It is used unless another medium is named."""
     medium_gamma: Annotated[float, Field(ge=0.3, le=3)] = 1.0
+    medium_mixing: tuple[Mixes, Mixes, Mixes] = UNMIXED
 
     @model_validator(mode="before")
     @classmethod

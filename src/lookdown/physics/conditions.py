@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from lookdown.errors import LookdownError
-from lookdown.options import Rotation, ViewAngle
-from lookdown.options import Share as Share
+from lookdown.options import Rotation, Share, ViewAngle
 from lookdown.physics.cameras import CAMERAS, Camera
 from lookdown.physics.media import MEDIA, Inks, Medium, table_of
 from lookdown.physics.response import UNPROCESSED, Response
@@ -78,7 +77,7 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def inks(self) -> Medium:
         """The medium, as `printed` takes it."""
         if self.medium == CALIBRATED and self.camera.medium_colours:
-            return Inks(self.camera.medium_colours, self.camera.medium_gamma)
+            return Inks(self.camera.medium_colours, self.camera.medium_gamma, self.camera.medium_mixing)
         return self.medium
 
     def check_medium(self) -> None:

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.errors import LookdownError
+from lookdown.physics.cameras import UNMIXED
 from lookdown.scenes.srgb import to_linear, to_srgb
 from lookdown.validation import nearest
 
@@ -24,6 +25,8 @@ class Inks(NamedTuple):
     """Black, blue, green, cyan, red, magenta, yellow and the bare medium: sRGB, a perfect white being 255."""
     gamma: float = 1.0
     """The file's linear values are raised to this power. Above 1, the ink spreads and darkens mid-tones."""
+    mixing: tuple[tuple[float, float, float], ...] = UNMIXED
+    """A matrix that then acts on them, for a printer or a camera that dulls, boosts or shifts colours."""
 
 
 Medium = str | Inks
@@ -93,7 +96,8 @@ def into_gamut(asked: np.ndarray, inks: Inks) -> np.ndarray:
     """
     corners = np.array(inks.colours) / 255
     black, white = to_linear(corners[[0, -1]])
-    colours = to_srgb(black + to_linear(asked).clip(min=0) ** inks.gamma * (white - black))
+    mixed = (to_linear(asked).clip(min=0) ** inks.gamma @ np.array(inks.mixing).T).clip(0, 1)
+    colours = to_srgb(black + mixed * (white - black))
     normals, limits = _faces(corners)
     for _ in range(_PROJECTIONS):
         excess = colours @ normals.T - limits
