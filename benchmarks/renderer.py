@@ -6,18 +6,17 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+import lookdown
 from acceptance.harness import medians_in_turn, trained_on_oirds
 from benchmarks.steps import WAYS, timed_attack
-from lookdown.api.loading import set_up
-from lookdown.attacks.loop import starting_texture, take_step
 from lookdown.attacks.settings import Attack
-from lookdown.attacks.victim import Victim
+from lookdown.attacks.victim import WorkingCopy
 from lookdown.cli.allocator import keeping_freed_memory
 from lookdown.formation.applying import apply
 from lookdown.formation.sampling import Formation
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.detections import Detections
-from lookdown.scenes.selection import Selection
+from lookdown.scenes.scene import Window
 from tests.miniatures import write_coco
 
 ATTACK = Attack(method="robust")
@@ -34,27 +33,38 @@ def _car_park(scene, vehicles):
     )
 
 
-def _works(data):
-    setup = set_up(
-        trained_on_oirds(), data, {"merge_classes": True}, lambda d, _: {"train": Selection.of(d.scenes)}
+def _works(detector, scenes):
+    """The bare pass, and the same with the pictures formed first, on whole images and on windows."""
+    opened, scenes = lookdown.load_detector(detector), scenes[: ATTACK.batch]
+    images = torch.from_numpy(np.stack([scene.read() for scene in scenes])).to(opened.device)
+    working = WorkingCopy(opened, images[:1], tuned=True)
+    texture = torch.rand(3, 8, 8, device=opened.device, requires_grad=True)
+    rng = np.random.default_rng(0)
+    side = opened.traits.context_px
+    corners = [(scene.truth.centres[0] - side / 2).clip(min=0).astype(int) for scene in scenes]
+    windows = [Window(x, y, side, side) for x, y in corners]
+    cut = torch.stack(
+        [image[:, y : y + side, x : x + side] for image, (x, y) in zip(images, corners, strict=True)]
     )
-    victim, whole = Victim(setup), Victim(setup)
-    whole._context_px = None
-    texture = starting_texture(victim, ATTACK).requires_grad_()
-    adam, steps = torch.optim.Adam([texture], fused=True), iter(range(10**6))
-    images = victim.pixels(setup.data.scenes[: ATTACK.batch]).contiguous(memory_format=torch.channels_last)
+
+    def backward(pictures, leaf):
+        with working.precision():
+            score = working.model.candidates(pictures).objectness.sum()
+        torch.autograd.grad(score, leaf)[0].sum().item()
 
     def bare(pixels):
-        pixels = pixels.detach().requires_grad_()
-        with victim.precision(victim.model):
-            torch.autograd.grad(victim.model.candidates(pixels).objectness.sum(), pixels)[0].sum().item()
+        pixels = pixels.contiguous(memory_format=torch.channels_last).detach().requires_grad_()
+        backward(pixels, pixels)
 
-    side = setup.detector.context_px
+    def formed(pixels, windows):
+        parameters = ATTACK.formation.sample(scenes, rng).within(windows).trimmed()
+        backward(apply(pixels, texture[None], parameters), texture)
+
     return {
         "bare": lambda: bare(images),
-        "bare window": lambda: bare(images[..., :side, :side]),
-        "step": lambda: take_step(victim, ATTACK, texture, adam, next(steps))["total"].item(),
-        "whole step": lambda: take_step(whole, ATTACK, texture, adam, next(steps))["total"].item(),
+        "bare window": lambda: bare(cut),
+        "formed": lambda: formed(images, [scene.window for scene in scenes]),
+        "formed window": lambda: formed(cut, windows),
     }
 
 
@@ -80,9 +90,11 @@ def _renderer_mb(scene, vehicles):
 @keeping_freed_memory()
 def measure(ledger, folder):
     for vehicles, side_px in WORKLOADS:
-        site, name = desert_dataset(12, side_px=side_px), f"{vehicles} vehicles in {side_px} px"
-        data = write_coco(folder / str(vehicles), [_car_park(s, vehicles) for s in site.scenes], site.classes)
-        seconds = medians_in_turn(_works(data), 30, 8)
+        site = desert_dataset(12, side_px=side_px)
+        name = f"{vehicles} vehicles in {side_px} px"
+        scenes = [_car_park(scene, vehicles) for scene in site.scenes]
+        data = write_coco(folder / str(vehicles), scenes, site.classes)
+        seconds = medians_in_turn(_works(trained_on_oirds(), scenes), 30, 8)
         ledger.note(f"{name}, ms", {what: round(1000 * each, 1) for what, each in seconds.items()})
         for way, door in WAYS.items():
             how = {"method": "robust", "steps": 200, "merge_classes": True}
@@ -90,7 +102,7 @@ def measure(ledger, folder):
             ledger.check(
                 f"{door}: {1000 * ours:.1f} ms; over the bare pass", ours / seconds["bare"], "<=", 1.25
             )
-        for step, bare in (("whole step", "bare"), ("step", "bare window")):
+        for step, bare in (("formed", "bare"), ("formed window", "bare window")):
             ledger.check(
                 f"{step}, over the bare pass on the same pixels", seconds[step] / seconds[bare], "<=", 1.25
             )
