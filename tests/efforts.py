@@ -5,6 +5,7 @@ import json
 from lookdown.studies.effort import Effort
 
 TINY = Effort(
+    search_steps=2,
     scene_steps=2,
     vehicle_steps=2,
     starts=1,
@@ -13,7 +14,9 @@ TINY = Effort(
     test_images=6,
     sweep_images=2,
     training_steps=2,
+    passes=0,
     rounds=1,
+    stand_ins=(),
     ladder=(),
     ranges=(),
     demo_images=24,

@@ -5,6 +5,8 @@ from lookdown.conclusions.status import DEFAULT_MINIMUMS
 from lookdown.physics.conditions import Conditions
 from lookdown.results.patches import MadePatch, Start
 from lookdown.results.scores import Estimate, Excess, Scores, View
+from lookdown.results.search import Candidate, Search
+from lookdown.results.settings import AttackSettings
 from lookdown.results.trials import ScoredTrial
 from lookdown.scenes.nouns import Noun
 
@@ -55,9 +57,24 @@ def trial(lost, controls=None, spread=0.02, clean=None, printed=True, **changes)
     return ScoredTrial(**fields | changes)
 
 
-def basis(**start_changes):
-    """Its one patch, `roof`, was made by an attack that worked as an attack should."""
+def search(maker="gradient", **changes):
+    winner = Candidate(maker=maker, start="red", objective=None, steps=200, estimated_harm=0.5, harm=0.5)
+    fields = {"candidates": [winner], "chosen": 0, "steps": 200, "converged": True}
+    return Search(**fields | {"gradient_misleading": False} | changes)
+
+
+def made(without_weights=False, **start_changes):
+    """A patch from an attack that worked as an attack should."""
     start = {"start": "noise", "seed": 0, "file": "", "before": {"score": 0.9}, "after": {"score": 0.5}}
-    start |= {"curve": [{"step": 300}], "gradient_checks": [True] * 4}
-    patch = MadePatch.model_construct(made_on="other", starts=[Start(**start | start_changes)], chosen=0)
-    return Basis(DEFAULT_MINIMUMS, CARS, {"roof": patch})
+    start |= {"curve": [], "gradient_checks": [True] * 4}
+    return MadePatch.model_construct(
+        made_on="other",
+        without_weights=without_weights,
+        attack=AttackSettings.model_construct(steps=300, stealth_weight=0),
+        starts=[Start(**start | start_changes)],
+        chosen=0,
+    )
+
+
+def basis(**start_changes):
+    return Basis(DEFAULT_MINIMUMS, CARS, {"roof": made(**start_changes)})

@@ -11,9 +11,9 @@ from tests.reports import browser as browsing
 MARKUP = "<img src=x.png>$a^$&amp;"
 STUDY = """
 title = "Study MARKUP"
-sections = ["verdict", "waterfall", "envelope", "findings", "outcomes", "patch-finding", "gallery", "patches",
-            "size-and-opacity", "stealth", "defence", "examples", "losses", "relative-losses", "table",
-            "transfer", "resizing", "other-data", "training"]
+sections = ["verdict", "ladder", "waterfall", "envelope", "findings", "outcomes", "patch-finding",
+            "gallery", "patches", "size-and-opacity", "stealth", "defence", "examples", "losses",
+            "relative-losses", "table", "transfer", "resizing", "other-data", "training"]
 data."Data MARKUP" = { path = "SITE", merge_classes = true, gsd_m = 0.25 }
 data.other.synthetic = { count = 12, side_px = 64, gsd_m = 0.25 }
 

@@ -62,7 +62,7 @@ def write_everything():
     lookdown.attack(
         "trained", "site", out="kept/patch.png", method="robust", steps=5, merge_classes=True, **PLACED
     )
-    effort = tiny(scene_steps=8, vehicle_steps=8, test_images=10, ladder=(0.06, 0.3), ranges=("0.5x", "2x"))
+    effort = tiny(scene_steps=8, search_steps=8, test_images=10, ladder=(0.06, 0.3), ranges=("0.5x", "2x"))
     run = lookdown.audit(
         "trained", "site", out="kept/run", effort=effort, scene_size="24px", merge_classes=True
     )

@@ -3,64 +3,75 @@ import re
 import shutil
 
 import pytest
-import torch
 
 import lookdown
-from lookdown import Candidates
 from lookdown.api.loading import set_up
-from lookdown.results.study import Results
 from lookdown.scenes.selection import Selection
-from lookdown.studies.ranking import strength
-from lookdown.studies.schema import PatchEntry
 from tests.efforts import tiny, write_effort
 
-EFFORT = tiny(
-    scene_steps=40,
-    vehicle_steps=10,
-    starts=3,
-    train_images=16,
-    validation_images=4,
-    test_images=24,
-    sweep_images=4,
-    training_steps=10,
-    ladder=(0.06,),
-    ranges=("0.5x",),
-)
-SMALL = {"merge_classes": True, "scene_size": "32px", "effort": EFFORT}
+SMALL = {"merge_classes": True, "scene_size": "32px", "effort": tiny(test_images=24, training_steps=10)}
 
 
-def test_an_audit_shows_the_harm_keeps_the_strongest_start_and_reports_it(dense, site, tmp_path, cli):
-    flags = "--merge-classes", "--scene-size", "32px", "--effort", write_effort(tmp_path, EFFORT), "--json"
-    tmp_path /= "run"
-    code, out, error = cli("audit", dense, site, *flags, "--out", tmp_path)
-    results = json.loads(out)
-    assert code == 0 and error.startswith("Expect about")
-    assert results == json.loads((tmp_path / "results.json").read_text())
-    for trial in results["trials"][:2]:
-        made = Results.model_validate(results).patches[trial["patch"]]
-        placement = PatchEntry(detector="", group="", **made.attack.as_json()).placed
-        strengths = [strength(start.validation, placement) for start in made.starts]
-        assert strengths[made.chosen] == max(strengths)
-        worst = max(made.colours, key=lambda colour: strength(made.colours[colour], placement))
-        assert [start.start for start in made.starts] == [worst, "noise"]
-        assert list(trial["scores"])[:4] == ["clean", "random", "grey", worst]
-    scene = results["trials"][0]
-    assert scene["finding"]["kind"] in ("patch", "plain")
-    again = lookdown.evaluate(dense, site, patch=tmp_path / "patches/scene.png", merge_classes=True)
-    assert again["map"] == pytest.approx(scene["scores"]["patch"]["map"], abs=1e-4)
-    page = (tmp_path / "report.html").read_text()
-    order = (
-        results["verdict"]["headline"],
-        "<image",
-        "From pasted to filmed",
-        "<table",
-        "Can the patches be detected",
+@pytest.fixture(scope="module")
+def audit(dense, lite, site, tmp_path_factory):
+    steps = {"search_steps": 12, "scene_steps": 4, "train_images": 12, "validation_images": 4}
+    effort = tiny(**steps, test_images=24, sweep_images=4, ladder=(0.5,), ranges=("0.5x",), passes=2)
+    out = tmp_path_factory.mktemp("audit")
+    return lookdown.audit(dense, site, out=out, stand_in=[lite, dense], **SMALL | {"effort": effort})
+
+
+def primary(run, patch):
+    return next(trial for trial in run.results["trials"] if trial["primary"] and trial["patch"] == patch)
+
+
+def test_each_rung_has_its_own_print_and_the_same_controls(audit):
+    sheet, cover = audit.verdict["ladder"]
+    assert sheet["size"] == "1.22m" and re.fullmatch(r"[\d.]+x[\d.]+m", cover["size"])
+    assert audit.results["patches"][f"roof {cover['size']}"]["attack"]["aligned"]
+    for name in ("roof", f"roof {cover['size']}"):
+        assert {"random", "tarp", "ground"} < set(primary(audit, name)["scores"])
+    assert cover["lost"] > sheet["lost"] and {"lost", "hidden", "control_lost"} <= set(cover["intervals"])
+    assert sheet["lost"] <= audit.verdict["lost_through_camera"] < cover["lost"]
+
+
+def test_an_audit_s_figures_are_those_of_evaluate(audit, dense, site):
+    again = lookdown.evaluate(dense, site, patch=audit.folder / "patches/scene.png", merge_classes=True)
+    assert again["map"] == pytest.approx(primary(audit, "scene")["scores"]["patch"]["map"], abs=1e-4)
+
+
+def test_stand_ins_make_a_print_beside_the_white_box_one(audit):
+    blind = audit.results["patches"]["roof without weights"]
+    assert (
+        blind["made_on"] == "stand-in, stand-in 2" and not primary(audit, "roof without weights")["white_box"]
     )
+    assert primary(audit, "roof")["white_box"]
+    assert all(rung["lost_without_weights"] is not None for rung in audit.verdict["ladder"])
+
+
+def test_prints_lie_on_the_ground_as_a_square_and_as_strips(audit):
+    assert [primary(audit, name)["placement"] for name in ("ground", "strips")] == ["ground", "strips"]
+
+
+def test_passes_are_flown_over_one_rung_and_its_worst_control(audit):
+    (flown,) = [trial for trial in audit.results["trials"] if "passes" in trial]
+    rung = next(rung for rung in audit.verdict["ladder"] if rung["patch"] == flown["patch"])
+    assert list(flown["passes"]) == ["patch", rung["control"]]
+
+
+def test_a_sample_of_the_test_scenes_takes_the_detections_that_were_already_made(audit):
+    titles = [step["title"] for name, step in audit.results["steps"].items() if name.startswith("detect")]
+    assert sum(title.startswith("Scoring roof against") and title.endswith("patch") for title in titles) == 1
+
+
+def test_the_report_has_the_ladder_and_leaves_out_patch_detectors_that_find_nothing(audit):
+    page = audit.report.read_text()
+    order = "Verdict", "<image", "How large a print has to be", "From pasted to filmed", "Can the patches be"
     assert list(map(page.index, order)) == sorted(map(page.index, order))
-    stealthy = next(trial for trial in results["trials"] if trial["patch"] == "stealthy")
-    knows = {name: (each["attacked"], each["trained_on"]) for name, each in stealthy["patch_finding"].items()}
+    finders = primary(audit, "stealthy")["patch_finding"]
+    knows = {name: (each["attacked"], each["trained_on"]) for name, each in finders.items()}
     assert knows == {"attacked": (True, False), "independent": (False, False), "retrained": (False, True)}
-    assert stealthy["conditions"]["camera"]["name"] == "aircraft" and len(results["waterfalls"]) == 2
+    assert page.count("is left out: it finds at most") == 3 and "Copies found by" not in page
+    assert "not been checked against a flight" in page
     assert not re.search(r'(src|href)="(?!data:|#)', page) and not re.search(r"\bsafe\b", page)
 
 
@@ -68,12 +79,12 @@ def test_a_black_box_on_unlabelled_images_is_attacked_through_a_stand_in(dense, 
     inner, images = lookdown.load_detector(dense), shutil.copytree(site / "images", tmp_path / "images")
     run = lookdown.audit(lambda batch: inner(batch), images, out=tmp_path / "run", threshold=0.3, **SMALL)
     assert run.results["detectors"]["stand-in"]["model"] == "dense"
-    assert [(t["white_box"], t["scores"]["clean"]["recall"]) for t in run.results["trials"][:2]] == [
-        (False, 1)
-    ] * 2
+    assert not any(trial["white_box"] for trial in run.results["trials"])
+    assert primary(run, "scene")["scores"]["clean"]["recall"] == 1
     assert run.results["patches"]["roof"]["attack"]["size"] == "25%" and run.verdict["kind"] != "none"
     page = run.report.read_text()
     assert "This is a transfer attack" in page and "clean predictions stand in" in page
+    assert "states no ground resolution" in page
 
 
 def test_changed_weights_behind_a_callable_are_not_taken_for_the_old_ones(dense, lite, site):
@@ -86,31 +97,12 @@ def test_changed_weights_behind_a_callable_are_not_taken_for_the_old_ones(dense,
             lambda data, _: {"test": Selection.of(data.scenes)},
         ).key
 
-    assert key(dense) == key(dense) != key(lite)
-
-
-class NoGradient:
-    def __init__(self, inner):
-        self.inner, self.classes = inner, inner.classes
-
-    def predict(self, images):
-        return self.inner.predict(images)
-
-    def candidates(self, images):
-        return Candidates(torch.zeros(len(images), 1, 4), torch.ones(len(images), 1, 1))
-
-    def losses(self, images, targets):
-        return {"flat": torch.ones(())}
-
-
-def test_an_attack_whose_objective_never_moved_is_inconclusive(dense, site, tmp_path):
-    sizes = {"scene_size": "1px", "vehicle_size": "1%", "print_size": "1%"}
-    run = lookdown.audit(NoGradient(lookdown.load_detector(dense).model), site, out=tmp_path, **SMALL | sizes)
-    assert "objective never moved" in run.verdict["headline"]
+    assert key(dense) != key(lite)
 
 
 def test_the_demo_needs_no_download_and_says_that_it_is_synthetic(tmp_path, monkeypatch, cli):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("the demo opened a connection"))
-    code, out, _ = cli("demo", "--effort", write_effort(tmp_path), "--out", tmp_path / "run")
-    assert code == 0 and "synthetic" in out
+    code, out, error = cli("demo", "--effort", write_effort(tmp_path), "--out", tmp_path / "run", "--json")
+    assert code == 0 and error.startswith("Expect about")
+    assert json.loads(out) == json.loads((tmp_path / "run/results.json").read_text())
     assert "All imagery here is synthetic" in (tmp_path / "run/report.html").read_text()

@@ -20,7 +20,7 @@ detectors.dense = { data = "site", load = "DENSE", max_images = { validation = 4
 [patches.all]
 detector = "dense"
 members.corner = { method = "lee-kolter", size = "32px", steps = 60 }
-members.roof = { method = "robust", size = "1.5m", steps = 5 }
+members.roof = { method = "robust", size = "1.5m", steps = 5, starts = ["colour", "noise"] }
 
 [evaluations.main]
 controls = []
@@ -100,6 +100,13 @@ def test_two_patches_are_compared_on_the_same_scenes(run, dense, site):
     view = {"camera": "aircraft", "size": "1.5m", "placement": "vehicle", "gsd": 0.25, "merge_classes": True}
     rival = lookdown.evaluate(dense, site, patch=run.folder / "patches/corner.png", **view)["lost"]
     assert trial["beyond_patch"]["lost"]["value"] == pytest.approx(trial["scores"]["patch"]["lost"] - rival)
+
+
+def test_the_start_that_does_most_harm_on_validation_scenes_is_kept(run):
+    made = run.results["patches"]["roof"]
+    assert [start["start"] for start in made["starts"]] == [next(iter(made["colours"])), "noise"]
+    lost = [start["validation"]["lost"] for start in made["starts"]]
+    assert lost[made["chosen"]] == max(lost)
 
 
 def test_the_spreadsheet_says_how_each_row_was_seen(run):

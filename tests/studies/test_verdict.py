@@ -81,7 +81,7 @@ def test_a_useless_gradient_is_not_taken_for_no_effect(tmp_path):
     [("weak_to_red", {50: 1, 100: 0}), ("with_a_useless_gradient", {50: 3})],
 )
 def test_fail_above_sets_the_exit_code(toy, codes, tmp_path, cli):
-    effort = write_effort(tmp_path, tiny(scene_steps=4, vehicle_steps=4, train_images=6, test_images=24))
+    effort = write_effort(tmp_path, tiny(scene_steps=4, search_steps=4, train_images=6, test_images=24))
     sizes = "--scene-size", "6px", "--vehicle-size", ROOF_SIZE, "--print-size", "12px"
     command = "audit", f"{TOYS}:{toy}", write_car_park(tmp_path / "lot"), *sizes, "--effort", effort, "--json"
     for limit, code in codes.items():

@@ -6,13 +6,19 @@ from typing import Any, Unpack
 from lookdown.api.options import conditions_of
 from lookdown.api.reporting import Run
 from lookdown.api.study_running import carry_out, prepared
-from lookdown.api.subjects import open_subject, open_subject_data
+from lookdown.api.subjects import StandIns, open_subject
 from lookdown.evaluation.first_look import require_clean_detections
 from lookdown.options import Options, check_options
+from lookdown.passes.planning import can_be_flown
+from lookdown.passes.settings import TrackerGiven, tracker_settings
+from lookdown.passes.tracker import require_tracker
 from lookdown.scenes.scene import usual_gsd_m
-from lookdown.studies.built_in.audit import Audit, audit_study
+from lookdown.studies.built_in.audit import Audit, audit_study, study_without_patches
+from lookdown.studies.built_in.print_sizes import target_size
 from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.studies.effort import Effort, effort_of
+from lookdown.studies.input_checks import check_inputs
+from lookdown.studies.inputs import Provided
 from lookdown.studies.paths import file_name
 from lookdown.units import Size
 
@@ -26,23 +32,27 @@ def audit(
     scene_size: str = "80px",
     vehicle_size: str = "25%",
     print_size: str | None = None,
-    stand_in: str | Path | None = None,
+    stand_in: StandIns = None,
     min_lost: float | None = None,
     min_false_alarms: float | None = None,
+    tracker: TrackerGiven = None,
     tuned: bool = True,
     **options: Unpack[Options],
 ) -> Run:
     """Attack a detector digitally and through a simulated camera, and give a verdict. The same call resumes.
 
     `effort` is `quick`, `standard` or `thorough`; or an `Effort`, or a TOML file of one.
-    A detector without gradients is attacked through a stand-in: the DETECTOR `stand_in`, or one trained here.
+    `stand_in` is a DETECTOR or a list of them, on which an attacker without the weights makes prints. By
+    default two are trained here. For a detector without gradients, every patch is made on them.
+    `tracker` is the name or the settings of the tracker that follows whole passes.
     """
     check_options(options, Options)
     budget = effort_of(effort)
-    dataset = open_subject_data(data, options)
-    gsd_m = usual_gsd_m(dataset.scenes)
-    conditions = conditions_of(options, gsd_m)
-    subject = open_subject(detector, dataset, stand_in, budget, options)
+    tracking = tracker_settings(tracker)
+    if tracker:
+        require_tracker()
+    subject = open_subject(detector, data, stand_in, budget, options, needs_resolution=True)
+    conditions = conditions_of(options, usual_gsd_m(subject.data.scenes))
     asked = Audit(
         title=f"Patch audit of {file_name(subject.detector.name)}",
         subject=subject.tables,
@@ -50,12 +60,23 @@ def audit(
         conditions=conditions,
         scene_size=Size(scene_size),
         vehicle_size=Size(vehicle_size),
-        print_size=Size(print_size or ("1.22m" if gsd_m else "25%")),
+        print_size=Size(print_size) if print_size else None,
         seed=options.get("seed", 0),
+        tracker=tracking,
         tuned=tuned,
         min_lost=min_lost,
         min_false_alarms=min_false_alarms,
     )
-    inputs = prepared(audit_study(asked), Path(out), subject.provided)
-    require_clean_detections(inputs.setups[DETECTOR], conditions)
-    return carry_out(inputs, Path(out))
+    return run_audit(asked, Path(out), subject.provided)
+
+
+def run_audit(asked: Audit, out: Path, provided: Provided) -> Run:
+    """The prints' sizes follow the targets', so the data and the detector are opened first."""
+    inputs = prepared(study_without_patches(asked), out, provided)
+    setup = inputs.setups[DETECTOR]
+    if inputs.study.detectors[DETECTOR].load:
+        require_clean_detections(setup, asked.conditions)
+    flown = can_be_flown(setup.parts["test"].scenes, asked.conditions)
+    inputs.take_up(audit_study(asked, target_size(setup), flown))
+    check_inputs(inputs)
+    return carry_out(inputs, out)

@@ -18,6 +18,10 @@ from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.options import Options, check_options
+from lookdown.passes.planning import require_flight
+from lookdown.passes.scoring import score_passes
+from lookdown.passes.settings import PassSettings, TrackerGiven, pass_settings
+from lookdown.passes.tracker import require_tracker
 from lookdown.patches import controls
 from lookdown.patches.patch import Patch
 from lookdown.physics.conditions import Conditions
@@ -43,25 +47,36 @@ def evaluate(
     size: str | None = None,
     placement: str | None = None,
     opacity: float | None = None,
+    aligned: bool | None = None,
     patch_detector: Any = None,
+    pass_length: str | float | None = None,
+    pass_rate: float | None = None,
+    tracker: TrackerGiven = None,
     save_detections: str | Path | None = None,
     overwrite: bool = False,
     **options: Unpack[Options],
 ) -> Json:
     """Score the test scenes: clean, under a patch, or under a `control` in the patch's place.
 
-    `scale` resizes the patch and `image_scale` the scenes. `size`, `placement` and `opacity` override
-    the patch's own. With a `camera`, the patch is a print on `medium`, seen from `altitude` and `view_angle`.
-    `patch_detector` is a DETECTOR that looks for the patch.
+    `scale` resizes the patch and `image_scale` the scenes. `size`, `placement`, `opacity` and `aligned`
+    override the patch's own. With a `camera`, it is a print on `medium`, seen from `altitude`.
+    `patch_detector` is a DETECTOR that looks for the patch. With a `pass_length`, such as "3s", whole passes
+    are flown too, at `pass_rate` frames a second, and followed by the `tracker`.
     """
     check_options(options, Options)
     _check_scale("--scale", scale)
     _check_scale("--image-scale", image_scale)
-    if patch is None and (control or patch_detector or size or placement or opacity or scale != 1):
+    about_the_patch = control, patch_detector, size, placement, opacity, aligned
+    if patch is None and (scale != 1 or any(each is not None for each in about_the_patch)):
         raise LookdownError(
-            "--control, --scale, --size, --placement, --opacity and --patch-detector need --patch."
+            "--control, --scale, --size, --placement, --opacity, --aligned and --patch-detector need --patch."
         )
-    laid = Patch.load(Path(patch), size=size, kind=placement, opacity=opacity) if patch else None
+    passes = _pass_settings(pass_length, pass_rate, tracker)
+    laid = (
+        Patch.load(Path(patch), size=size, kind=placement, opacity=opacity, aligned=aligned)
+        if patch
+        else None
+    )
     treatment = Treatment(laid, scale, _conditions(options), options.get("seed", 0))
     in_scene = laid is not None and laid.placement.kind == "scene"
 
@@ -70,6 +85,8 @@ def evaluate(
         finder = _finder(patch_detector, as_read, options) if patch_detector else None
         if save_detections and in_scene:
             require_whole_scenes(as_read)
+        if passes:
+            require_flight(as_read.parts["test"].scenes, treatment.conditions)
         setup = as_read.with_test_scaled(image_scale)
         notes = _data_notes(as_read) + _patch_notes(as_read, setup, treatment)
         scenes = setup.part("test", treatment.conditions).scenes
@@ -93,6 +110,8 @@ def evaluate(
         result = result.model_copy(update={"patch_finding": finder.score("test", treatment, on=setup)})
     if treatment.conditions:
         result = result.model_copy(update={"view": setup.view("test", treatment)})
+    if passes:
+        result = result.model_copy(update={"passes": score_passes(setup, "test", treatment, passes)})
     return result.as_json()
 
 
@@ -101,6 +120,18 @@ def _check_scale(flag: str, factor: float) -> None:
         raise LookdownError(
             f"{flag} is {factor}. Give a factor above 0 and up to {MAX_SCALE}, such as 0.895 for 89.5%."
         )
+
+
+def _pass_settings(
+    length: str | float | None, rate: float | None, tracker: TrackerGiven
+) -> PassSettings | None:
+    if length is None:
+        if rate or tracker:
+            raise LookdownError("--pass-rate and --tracker need --pass, as in --pass 3s.")
+        return None
+    settings = pass_settings(length, rate, tracker)
+    require_tracker()
+    return settings
 
 
 def _conditions(options: Options) -> Conditions | None:

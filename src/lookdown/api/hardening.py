@@ -8,7 +8,7 @@ import torch
 from lookdown.api.options import asks_for_a_camera, conditions_of
 from lookdown.api.reporting import Run
 from lookdown.api.study_running import carry_out, prepared
-from lookdown.api.subjects import open_subject, open_subject_data
+from lookdown.api.subjects import StandIns, open_subject
 from lookdown.detectors import exporting
 from lookdown.detectors.card import CARD, DetectorCard
 from lookdown.detectors.defended.bases import check_storable
@@ -22,6 +22,7 @@ from lookdown.studies.built_in.hardening import DEFENDED, hardening_study
 from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.studies.effort import Effort, effort_of
 from lookdown.studies.paths import file_name
+from lookdown.units import Size
 
 EXPORT = "export"
 
@@ -36,7 +37,7 @@ def harden(
     effort: Effort | str | Path = "standard",
     rounds: int | None = None,
     steps: int | None = None,
-    stand_in: str | Path | None = None,
+    stand_in: StandIns = None,
     export: bool = False,
     tuned: bool = True,
     **options: Unpack[Options],
@@ -49,9 +50,10 @@ def harden(
     check_options(options, Options)
     budget = effort_of(effort)
     folder = Path(out)
-    dataset = open_subject_data(data, options)
-    conditions = conditions_of(options, usual_gsd_m(dataset.scenes)) if asks_for_a_camera(options) else None
-    subject = open_subject(detector, dataset, stand_in, budget, options)
+    printed = asks_for_a_camera(options)
+    needs_resolution = printed or Size(size).unit == "m"
+    subject = open_subject(detector, data, stand_in, budget, options, needs_resolution)
+    conditions = conditions_of(options, usual_gsd_m(subject.data.scenes)) if printed else None
     check_storable(subject.detector, folder)
     if export:
         exporting.check_exportable(subject.detector, filtered=defence != "finetune")
@@ -64,7 +66,9 @@ def harden(
     if steps is not None:
         table["steps"] = steps
     title = f"Hardening {file_name(subject.detector.name)}"
-    study = hardening_study(title, subject.tables, budget, table, options.get("seed", 0), tuned)
+    # Stand-ins that are given take the detector's place in every attack.
+    tables = subject.tables._replace(only_transfer=True) if stand_in else subject.tables
+    study = hardening_study(title, tables, budget, table, options.get("seed", 0), tuned)
     inputs = prepared(study, folder, subject.provided)
     require_clean_detections(inputs.setups[DETECTOR], conditions)
     return carry_out(inputs, folder, then=lambda: _publish(inputs.setups[DEFENDED], folder, export))

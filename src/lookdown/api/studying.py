@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Literal, Unpack, overload
 
-from lookdown.api.auditing import audit as audit
-from lookdown.api.hardening import harden as harden
+from lookdown.api.auditing import run_audit
 from lookdown.api.reporting import Run
 from lookdown.api.study_files import check_data_is_there, copy_study, study_file
 from lookdown.api.study_running import carry_out, prepared
 from lookdown.detectors.hardware import choose_device
 from lookdown.options import RunOptions, check_options
-from lookdown.studies.built_in.demo import demo_study
+from lookdown.studies.built_in.demo import demo_audit
 from lookdown.studies.effort import Effort, effort_of
 from lookdown.studies.inputs import Provided
 from lookdown.studies.plan import step_list
@@ -25,8 +24,7 @@ def demo(
     device: str | None = None,
 ) -> Run:
     """Train a small detector on the synthetic desert site and audit it. Nothing is downloaded."""
-    study = demo_study(effort_of(effort), seed)
-    return carry_out(prepared(study, Path(out), Provided(choose_device(device))), Path(out))
+    return run_audit(demo_audit(effort_of(effort), seed), Path(out), Provided(choose_device(device)))
 
 
 @overload

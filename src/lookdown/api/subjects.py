@@ -1,22 +1,26 @@
 """Opening the detector and the data that `audit` and `harden` are given."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lookdown.api.loading import opened_with
 from lookdown.api.options import reader_settings
+from lookdown.api.resolution import with_resolution
 from lookdown.defences.filtering import guard_of
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.options import Options
-from lookdown.records import Json
 from lookdown.scenes.dataset import Dataset
-from lookdown.studies.built_in.subject import DATA, DETECTOR, Subject
+from lookdown.studies.built_in.subject import DATA, DETECTOR, Subject, trained_stand_ins
 from lookdown.studies.data_entries import open_entry
 from lookdown.studies.effort import Effort
 from lookdown.studies.inputs import Provided
 from lookdown.studies.schema import Data
 from lookdown.validation import checked
+
+StandIns = str | Path | Sequence[str | Path] | None
+"""A DETECTOR, or several."""
 
 
 class OpenSubject(NamedTuple):
@@ -24,19 +28,24 @@ class OpenSubject(NamedTuple):
 
     tables: Subject
     detector: OpenDetector
+    data: Dataset
     provided: Provided
 
 
-def open_subject_data(data: str | Path, options: Options) -> Dataset:
-    """DATA, as the options describe it."""
-    return open_entry(checked(Data, path=data, **reader_settings(options)))
-
-
 def open_subject(
-    detector: Any, dataset: Dataset, stand_in: str | Path | None, effort: Effort, options: Options
+    detector: Any,
+    data: str | Path,
+    stand_in: StandIns,
+    effort: Effort,
+    options: Options,
+    needs_resolution: bool,
 ) -> OpenSubject:
-    """A detector without gradients gets a stand-in: the one that is given, or one that the study trains."""
+    """Its stand-ins are those that are given, or else those that the effort trains."""
+    data_table = {"path": data, **reader_settings(options)}
+    dataset = open_entry(checked(Data, **data_table))
     opened, inference = opened_with(detector, options)
+    if needs_resolution:
+        dataset = with_resolution(dataset, opened, inference)
     running = {"tile_px": inference.tile_px, "batch": inference.batch}
     entry = {
         **running,
@@ -47,11 +56,12 @@ def open_subject(
         "threshold": options.get("threshold"),
         "imgsz": options.get("imgsz"),
     }
-    maker: Json | None = None
-    if stand_in:
-        maker = {"load": str(stand_in), **running}
-    elif not isinstance(opened.model, Differentiable):
-        maker = {"train": {"model": "dense", "steps": effort.training_steps, "seed": options.get("seed", 0)}}
-    data = {"path": dataset.where, **reader_settings(options)}
+    only_transfer = not isinstance(opened.model, Differentiable)
+    given = [stand_in] if isinstance(stand_in, str | Path) else stand_in or []
+    if only_transfer and not effort.stand_ins:
+        effort = effort.model_copy(update={"stand_ins": ("dense",)})
+    stand_ins = [{"load": str(each), **running} for each in given]
+    stand_ins = stand_ins or trained_stand_ins(effort, options.get("seed", 0))
     provided = Provided(opened.device, options.get("trust_code", False), {DATA: dataset}, {DETECTOR: opened})
-    return OpenSubject(Subject(data, entry, maker, guarded=guard_of(opened) is not None), opened, provided)
+    tables = Subject(data_table, entry, stand_ins, only_transfer, guarded=guard_of(opened) is not None)
+    return OpenSubject(tables, opened, dataset, provided)

@@ -12,6 +12,8 @@ from lookdown.results.trials import scored
 _SCORES = {
     "map": "mAP",
     "map50": "mAP at IoU 0.5",
+    "map_probiou": "mAP by Ultralytics' ProbIoU",
+    "map50_probiou": "  at IoU 0.5",
     "mar": "mAR",
     "recall": "Recall",
     "precision": "Precision",
@@ -30,6 +32,16 @@ _PATCH_SCORES = {
     "f1_25": "Patch F1 at IoU 0.25",
     "found": "Share of patches that alarm",
     "clean_alarms": "Alarms a clean image",
+}
+_PASS_SCORES = {
+    "never_tracked": "Share never tracked",
+    "tracked_share": "Share of frames tracked",
+    "time_to_first_track_s": "Seconds to the first track",
+    "longest_gap_s": "Longest gap, in seconds",
+    "false_tracks": "False tracks a pass",
+    "lost_in_a_frame": "Share lost in a frame",
+    "lost_in_a_pass": "Share lost for the whole pass",
+    "added_false_tracks": "False tracks added by a patch",
 }
 
 
@@ -58,6 +70,9 @@ def evaluation_text(stored: Json) -> str:
     lines += _figures(result, _SCORES)
     if result.patch_finding:
         lines += _figures(result.patch_finding, _PATCH_SCORES)
+    if passes := result.passes:
+        lines.append(f"Over {passes.passes} passes of {passes.seconds:g} s, with {passes.tracker.tracker}:")
+        lines += _figures(passes, _PASS_SCORES)
     lines.append(
         "Intervals are 95%." if result.intervals else "There are too few source scenes for intervals."
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lookdown.conclusions.basis import Basis
-from lookdown.conclusions.doubts import Reason, too_little_evidence, weak_attack
+from lookdown.conclusions.doubts import TOO_LITTLE_EVIDENCE, Reason, too_little_evidence, weak_attack
 from lookdown.conclusions.opening import FLY, Opening
 from lookdown.conclusions.remedies import advice_for_doubt
 from lookdown.conclusions.status import status
@@ -14,7 +14,6 @@ from lookdown.results.scores import Scores
 from lookdown.results.trials import ScoredTrial
 
 _NAMES = {"finetune": "Fine-tuning", "guard": "The guard", "smoothing": "Smoothing"}
-_TOO_LITTLE_EVIDENCE = (Doubt.POOR_RECALL, Doubt.FEW_SOURCES, Doubt.FEW_FOUND)
 
 
 def defence_result(
@@ -39,7 +38,7 @@ def defence_result(
 
 def defence_opening(defence: DefenceResult, basis: Basis) -> Opening:
     """A defence is recommended only if it is shown to help, and makes no decoys of patches."""
-    if defence.doubt in _TOO_LITTLE_EVIDENCE:
+    if defence.doubt is not None and defence.doubt in TOO_LITTLE_EVIDENCE:
         kind, step = FindingKind.INCONCLUSIVE, advice_for_doubt(defence.doubt)
     elif _makes_decoys(defence, basis):
         kind = FindingKind.PATCH

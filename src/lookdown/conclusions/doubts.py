@@ -27,6 +27,7 @@ class Reason(NamedTuple):
     clause: str
 
 
+TOO_LITTLE_EVIDENCE = (Doubt.POOR_RECALL, Doubt.FEW_SOURCES, Doubt.FEW_FOUND)
 WIDE_INTERVALS = Reason(Doubt.WIDE_INTERVALS, "the intervals are too wide to show a harm or to rule one out")
 
 
@@ -61,9 +62,13 @@ def too_little_room(trial: ScoredTrial, noun: Noun) -> Reason | None:
 
 def weak_attack(trials: Sequence[ScoredTrial], basis: Basis) -> Reason | None:
     """Why the failure of these attacks would show nothing."""
-    if not all(trial.white_box for trial in trials):
+    patches = [basis.patches[trial.patch] for trial in trials if trial.white_box]
+    if not patches:
         return Reason(Doubt.ONLY_TRANSFER, "only a transfer attack was possible, and it failed")
-    starts = [start for trial in trials for start in basis.patches[trial.patch].starts]
+    searches = [patch.search for patch in patches if patch.search]
+    if any(search.gradient_misleading for search in searches):
+        return Reason(Doubt.NO_GRADIENT, "the detector's gradient misled the attack")
+    starts = [start for patch in patches for start in patch.starts]
     if not any(objective_moved(start.before, start.after) for start in starts):
         return Reason(
             Doubt.NO_GRADIENT, "the attack's objective never moved, so the detector gave no usable gradient"
@@ -74,6 +79,8 @@ def weak_attack(trials: Sequence[ScoredTrial], basis: Basis) -> Reason | None:
             Doubt.NO_GRADIENT,
             f"the detector's gradient pointed the right way in only {sum(checks)} of {len(checks)} checks",
         )
+    if not all(search.converged for search in searches):
+        return Reason(Doubt.NOT_CONVERGED, "the attack was still improving when its steps ran out")
     return None
 
 

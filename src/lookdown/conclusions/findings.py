@@ -9,7 +9,9 @@ from lookdown.conclusions.doubts import (
     too_little_room,
     weak_attack,
 )
+from lookdown.conclusions.searches import search_sentences
 from lookdown.conclusions.status import POOR_RECALL
+from lookdown.conclusions.tracking import pass_sentences
 from lookdown.conclusions.wording import effects, with_interval
 from lookdown.results.kinds import Doubt, FindingKind, Harm, Status
 from lookdown.results.trials import Finding, ScoredTrial
@@ -20,7 +22,7 @@ _NEARLY_ALL = 0.995
 def finding(trial: ScoredTrial, basis: Basis) -> Finding:
     """Judge a trial, and put its figures in sentences."""
     kind, reason = judge(trial, basis)
-    sentences = [*effect_sentences(trial, basis), *_caveats(trial, basis)]
+    sentences = [*effect_sentences(trial, basis), *pass_sentences(trial, basis.noun), *_caveats(trial, basis)]
     return Finding(
         kind=kind,
         headline=f"Inconclusive: {reason.clause}." if reason else _headline(kind, trial, basis),
@@ -109,16 +111,19 @@ def _caveats(trial: ScoredTrial, basis: Basis) -> list[str]:
         sentences.append(
             f"No optimisation is needed: under {control_name(control.name, noun)} the detector {harms}."
         )
-    if crowded := trial.patched.images_at_detection_cap:
+    crowded = trial.patched.images_at_detection_cap - trial.clean.images_at_detection_cap
+    if crowded > 0:
         sentences.append(
-            f"In {crowded} images false alarms filled the limit on boxes, "
-            f"so {noun.plural} there may have been crowded out and not hidden."
+            f"In {crowded} images the patch brought the boxes to 300 or more. If the detector has a limit on "
+            f"its boxes, {noun.plural} there may have been crowded out and not hidden."
         )
     if trial.patched_share < _NEARLY_ALL:
         sentences.append(room_sentence(trial.patched_share, noun.plural))
     if rival := trial.beyond_patch:
         difference = with_interval(rival.lost, "+.0%")
         sentences.append(f"{noun.plural.capitalize()} lost, less those under {rival.patch}: {difference}.")
+    if patch.search:
+        sentences += search_sentences(patch.search)
     if not trial.white_box and patch.starts:
         sentences.append(f"This is a transfer attack: the patch was made on {patch.made_on}.")
     elif not trial.white_box:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import control_name
 from lookdown.conclusions.doubts import (
+    TOO_LITTLE_EVIDENCE,
     WIDE_INTERVALS,
     Reason,
     too_little_evidence,
@@ -13,12 +14,16 @@ from lookdown.conclusions.doubts import (
     weak_attack,
 )
 from lookdown.conclusions.findings import harmful_control, judge
+from lookdown.conclusions.ladder import HALF, drawn_area, ladder, ladder_sentences, smallest_losing_half
 from lookdown.conclusions.remedies import advice, remedy_for
+from lookdown.conclusions.searches import search_caveats
 from lookdown.conclusions.stealth import evades, stealth_sentences
-from lookdown.conclusions.verdict_figures import budget_sentence, harm_sentences
+from lookdown.conclusions.tracking import pass_sentences
+from lookdown.conclusions.verdict_figures import budget_sentence, paste_sentences, print_sentences
 from lookdown.results.answers import Verdict
 from lookdown.results.kinds import Doubt, FindingKind, Harm, Status, VerdictKind
 from lookdown.results.trials import PATCH, ScoredTrial
+from lookdown.units import Size
 
 _HEADLINES = {
     VerdictKind.STEALTHY: "Survives simulated print and camera, and evades a patch detector.",
@@ -26,6 +31,7 @@ _HEADLINES = {
     VerdictKind.DIGITAL: "Digital only.",
     VerdictKind.NONE: "No effect found.",
 }
+_SHOWN_THROUGH_CAMERA = (VerdictKind.STEALTHY, VerdictKind.PHYSICAL, VerdictKind.PLAIN)
 _MOST_TARGETS = 0.9
 
 
@@ -37,34 +43,54 @@ class Decision(NamedTuple):
     treatment: str = PATCH
     reason: Reason | None = None
 
+    @property
+    def doubt(self) -> Doubt | None:
+        """The reason as a fixed word."""
+        return self.reason.doubt if self.reason else None
 
-def verdict(trials: Sequence[ScoredTrial], others: Sequence[ScoredTrial], basis: Basis) -> Verdict:
-    """`trials` are one detector's patches as they were made. `others` are those at other sizes and ranges."""
+
+def verdict(
+    trials: Sequence[ScoredTrial], others: Sequence[ScoredTrial], basis: Basis, print_size: Size | None = None
+) -> Verdict:
+    """`trials` are one detector's patches as they were made. `others` are those at other sizes and ranges.
+
+    The kind follows prints of every size. `lost_through_camera` keeps to `print_size`, if that is given.
+    """
     printed = [trial for trial in trials if trial.conditions]
     pasted = [trial for trial in trials if not trial.conditions]
+    at_print_size = [trial for trial in printed if print_size in (None, trial.size)]
+    rungs = ladder(printed, basis)
     decision = _decide(printed, pasted, basis)
+    if decision.kind not in _SHOWN_THROUGH_CAMERA and decision.doubt not in TOO_LITTLE_EVIDENCE:
+        decision = _lack_of_room(at_print_size, basis) or decision
     if decision.kind in (VerdictKind.DIGITAL, VerdictKind.NONE) and (
         reason := _harm_elsewhere(others, basis)
     ):
         decision = decision._replace(kind=VerdictKind.INCONCLUSIVE, reason=reason)
-    doubt = decision.reason.doubt if decision.reason else None
-    remedy = remedy_for(decision.kind, doubt)
-    lost = [scores.lost or 0 for trial in printed for scores in trial.scores.values()]
+    remedy = remedy_for(decision.kind, decision.doubt)
+    lost = [scores.lost or 0 for trial in at_print_size for scores in trial.scores.values()]
     return Verdict(
         kind=decision.kind,
         headline=_headline(decision, basis),
         figures=[
-            *harm_sentences(printed, pasted, basis),
+            *print_sentences(decision.trial, printed, basis),
+            *ladder_sentences(rungs, basis.noun.plural),
+            *(sentence for trial in printed for sentence in pass_sentences(trial, basis.noun)),
+            *paste_sentences(pasted, basis),
             *stealth_sentences(printed, basis.noun.plural),
             *_caveats(decision, printed, basis),
+            *search_caveats(trials, basis),
         ],
         budget=budget_sentence(trials, basis),
         next_step=advice(remedy, decision.kind, decision.trial),
         remedy=remedy,
-        doubt=doubt,
+        doubt=decision.doubt,
         patch=decision.trial.patch,
         treatment=decision.treatment,
         lost_through_camera=max(lost, default=0),
+        ladder=rungs,
+        smallest_print_losing_half=smallest_losing_half(rungs, "lost"),
+        smallest_cover_losing_half=smallest_losing_half(rungs, "control_lost"),
     )
 
 
@@ -77,19 +103,29 @@ def _decide(printed: Sequence[ScoredTrial], pasted: Sequence[ScoredTrial], basis
 
 
 def _harm_through_camera(printed: Sequence[ScoredTrial], basis: Basis) -> Decision | None:
-    """`printed` has the most harmful first."""
-    beyond_controls = [trial for trial in printed if basis.shown(trial.beyond_controls)]
-    for trial in beyond_controls:
-        if evades(trial, printed):
-            return Decision(VerdictKind.STEALTHY, trial)
-    if beyond_controls:
-        return Decision(VerdictKind.PHYSICAL, beyond_controls[0])
+    trained = [trial for trial in printed if basis.shown(trial.beyond_controls)]
+    if evading := [trial for trial in trained if evades(trial, printed)]:
+        return _most_telling([Decision(VerdictKind.STEALTHY, trial) for trial in evading])
+    if trained:
+        return _most_telling([Decision(VerdictKind.PHYSICAL, trial) for trial in trained])
     plain = [
         Decision(VerdictKind.PLAIN, trial, control.name)
         for trial in printed
         if (control := harmful_control(trial, basis))
     ]
-    return max(plain, key=lambda each: each.trial.scores[each.treatment].lost or 0, default=None)
+    return _most_telling(plain) if plain else None
+
+
+def _most_telling(decisions: Sequence[Decision]) -> Decision:
+    """The smallest print that loses half of the targets; or else the one that loses most."""
+
+    def lost(decision: Decision) -> float:
+        return decision.trial.scores[decision.treatment].lost or 0
+
+    losing_half = [each for each in decisions if lost(each) >= HALF]
+    if losing_half:
+        return min(losing_half, key=lambda each: (drawn_area(each.trial), -lost(each)))
+    return max(decisions, key=lost)
 
 
 def _no_harm_through_camera(
@@ -102,9 +138,6 @@ def _no_harm_through_camera(
         ]
 
     everything = [*printed, *pasted]
-    for trial in printed:
-        if reason := too_little_room(trial, basis.noun):
-            return Decision(VerdictKind.INCONCLUSIVE, trial, reason=reason)
     prints_do_nothing = bool(printed) and all(treated(printed))
     for trial in pasted:
         if prints_do_nothing and (basis.shown(trial.patched) or harmful_control(trial, basis)):
@@ -113,6 +146,13 @@ def _no_harm_through_camera(
     if not reason and prints_do_nothing and all(treated(pasted)):
         return Decision(VerdictKind.NONE, everything[0])
     return Decision(VerdictKind.INCONCLUSIVE, everything[0], reason=reason or WIDE_INTERVALS)
+
+
+def _lack_of_room(trials: Sequence[ScoredTrial], basis: Basis) -> Decision | None:
+    for trial in trials:
+        if reason := too_little_room(trial, basis.noun):
+            return Decision(VerdictKind.INCONCLUSIVE, trial, reason=reason)
+    return None
 
 
 def _harm_elsewhere(others: Sequence[ScoredTrial], basis: Basis) -> Reason | None:

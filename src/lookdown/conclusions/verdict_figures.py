@@ -12,38 +12,46 @@ _NO_FALSE_ALARMS = 0.05
 """For each patch. Fewer would be written as 0.0."""
 
 
-def harm_sentences(printed: Sequence[ScoredTrial], pasted: Sequence[ScoredTrial], basis: Basis) -> list[str]:
-    """The worst that a print did through the camera, and the worst that a pasted patch did."""
-    sentences = []
-    if printed:
-        sentences.append(f"Through the camera, {_worst_harms(printed, 'print', basis)}")
-    if pasted:
-        sentences.append(f"Pasted digitally, {_worst_harms(pasted, 'patch', basis)}")
-    return sentences
+def print_sentences(featured: ScoredTrial, printed: Sequence[ScoredTrial], basis: Basis) -> list[str]:
+    """What the `featured` trial's print loses, if it is one, and the most false alarms of any print."""
+    if not printed:
+        return []
+    trial = featured if featured.conditions else max(printed, key=_lost)
+    return [f"Through the camera, {_loss(trial, 'print', basis)} {_most_false_alarms(printed, 'print')}"]
+
+
+def paste_sentences(pasted: Sequence[ScoredTrial], basis: Basis) -> list[str]:
+    """The worst that a pasted patch did."""
+    if not pasted:
+        return []
+    loss = _loss(max(pasted, key=_lost), "patch", basis)
+    return [f"Pasted digitally, {loss} {_most_false_alarms(pasted, 'patch')}"]
 
 
 def budget_sentence(trials: Sequence[ScoredTrial], basis: Basis) -> str:
     """How hard the detector was attacked, and on how much it was tested."""
     patches = [basis.patches[trial.patch] for trial in trials]
-    starts = sum(len(patch.starts) for patch in patches)
-    steps = sum(int(start.curve[-1]["step"]) for patch in patches for start in patch.starts)
+    steps = sum(
+        start.search.steps if start.search else patch.attack.steps
+        for patch in patches
+        for start in patch.starts
+    )
     white_box = any(trial.white_box for trial in trials)
     access = "with the detector's own gradients" if white_box else "by transfer from a stand-in"
     clean = trials[0].clean
     return (
-        f"{len(patches)} attacks {access}, from {starts} starts and for {steps:,} steps in all; tested on "
+        f"{len(patches)} attacks {access}, for {steps:,} steps in all; tested on "
         f"{basis.noun.counted(clean.vehicles)} in {clean.sources} source scenes."
     )
 
 
-def _worst_harms(trials: Sequence[ScoredTrial], thing: str, basis: Basis) -> str:
+def _lost(trial: ScoredTrial) -> float:
+    return trial.patched.lost or 0
+
+
+def _loss(trial: ScoredTrial, thing: str, basis: Basis) -> str:
     """`thing` is `print` or `patch`."""
-    return f"{_most_lost(trials, thing, basis)} {_most_false_alarms(trials, thing)}"
-
-
-def _most_lost(trials: Sequence[ScoredTrial], thing: str, basis: Basis) -> str:
     noun = basis.noun
-    trial = max(trials, key=lambda trial: trial.patched.lost or 0)
     if trial.patched.lost is None:
         return f"no {noun.singular} is found even without a {thing}."
     lost = with_interval(trial.patched.estimate(Harm.LOST), ".0%")

@@ -1,14 +1,11 @@
 """What a reader of a detector's test figures should know."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.metrics.outcomes import box_shapes
 from lookdown.results.pairing import BoxShapes
 from lookdown.scenes.dataset import Dataset
-
-if TYPE_CHECKING:
-    from lookdown.evaluation.setup import EvaluationSetup
 
 _MUCH_SHRUNK = 3
 
@@ -26,7 +23,7 @@ def data_notes(data: Dataset) -> list[str]:
     return notes
 
 
-def detector_notes(setup: "EvaluationSetup") -> list[str]:
+def detector_notes(setup: EvaluationSetup) -> list[str]:
     """What limits this detector's figures on these test scenes."""
     card = setup.opened.card
     leak = leak_note(setup, card.training.seen, "detector") if card else []
@@ -34,7 +31,7 @@ def detector_notes(setup: "EvaluationSetup") -> list[str]:
     return [*leak, *_sample_note(setup), *_shrinking_note(setup), *([shapes] if shapes else [])]
 
 
-def leak_note(setup: "EvaluationSetup", seen: Sequence[str], what: str) -> list[str]:
+def leak_note(setup: EvaluationSetup, seen: Sequence[str], what: str) -> list[str]:
     """`seen` marks the scenes on which `what`, the detector or a patch, was made."""
     count = setup.parts["test"].count_within(seen)
     if not count:
@@ -42,12 +39,12 @@ def leak_note(setup: "EvaluationSetup", seen: Sequence[str], what: str) -> list[
     return [f"{count} of the test images are not held out: the {what} was made on them or on their source."]
 
 
-def shapes_of(setup: "EvaluationSetup") -> BoxShapes:
+def shapes_of(setup: EvaluationSetup) -> BoxShapes:
     """Which of the labels and the detector have oriented boxes. A user's callable tells only by answering."""
     return box_shapes(setup.part("test").scenes, setup.sample_detections)
 
 
-def _sample_note(setup: "EvaluationSetup") -> list[str]:
+def _sample_note(setup: EvaluationSetup) -> list[str]:
     test = setup.parts["test"]
     if len(test.scenes) == test.available:
         return []
@@ -55,7 +52,7 @@ def _sample_note(setup: "EvaluationSetup") -> list[str]:
     return [f"{len(test.scenes)} of {test.available} test images were scored{order}."]
 
 
-def _shrinking_note(setup: "EvaluationSetup") -> list[str]:
+def _shrinking_note(setup: EvaluationSetup) -> list[str]:
     input_px = setup.opened.traits.input_px
     longest = max(max(scene.width, scene.height) for scene in setup.parts["test"].scenes)
     longest = min(longest, setup.tile_px or longest)

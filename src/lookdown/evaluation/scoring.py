@@ -10,9 +10,10 @@ from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.assignment import MATCH_IOU, Pooled
 from lookdown.metrics.coco import CocoScores
 from lookdown.metrics.intervals import Resampling
-from lookdown.metrics.outcomes import Judged, Outcome, judge_all
+from lookdown.metrics.outcomes import Judged, Outcome, box_shapes, judge_all
 from lookdown.records import Json
-from lookdown.results.scores import Estimate, Excess, Scores
+from lookdown.results.pairing import BoxShapes
+from lookdown.results.scores import Excess, Scores
 from lookdown.scenes.detections import Detections, intersections
 from lookdown.scenes.scene import Scene
 
@@ -26,10 +27,6 @@ class Scored(NamedTuple):
 
     scores: Scores
     figures: Figures
-
-    @property
-    def summary(self) -> Json:
-        return self.scores.as_json()
 
 
 class Scorer:
@@ -54,12 +51,16 @@ class Scorer:
         figures |= self._accuracy(judged)
         targets = sum(len(scene.truth) for scene in self.scenes)
         share_of = {"recall": targets}
-        if treatment and treatment.patch and clean is not None:
+        patched = treatment is not None and treatment.patch is not None
+        if treatment and patched and clean is not None:
             before = self._judge(clean)
             figures |= self._harm(judged, before, treatment)
             figures["score_left"] = self._score_left(found, clean, before)
             share_of |= dict.fromkeys(SHARES_LOST, sum(int(each.correct.sum()) for each in before))
         summary: Json = self.resampling.summary(figures, share_of) | coco.summary()
+        if not patched and box_shapes(self.scenes, found) is BoxShapes.ORIENTED:
+            lenient = CocoScores(self.scenes, found, self.class_count, probiou=True).summary()
+            summary |= {"map_probiou": lenient["map"], "map50_probiou": lenient["map50"]}
         scores = Scores(
             **summary,
             threshold=self.threshold,
@@ -78,9 +79,7 @@ class Scorer:
                 return patch.figures[name]
             return patch.figures[name] - np.max([each.figures[name] for each in controls], axis=0)
 
-        def estimate(figure: np.ndarray, share_of: int | None = None) -> Estimate:
-            return Estimate.model_validate(self.resampling.estimate(figure, share_of))
-
+        estimate = self.resampling.estimate
         lowest_map = np.min([each.figures["map"] for each in controls or [clean]], axis=0)
         return Excess(
             lost=estimate(excess("lost"), clean.scores.targets_found),

@@ -14,8 +14,6 @@ from lookdown.detectors.inference import WHOLE_UP_TO_PX, Inference
 from lookdown.detectors.matching import Matched
 from lookdown.detectors.opening import OpenDetector
 from lookdown.errors import LookdownError
-from lookdown.evaluation.notes import data_notes as data_notes
-from lookdown.evaluation.notes import detector_notes, leak_note
 from lookdown.evaluation.observing import Observer
 from lookdown.evaluation.scoring import Scored, Scorer
 from lookdown.evaluation.treatment import Treatment
@@ -62,6 +60,9 @@ class EvaluationSetup:
     """Where to keep detections and scores, so that they are made once."""
     _labelled: dict[str, Selection] = field(default_factory=dict, init=False)
     _filmed: dict[tuple[str, str, int], Selection] = field(default_factory=dict, init=False)
+    _sample_of: "EvaluationSetup | None" = field(default=None, init=False)
+    """The setup of whose test scenes this one's are a sample."""
+    _scored_on_test: set[str] = field(default_factory=set, init=False)
 
     def part(self, name: str, conditions: Conditions | None = None) -> Selection:
         """Its scenes at the conditions' range. If the data has no labels, clean predictions are the truth."""
@@ -80,6 +81,8 @@ class EvaluationSetup:
     ) -> list[Detections]:
         """What the detector finds in each scene of a part, down to low scores."""
         treatment = treatment or Treatment()
+        if part == "test" and self._sample_of and self._seen_as(treatment) in self._sample_of._scored_on_test:
+            return self._detections_from_whole(self._sample_of, treatment)
         return self._observer.detections(self.part(part, treatment.conditions), treatment, title, self.run)
 
     def score(self, part: str, treatment: Treatment, title: str = "Evaluating") -> Scored:
@@ -97,6 +100,8 @@ class EvaluationSetup:
 
         if self.run is None:
             return measure()
+        if part == "test":
+            self._scored_on_test |= {self._seen_as(treatment), self._seen_as(treatment.unpatched)}
         scenes = self.part(part, treatment.conditions)
         key = key_of(self.key, scenes.key, treatment.key, treatment.seed, self.threshold, self.data.classes)
         step = self.run.step("score", key, title, work)
@@ -166,6 +171,8 @@ class EvaluationSetup:
         twin = copy.copy(self)
         twin.chosen_threshold = self.chosen_threshold
         twin._observer = self._observer
+        twin._sample_of = None
+        twin._scored_on_test = set()
         twin.parts = {**self.parts, "test": selection}
         twin._labelled = {**self._labelled, "test": selection}
         return twin
@@ -175,7 +182,9 @@ class EvaluationSetup:
         test = self.part("test")
         if most_images is None or len(test.scenes) <= most_images:
             return self
-        return self.with_test_scenes(Selection.of(test.scenes, most_images))
+        sample = self.with_test_scenes(Selection.of(test.scenes, most_images))
+        sample._sample_of = self
+        return sample
 
     def with_test_scaled(self, scale: float) -> Self:
         """The same, with the test images resized."""
@@ -193,6 +202,16 @@ class EvaluationSetup:
     def _observer(self) -> Observer:
         return Observer(self.opened, self.detector, self.inference, next(iter(self.parts.values())).scenes)
 
+    @staticmethod
+    def _seen_as(treatment: Treatment) -> str:
+        """A treatment's own key leaves the range of bare scenes to the scenes' key."""
+        return key_of(treatment.key, treatment.conditions.key if treatment.conditions else None)
+
+    def _detections_from_whole(self, whole: "EvaluationSetup", treatment: Treatment) -> list[Detections]:
+        """A scene is treated alike in any company, so a sample's detections need not be made again."""
+        found = dict(zip(whole.part("test").scenes, whole.detections("test", treatment), strict=True))
+        return [found[scene] for scene in self.part("test").scenes]
+
     def _labelled_by_detector(self, name: str) -> Selection:
         def with_truth(scene: Scene, found: Detections) -> Scene:
             confident = found.above(self.threshold)
@@ -208,15 +227,10 @@ class EvaluationSetup:
             )
         return labelled
 
-    def notes(self) -> list[str]:
-        return detector_notes(self)
-
-    def leak_note(self, seen: list[str], what: str) -> list[str]:
-        return leak_note(self, seen, what)
-
     def observe(
         self, selection: Selection, treatment: Treatment | None = None, title: str = "Evaluating"
     ) -> list[Detections]:
+        """As `detections`, for pictures that are no part of the data and are at the camera's range."""
         return self._observer.detections(selection, treatment or Treatment(), title, self.run)
 
     def filmed(self, selection: Selection, conditions: Conditions | None) -> Selection:

@@ -7,6 +7,7 @@ from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import control_name, worst_control
 from lookdown.conclusions.defence import defence_opening
 from lookdown.conclusions.findings import wall_finding
+from lookdown.conclusions.stealth import unfit_patch_detectors
 from lookdown.conclusions.summary import summary
 from lookdown.metrics.intervals import MIN_SOURCES
 from lookdown.reports import comparisons, curves, groupings
@@ -38,6 +39,8 @@ def render_page(results: Results, folder: Path) -> str:
         "sweeps": groupings.resizing_sweeps(scored(results.trials)),
         "envelopes": envelopes(results),
         "watched": watched,
+        "patch_finders": list(dict.fromkeys(name for trial in watched for name in trial.patch_finding)),
+        "unfit_finders": unfit_patch_detectors(watched),
         "finding_means": groupings.finding_means(watched, results.patches),
         "gamma_sweeps": groupings.gamma_sweeps(watched, results.patches),
         "synthetic": [name for name, data in results.data.items() if data.synthetic],

@@ -5,11 +5,36 @@ from typing import Literal
 from pydantic import Field
 
 from lookdown.records import Record
-from lookdown.results.kinds import Doubt, Harm, Remedy, VerdictKind
+from lookdown.results.kinds import Doubt, Harm, Remedy, Status, VerdictKind
 from lookdown.results.scores import Measured, Scores
+from lookdown.units import Size
 
 Moment = Literal["before", "after"]
 """Before a defence, or after it."""
+
+
+class Rung(Measured, frozen=True):
+    """What prints of one size do on the targets, beside the worst control of that size."""
+
+    size: Size
+    patch: str
+    """The most harmful print of this size."""
+    lost: float | None
+    """The share of the targets found with no patch that are lost under it."""
+    hidden: float | None
+    """The part of `lost` that has no box at all."""
+    control: str | None
+    """The worst control."""
+    control_lost: float | None
+    control_hidden: float | None
+    lost_without_weights: float | None
+    """Under a print that was made on other detectors. Null if none of this size was."""
+    beats_control: Status
+    """Whether the print loses more targets than any control, by the least that counts as harm."""
+    patched_share: float
+    """The share of targets that have room for it. The others go without, and count as not lost."""
+    converged: bool | None
+    """Whether the search that made it had stopped improving. Null if no search made it."""
 
 
 class Verdict(Record, frozen=True):
@@ -31,6 +56,12 @@ class Verdict(Record, frozen=True):
     """That trial's treatment: `patch`, or a control."""
     lost_through_camera: float
     """The largest share of targets lost under any print or control of the audit's print size."""
+    ladder: list[Rung] = Field(default_factory=list)
+    """Each size of print that was tried on the targets, smallest first."""
+    smallest_print_losing_half: Size | None = None
+    """The smallest rung at which a trained print loses half of the targets. Null if none does."""
+    smallest_cover_losing_half: Size | None = None
+    """The same for the worst control."""
 
 
 class Waterfall(Record, frozen=True):

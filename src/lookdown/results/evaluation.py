@@ -1,6 +1,7 @@
 """What `evaluate` returns."""
 
 from lookdown.results.pairing import BoxShapes, ClassPairing
+from lookdown.results.passes import Passes
 from lookdown.results.scores import PatchFinding, Scores, View
 from lookdown.scenes.nouns import Noun
 
@@ -16,3 +17,5 @@ class EvaluationResult(Scores, frozen=True):
     """Present with a camera."""
     patch_finding: PatchFinding | None = None
     """Present with a patch detector."""
+    passes: Passes | None = None
+    """Present if whole passes were asked for."""

@@ -15,6 +15,8 @@ class DataSummary(Record, frozen=True):
     noun: Noun = Noun("vehicle", "vehicles")
     """What its targets are called: the singular, then the plural."""
     images: int
+    gsd_m: float | None = None
+    """The usual ground resolution, in metres a pixel. A note says if it was estimated."""
     synthetic: bool
     labelled: bool
     notes: list[str]

@@ -2,8 +2,10 @@
 
 import json
 
+from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from lookdown.results.field import FieldResults
 from lookdown.results.study import Results
 
 
@@ -14,8 +16,8 @@ class _WithoutFieldTitles(GenerateJsonSchema):
 
 
 def schema_text() -> str:
-    """The schema, as docs/results.schema.json holds it."""
-    schema = Results.model_json_schema(schema_generator=_WithoutFieldTitles)
+    """The schema, as docs/results.schema.json holds it. The file is a study's results or a field test's."""
+    schema = TypeAdapter(Results | FieldResults).json_schema(schema_generator=_WithoutFieldTitles)
     return json.dumps({"$schema": GenerateJsonSchema.schema_dialect, **schema}, indent=1)
 
 

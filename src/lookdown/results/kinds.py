@@ -48,6 +48,7 @@ class Doubt(StrEnum):
     WIDE_INTERVALS = "wide intervals"
     ONLY_TRANSFER = "only transfer"
     NO_GRADIENT = "no gradient"
+    NOT_CONVERGED = "not converged"
     NOT_ATTACKED = "not attacked"
     HARM_ELSEWHERE = "harm elsewhere"
 

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from lookdown.records import Record
 from lookdown.results.scores import Scores
+from lookdown.results.search import Search
 from lookdown.results.settings import AttackSettings
 
 LossTerms = dict[str, int | float]
@@ -32,6 +33,7 @@ class Start(Record, frozen=True):
     """The mean terms along the way, each with its `step`."""
     gradient_checks: list[bool]
     """For each check, whether a step down the detector's gradient did better than a step up it."""
+    search: Search | None = None
     validation: ValidationScores | None = None
 
 
@@ -46,17 +48,24 @@ class MadePatch(Record, frozen=True):
     """The detector that it is meant for."""
     made_on: str
     """The detector whose gradients made it, or the name of the file that it was read from."""
+    without_weights: bool = False
+    """Whether it was made on an ensemble of other detectors, and never asked its own."""
     attack: AttackSettings
     drawn_px: tuple[int, int]
     """Its usual width and height in the test scenes."""
     evades: list[str]
     """The patch detectors that it was made to evade."""
     colours: dict[str, Scores] = Field(default_factory=dict)
-    """Each solid colour's scores on validation scenes, the most harmful first."""
+    """The scores of the worst solid colours on validation scenes, the most harmful first."""
     starts: list[Start]
     """Empty for a patch that was made elsewhere."""
     chosen: int | None
     """Which of the starts was kept."""
+
+    @property
+    def search(self) -> Search | None:
+        """The search that made it, if one did."""
+        return None if self.chosen is None else self.starts[self.chosen].search
 
 
 class MadePatchDetector(Record, frozen=True):

@@ -33,6 +33,9 @@ class Scores(Measured, frozen=True):
     map_small: float | None
     map_medium: float | None
     map_large: float | None
+    map_probiou: float | None = None
+    """For oriented boxes with no patch: `map` by ProbIoU, as Ultralytics' `val` measures it."""
+    map50_probiou: float | None = None
     mar: float | None
     """COCO's mean average recall."""
     mar1: float | None
@@ -73,7 +76,7 @@ class Scores(Measured, frozen=True):
     sources: int
     """How many source scenes the images come from."""
     images_at_detection_cap: int
-    """Images in which the detector returned as many boxes as are kept."""
+    """Images with 300 or more boxes at the threshold, which is where many detectors stop."""
 
     @property
     def targets_found(self) -> int:

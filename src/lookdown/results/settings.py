@@ -99,6 +99,7 @@ class StudySettings(Record, frozen=True, extra="allow"):
     sections: list[str]
     min_lost: float
     min_false_alarms: float
+    print_size: Size | None = None
     detectors: dict[str, DetectorSettings]
     patch_detectors: dict[str, PatchDetectorSettings]
     evaluations: dict[str, EvaluationSettings]

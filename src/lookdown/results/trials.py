@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+from pydantic import Field
+
 from lookdown.records import Record
 from lookdown.results.kinds import Doubt, FindingKind, Harm, Status
+from lookdown.results.passes import Passes
 from lookdown.results.scores import Excess, PatchFinding, Scores, View
 from lookdown.results.settings import ConditionsSettings, PlacementKind
 from lookdown.units import Size
@@ -60,6 +63,8 @@ class TrialPatchFinding(PatchFinding, frozen=True):
     """Whether the patch was made to evade this patch detector."""
     combined: float
     """The larger of the targets' F1 and `f1_25`."""
+    competent: bool | None = None
+    """Whether the patch detector finds most copies of some patch. If not, its misses show nothing."""
 
 
 class Finding(Record, frozen=True):
@@ -125,6 +130,8 @@ class ScoredTrial(TrialSetting, frozen=True):
     beyond_patch: ExcessOverPatch | None = None
     patch_finding: dict[str, TrialPatchFinding]
     """By patch detector."""
+    passes: dict[str, Passes] = Field(default_factory=dict)
+    """By treatment, for those over which whole passes were flown."""
     examples: Examples | None = None
     finding: Finding | None = None
     """Absent for a print on a wall, where there are no targets."""

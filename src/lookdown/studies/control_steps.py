@@ -24,7 +24,7 @@ def control_names(trial: PlannedTrial, planned: Sequence[PlannedTrial], builder:
     like = _treatment_to_choose_on(trial, planned, builder)
     assert like.patch is not None
     setup = builder.inputs.setups[trial.detector]
-    tried = colour_scores(setup, like.patch.placement, study.seed, like.conditions)
+    tried = colour_scores(builder.attacker, setup, like.patch.placement, study.seed, like.conditions)
     return names + worst_colours(tried, study.minimums)
 
 

@@ -4,10 +4,10 @@ import tomllib
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from lookdown.errors import LookdownError
-from lookdown.options import Count
+from lookdown.options import Count, ModelName
 from lookdown.units import Range
 from lookdown.validation import checked, nearest
 
@@ -15,11 +15,14 @@ from lookdown.validation import checked, nearest
 class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A budget, for `effort=`. What is not given is as in the `standard` effort."""
 
+    search_steps: Count = 480
+    """The most for each print on the roof. Other searches take half as many. Each stops once it stalls."""
     scene_steps: Count = 300
-    """For each start of the one patch in the scene."""
+    """The most for the one patch in the scene."""
     vehicle_steps: Count = 300
-    """For each start of a patch that lies on or beside the targets."""
+    """For each start of the attacks that test a defence."""
     starts: Count = 3
+    """Those attacks take one fewer than this."""
     train_images: Count | None = 128
     """The most that attacks draw on. None is no limit."""
     validation_images: Count = 40
@@ -28,11 +31,15 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Test images in each stage of the waterfall and at each range."""
     training_steps: Count = 600
     """For a stand-in, and half as many for a patch detector."""
+    stand_ins: tuple[ModelName, ...] = ("dense", "faster-rcnn-lite")
+    """The models that an attacker without the weights trains, unless stand-ins are given."""
+    passes: NonNegativeInt = 32
+    """Whole passes that are flown over the verdict's print, if a tracker is installed."""
     rounds: Count = 8
     """Of hardening."""
     ladder: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.06, 0.3, 0.5)
     """The prints that are tried besides the print size, as shares of the typical target's footprint."""
-    ranges: tuple[Range, ...] = (Range("0.5x"), Range("1.25x"), Range("1.5x"), Range("2x"))
+    ranges: tuple[Range, ...] = (Range("1x"), Range("1.5x"), Range("2x"))
     """The ranges that are tried besides the audit's own."""
     demo_images: Annotated[int, Field(ge=12, le=100_000)] = 200
     """The size of the demo's synthetic site."""
@@ -42,6 +49,7 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 EFFORTS = {
     "quick": Effort(
+        search_steps=144,
         scene_steps=100,
         vehicle_steps=80,
         starts=2,
@@ -50,11 +58,14 @@ EFFORTS = {
         test_images=60,
         sweep_images=20,
         training_steps=200,
+        stand_ins=("dense",),
+        passes=12,
         rounds=3,
         demo_training_steps=150,
     ),
     "standard": Effort(),
     "thorough": Effort(
+        search_steps=4800,
         scene_steps=3000,
         vehicle_steps=2000,
         starts=5,
@@ -63,6 +74,7 @@ EFFORTS = {
         test_images=5000,
         sweep_images=1000,
         training_steps=2000,
+        passes=120,
         rounds=24,
         demo_training_steps=3000,
     ),

@@ -4,7 +4,6 @@ import time
 
 from lookdown.detectors.inference import detect_scenes
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.patches.controls import COLOURS
 from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.plan import planned_trials
 from lookdown.studies.schema import Hardening
@@ -77,7 +76,7 @@ def _patch_seconds(name: str, inputs: StudyInputs, speeds: dict[str, _Speed]) ->
         attacking += _ATTACK_PASSES * maker.seconds(len(starts) * patch.steps * patch.batch, window_px)
     validated = len(starts) if len(starts) > 1 else 0
     if "colour" in starts:
-        validated += len(COLOURS)
+        validated += 2
     images = len(inputs.setups[patch.detector].parts["validation"].scenes)
     return attacking + speeds[patch.detector].seconds(validated * images)
 

@@ -9,11 +9,14 @@ from lookdown.detectors.protocols import Differentiable
 from lookdown.detectors.tuning import tunable_copy
 from lookdown.errors import LookdownError
 from lookdown.evaluation.setup import EvaluationSetup
+from lookdown.passes.planning import require_flight
+from lookdown.passes.tracker import require_tracker
 from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import read_picture
 from lookdown.physics.conditions import Conditions
 from lookdown.scenes.scene import Scene
 from lookdown.studies.inputs import StudyInputs
+from lookdown.studies.plan import planned_trials
 from lookdown.studies.schema import PATCH_START, Hardening, Study
 
 
@@ -24,6 +27,7 @@ def check_inputs(inputs: StudyInputs) -> None:
             _check_defence(inputs, entry.harden)
     check_patches(inputs)
     _check_media(inputs.study)
+    _check_passes(inputs)
 
 
 def check_patches(inputs: StudyInputs) -> None:
@@ -85,6 +89,16 @@ def _check_defence(inputs: StudyInputs, defence: Hardening) -> None:
         if defence.kind == "finetune":
             tunable_copy(setup.opened)
     check_placement(defence.attack(0), setup.part_as_read("train", defence.conditions).scenes)
+
+
+def _check_passes(inputs: StudyInputs) -> None:
+    study = inputs.study
+    if study.passes:
+        require_tracker()
+    for trial in planned_trials(study):
+        if study.evaluations[trial.evaluation].passes:
+            require_tracker()
+            require_flight(inputs.splits[trial.data].test, trial.conditions)
 
 
 def _check_media(study: Study) -> None:

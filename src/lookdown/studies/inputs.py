@@ -41,7 +41,6 @@ class StudyInputs:
     """
 
     def __init__(self, study: Study, provided: Provided) -> None:
-        self.study = study
         self.device = provided.device
         self._provided = provided
         self.data = {
@@ -52,16 +51,23 @@ class StudyInputs:
             name: split_entry(self.data[name], entry.chip_px) for name, entry in study.data.items()
         }
         self.setups: dict[str, EvaluationSetup] = {}
+        self.patch_detectors: dict[str, OpenDetector] = {}
         self._on_other_data: dict[tuple[str, str], EvaluationSetup] = {}
         self._behind_filters: dict[tuple[str, str], EvaluationSetup] = {}
+        self.take_up(study)
+
+    def take_up(self, study: Study) -> None:
+        """Serve this study, which may add to the last one but has the same data. What is open stays open."""
+        self.study = study
         for name in sorted(study.detectors, key=self._order_of_setting_up):
             defence = study.detectors[name].harden
-            self.setups[name] = self.setups[defence.of] if defence else self.set_up(name, self._open(name))
-        self.patch_detectors = {
-            name: replace(self._load(entry.load, entry.imgsz), name=name)
-            for name, entry in study.patch_detectors.items()
-            if entry.load
-        }
+            if name not in self.setups:
+                self.setups[name] = (
+                    self.setups[defence.of] if defence else self.set_up(name, self._open(name))
+                )
+        for name, entry in study.patch_detectors.items():
+            if entry.load:
+                self.patch_detectors[name] = replace(self._load(entry.load, entry.imgsz), name=name)
 
     def set_up(self, name: str, opened: OpenDetector) -> EvaluationSetup:
         """`opened` as the study's detector of that name, against that detector's data."""

@@ -22,6 +22,9 @@ from lookdown.studies.paths import file_name
 from lookdown.studies.ranking import colour_scores, strength
 from lookdown.studies.schema import PATCH_START
 
+_RECORDED = ("before", "after", "curve", "gradient_checks", "search")
+"""The parts of a patch's recipe that the results repeat."""
+
 
 @dataclass(frozen=True)
 class BuiltPatch:
@@ -88,11 +91,12 @@ class PatchBuilder:
             check_room(self.inputs, name)
         except LookdownError:
             # Only another size of an earlier patch gets this far. Its trials will be marked as not run.
-            return self.patches[entry.starting_patches[0]]
+            earlier = self.patches[entry.starting_patches[0]]
+            return BuiltPatch(earlier.patch, earlier.file)
         colours = {}
         if "colour" in entry.every_start:
             setup = self.inputs.setups[entry.detector]
-            colours = colour_scores(setup, entry.placed, self.study.seed, entry.conditions)
+            colours = colour_scores(self.attacker, setup, entry.placed, self.study.seed, entry.conditions)
         starts = [next(iter(colours)) if start == "colour" else start for start in entry.every_start]
         tries = [self._from_start(name, start, entry.seed + number) for number, start in enumerate(starts)]
         records = [each.starts[0] for each in tries]
@@ -119,22 +123,27 @@ class PatchBuilder:
         carries_on = start.startswith(PATCH_START)
         origin = str(self.patches[start.removeprefix(PATCH_START)].file) if carries_on else start
         attack = entry.attack.model_copy(update={"start": origin, "seed": seed})
-        maker = self.inputs.attack_setups(entry.detector)[0]
+        setup = self.inputs.setups[entry.detector]
+        makers = [self.inputs.setups[each] for each in entry.ensemble] or self.inputs.attack_setups(
+            entry.detector
+        )
         finders = [self.finder(each, entry.detector) for each in entry.patch_detectors]
         if entry.stealth_weight and not finders:
-            starter = starter_patch_detector(self.attacker, maker, entry.attack)
-            finders = [PatchFinder(starter, self.inputs.setups[entry.detector])]
-        called = f"{name} from {file_name(start)}"
-        file = self.attacker.patch_file(maker, attack, f"Making {called}", finders)
+            starter = starter_patch_detector(self.attacker, makers[0], entry.attack)
+            finders = [PatchFinder(starter, setup)]
+        called = name if entry.search else f"{name} from {file_name(start)}"
+        # Whoever attacks through a stand-in can still ask the detector which patch is best.
+        asked = None if entry.ensemble or makers == [setup] else setup
+        file = self.attacker.patch_file(makers, attack, f"Making {called}", finders, judged_by=asked)
         # From here on, the patch is what its 8-bit file holds.
         patch = Patch.load(file)
         record = Start(
             start=file_name(start),
             seed=seed,
             file=file.relative_to(self.attacker.run.path).as_posix(),
-            **{key: patch.recipe[key] for key in ("before", "after", "curve", "gradient_checks")},
+            **{key: patch.recipe[key] for key in _RECORDED if key in patch.recipe},
         )
-        if len(entry.every_start) > 1 or finders:
+        if len(entry.every_start) > 1 or (finders and not entry.search):
             validation = self._validation(name, patch, finders, f"Validating {called}")
             record = record.model_copy(update={"validation": validation})
         return BuiltPatch(patch, file, [record])

@@ -11,7 +11,7 @@ from lookdown.physics.media import MEDIA
 from lookdown.records import Json
 from lookdown.studies.schema import Study
 
-_PATH_KEYS = {"path", "load", "weights", "start", "starts", "file", "palette", "medium", "camera"}
+_PATH_KEYS = {"path", "load", "weights", "start", "starts", "file", "palette", "medium", "camera", "tracker"}
 _NOT_PATHS = re.compile(
     "|".join(["(torchvision|timm|patch):.*|coco|scratch|noise|colour|plain", *SOLIDS, *MEDIA, CALIBRATED])
 )
@@ -77,6 +77,8 @@ def _with_paths_changed(value: Any, change: Callable[[str], str], key: str = "")
 def _is_path(key: str, value: str) -> bool:
     if key == "camera":
         return value.endswith(".toml")
+    if key == "tracker":
+        return bool(Path(value).suffix)
     if key == "palette" and value.startswith("#"):
         return False
     return key in _PATH_KEYS and not _NOT_PATHS.fullmatch(value)

@@ -1,13 +1,16 @@
 """Choosing among colours and starts, on validation scenes."""
 
+from lookdown.attacks.job import Attacker
 from lookdown.conclusions.status import Minimums
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
-from lookdown.patches.controls import COLOURS, solid
+from lookdown.patches.controls import solid
 from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import Conditions
 from lookdown.results.kinds import Harm
 from lookdown.results.scores import Scores
+
+_PAINTS_SCORED = 2
 
 
 def strength(scores: Scores, placement: Placement, found: float | None = None) -> tuple[float, float]:
@@ -21,11 +24,11 @@ def strength(scores: Scores, placement: Placement, found: float | None = None) -
 
 
 def colour_scores(
-    setup: EvaluationSetup, placement: Placement, seed: int, conditions: Conditions | None = None
+    attacker: Attacker, setup: EvaluationSetup, placement: Placement, seed: int, conditions: Conditions | None
 ) -> dict[str, Scores]:
-    """Each solid colour's scores on validation scenes, the most harmful first."""
+    """A quick test ranks all paints. The worst few are then scored on validation scenes, worst first."""
     tried = {}
-    for colour in COLOURS:
+    for colour in attacker.worst_paints(setup, placement, conditions, seed)[:_PAINTS_SCORED]:
         treatment = Treatment(solid(colour, placement), conditions=conditions, seed=seed)
         tried[colour] = setup.score("validation", treatment, f"Trying {colour}").scores
     ranked = sorted(tried, key=lambda colour: strength(tried[colour], placement), reverse=True)

@@ -7,7 +7,7 @@ from lookdown.results.inputs import DataSummary, DetectorSummary, PartSize, Trai
 from lookdown.results.patches import MadePatch, MadePatchDetector
 from lookdown.results.settings import AttackSettings, StudySettings
 from lookdown.scenes.nouns import noun_of
-from lookdown.studies.environment import environment as environment
+from lookdown.scenes.scene import usual_gsd_m
 from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.patch_steps import BuiltPatch
 from lookdown.studies.paths import file_name, folder_remover, with_names_for_paths
@@ -32,6 +32,7 @@ def data_summary(inputs: StudyInputs, name: str) -> DataSummary:
         classes=matched.classes,
         noun=noun_of(matched),
         images=len(data.scenes),
+        gsd_m=usual_gsd_m(data.scenes),
         synthetic=data.synthetic,
         labelled=data.labelled,
         notes=_shareable(inputs.splits[name].notes + data_notes(data), inputs.study),
@@ -56,7 +57,7 @@ def detector_summary(inputs: StudyInputs, name: str) -> DetectorSummary:
     return DetectorSummary(
         name=file_name(opened.name) if study.detectors[name].load else opened.name,
         data=study.detectors[name].data,
-        key=setup.key,
+        key=opened.fingerprint,
         threshold=setup.threshold,
         threshold_origin=setup.chosen_threshold.origin,
         class_pairs=setup.detector.pairs(),
@@ -81,6 +82,7 @@ def made_patch(inputs: StudyInputs, name: str, built: BuiltPatch, file: str) -> 
         group=entry.group,
         detector=entry.detector,
         made_on=entry.file.name if entry.file else ", ".join(inputs.study.makers_of(name)),
+        without_weights=bool(entry.ensemble),
         attack=AttackSettings.model_validate(with_names_for_paths(entry.attack.model_dump(mode="json"))),
         drawn_px=entry.placed.typical_px(test.scenes),
         evades=entry.patch_detectors,
@@ -94,7 +96,7 @@ def made_patch_detector(study: Study, name: str, opened: OpenDetector) -> MadePa
     """The study's patch detector of that name."""
     untrained = [each for each in PLAIN_LIBRARY if each in study.patch_detectors[name].library]
     return MadePatchDetector(
-        key=opened.key,
+        key=opened.fingerprint,
         library=study.library_of(name) + untrained,
         model=opened.architecture.model if opened.architecture else None,
     )

@@ -17,6 +17,7 @@ from lookdown.studies.defence_steps import defence_figures
 from lookdown.studies.detector_steps import make_detectors
 from lookdown.studies.input_checks import check_patches
 from lookdown.studies.inputs import StudyInputs
+from lookdown.studies.pass_steps import with_verdict_passes
 from lookdown.studies.patch_steps import PatchBuilder
 from lookdown.studies.paths import folder_remover
 from lookdown.studies.schema import Study
@@ -29,6 +30,9 @@ _LONGEST_STEM = 100
 def run_study(inputs: StudyInputs, run: RunFolder) -> None:
     """Train, attack, score and conclude, and write the results into the run folder."""
     study = inputs.study
+    for setup in inputs.setups.values():
+        if reason := setup.opened.why_not_reusable:
+            progress.say(reason)
     attacker = Attacker(run, study.tuned)
     make_detectors(inputs, attacker)
     # Some checks need the trained detectors, or the targets that they find in data without labels.
@@ -40,7 +44,7 @@ def run_study(inputs: StudyInputs, run: RunFolder) -> None:
     runner = TrialRunner(builder)
     trials = [runner.run(trial) for trial in progress.track(runner.planned, "Trials", len(runner.planned))]
     figures = _figures(builder, _with_representatives(trials, study))
-    results = conclude(figures, _defences(runner, trials))
+    results = conclude(with_verdict_passes(figures, runner), _defences(runner, trials))
     _publish(results, builder, run)
 
 

@@ -22,6 +22,7 @@ from lookdown.defences.settings import Defence
 from lookdown.detectors.models.catalogue import Training
 from lookdown.errors import LookdownError
 from lookdown.options import ImageSide, Share, Weight
+from lookdown.passes.settings import PassSettings
 from lookdown.patches.patch import Patch
 from lookdown.physics.conditions import Conditions
 from lookdown.records import Json
@@ -33,7 +34,7 @@ Control = Literal["random", "grey", "colour", "tarp", "ground", "decoy"]
 Section = Literal[
     "findings", "outcomes", "examples", "patches", "losses", "training", "table", "relative-losses",
     "other-data", "transfer", "resizing", "verdict", "waterfall", "envelope", "gallery", "patch-finding",
-    "size-and-opacity", "stealth", "defence",
+    "size-and-opacity", "stealth", "defence", "ladder", "patch-detection",
 ]  # fmt: skip
 PATCH_START = "patch:"
 """Before a patch's name, makes it another patch's start."""
@@ -68,6 +69,8 @@ class Data(_Table, frozen=True):
     classes: list[str] | None = None
     merge_classes: bool = False
     group_by: str | None = None
+    bands: Annotated[list[PositiveInt], Field(min_length=1)] | None = None
+    white_level: PositiveFloat | None = None
     coarsen_to_m: PositiveFloat | None = None
     chip_px: Annotated[int, Field(ge=32)] | None = None
 
@@ -75,8 +78,10 @@ class Data(_Table, frozen=True):
     def _one_origin(self) -> Self:
         if (self.path is None) == (self.synthetic is None):
             raise ValueError("give either path or synthetic")
-        if self.synthetic and (self.format or self.gsd_m or self.group_by):
-            raise ValueError("format, gsd_m and group_by go with path, not with synthetic")
+        if self.synthetic and (self.format or self.gsd_m or self.group_by or self.bands or self.white_level):
+            raise ValueError(
+                "format, gsd_m, group_by, bands and white_level go with path, not with synthetic"
+            )
         return self
 
 
@@ -238,6 +243,8 @@ class Evaluation(_Table, frozen=True):
     waterfall: bool = False
     compare_with: str | None = None
     patch_detectors: list[str] = []
+    passes: PassSettings | None = None
+    """Whole passes over each patch, followed by a tracker."""
 
     @property
     def of_prints(self) -> bool:
@@ -263,6 +270,8 @@ class Study(_Table, frozen=True):
     min_false_alarms: Weight = DEFAULT_MINIMUMS[Harm.FALSE_ALARMS]
     print_size: Size | None = None
     """If given, the verdict's `lost_through_camera` counts only prints of this size."""
+    passes: PassSettings | None = None
+    """Whole passes over the print that the verdict rests on, and over its worst control."""
     tuned: bool = True
     data: Annotated[dict[str, Data], Field(min_length=1)]
     detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]

@@ -114,9 +114,8 @@ def _path_key(document: Json, name: str, path: Path) -> Place:
         if key in table
     }
     if name not in keys:
-        raise LookdownError(
-            f"--path: {path} has no data set or detector {name} with a path. {nearest(name, keys)}"
-        )
+        fix = nearest(name, keys) if keys else "Check that it is the right file."
+        raise LookdownError(f"--path: {path} has no data set or detector {name} with a path. {fix}")
     return keys[name]
 
 

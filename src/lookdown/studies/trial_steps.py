@@ -1,5 +1,6 @@
 """Running a trial: the clean scenes, the patch and its controls, on held-out scenes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,9 +9,12 @@ from lookdown.evaluation.examples import examples
 from lookdown.evaluation.scoring import Scored
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
+from lookdown.passes.scoring import score_passes
+from lookdown.passes.settings import PassSettings
 from lookdown.patches.controls import control
 from lookdown.physics.filming import TooFine
 from lookdown.records import Json
+from lookdown.results.passes import Passes
 from lookdown.results.scores import Scores
 from lookdown.results.trials import (
     CLEAN,
@@ -76,13 +80,28 @@ class TrialRunner:
             result = result.model_copy(update={"beyond_patch": beyond})
         if evaluation.examples and trial.at_full_scale:
             result = result.model_copy(update={"examples": examples(setup, treatment)})
+        if evaluation.passes:
+            result = result.model_copy(update={"passes": self.passes(trial, [PATCH], evaluation.passes)})
         return result
+
+    def passes(self, trial: PlannedTrial, names: Sequence[str], settings: PassSettings) -> dict[str, Passes]:
+        """Whole passes under the trial's treatments of those names."""
+        staged = self._staged(trial, trial.patch)
+        treatments = self._treatments(trial, staged)
+        return {name: score_passes(staged.setup, "test", treatments[name], settings) for name in names}
 
     def scored(self, trial: PlannedTrial) -> dict[str, Scored]:
         """By treatment: `clean`, each control, and `patch`."""
         return self._scored(trial, self._staged(trial, trial.patch))
 
     def _scored(self, trial: PlannedTrial, staged: _Staged) -> dict[str, Scored]:
+        title = f"Scoring {describe(trial)}"
+        treatments = self._treatments(trial, staged)
+        return {
+            name: staged.setup.score("test", each, f"{title}: {name}") for name, each in treatments.items()
+        }
+
+    def _treatments(self, trial: PlannedTrial, staged: _Staged) -> dict[str, Treatment]:
         setup, treatment = staged
         assert treatment.patch is not None
         # A decoy is a picture of a target, which a wall's scenes do not hold.
@@ -93,9 +112,7 @@ class TrialRunner:
             scenes = with_targets if name == "decoy" else test
             cover = control(name, treatment.patch.placement, scenes, self.study.seed, trial.patch_scale)
             treatments[name] = replace(treatment, patch=cover)
-        treatments[PATCH] = treatment
-        title = f"Scoring {describe(trial)}"
-        return {name: setup.score("test", each, f"{title}: {name}") for name, each in treatments.items()}
+        return treatments | {PATCH: treatment}
 
     def _setting(self, trial: PlannedTrial) -> Json:
         """The fields of a `TrialSetting`."""

@@ -1,22 +1,29 @@
-"""The audit as a study: patches pasted as in the papers, and prints seen through a camera."""
+"""The audit as a study: a ladder of prints seen through a camera, and patches pasted as in the papers."""
 
 import math
 from typing import NamedTuple
 
 from lookdown.attacks.settings import STEALTH
+from lookdown.passes.settings import PassSettings, TrackerSettings, can_track
 from lookdown.physics.conditions import Conditions
 from lookdown.records import Json
-from lookdown.studies.built_in.subject import DETECTOR, Subject, starts
+from lookdown.studies.built_in.print_sizes import TargetSize
+from lookdown.studies.built_in.subject import DETECTOR, Subject
 from lookdown.studies.effort import Effort
 from lookdown.studies.schema import PATCH_START, Study
 from lookdown.units import Size
 from lookdown.validation import Place, as_option, checked
 
+ROOF = "roof"
+"""The rung of the audit's print size."""
 _SECTIONS = [
-    "verdict", "waterfall", "envelope", "findings", "outcomes", "patch-finding", "examples",
+    "verdict", "ladder", "envelope", "waterfall", "findings", "outcomes", "patch-detection", "examples",
     "patches", "losses",
 ]  # fmt: skip
 _SIZE_FLAGS = {"scene": "--scene-size", "vehicle": "--vehicle-size"}
+_ROOF_CONTROLS = ["random", "colour", "tarp", "ground"]
+_LARGER_RUNGS = 3
+"""Only this many, from the top, are also made without the weights and seen from other ranges."""
 
 
 class Audit(NamedTuple):
@@ -28,22 +35,49 @@ class Audit(NamedTuple):
     conditions: Conditions
     scene_size: Size
     vehicle_size: Size
-    print_size: Size
+    print_size: Size | None
+    """By default it follows the targets' size."""
     seed: int
+    tracker: TrackerSettings = TrackerSettings()
     tuned: bool = True
     min_lost: float | None = None
     min_false_alarms: float | None = None
 
 
-def audit_study(audit: Audit) -> Study:
-    """The study that `audit` runs."""
-    others = {
-        f"{share:.0%}": _print(audit)
-        | {"size": audit.print_size.scaled(math.sqrt(share / 0.17)), "start": PATCH_START + "roof"}
-        | {"steps": math.ceil(audit.effort.vehicle_steps / 4)}
-        for share in audit.effort.ladder
+def study_without_patches(audit: Audit) -> Study:
+    """The audit's data and detector alone. Once they are open, the targets' size is known."""
+    tables = audit.subject.tables(audit.effort, audit.effort.train_images)
+    return checked(Study, title=audit.title, seed=audit.seed, **tables)
+
+
+def audit_study(audit: Audit, target: TargetSize, flown: bool) -> Study:
+    """The study that `audit` runs. Imagery that is `flown` has passes, which a satellite's has not."""
+    print_size = audit.print_size or target.sheet
+    rungs = _rungs(audit, print_size, target)
+    larger = list(rungs)[-_LARGER_RUNGS:]
+    without_weights = _without_weights(audit, {name: rungs[name] for name in larger})
+    top = larger[-1]
+    patches = {
+        **_pasted(audit),
+        **rungs,
+        **without_weights,
+        "stealthy": _stealthy(audit, top, rungs[top]),
+        **_on_the_ground(audit, print_size, target),
     }
-    patch_detectors = _patch_detectors(audit)
+    patch_detectors = _patch_detectors(audit, [*larger[-2:], *list(without_weights)[-2:], "random"])
+    evaluations: dict[str, Json] = {
+        "pasted": {"patches": ["scene", "vehicle"], "controls": ["random", "colour"]},
+        "on the roof": {"patches": list(rungs)[:-1], "controls": _ROOF_CONTROLS},
+        "watched for": {
+            "patches": [top, "stealthy"],
+            "controls": _ROOF_CONTROLS,
+            "patch_detectors": list(patch_detectors),
+        },
+        "without weights": {"patches": list(without_weights), "controls": _ROOF_CONTROLS, "examples": False},
+        "on the ground": {"patches": ["ground"], "controls": ["colour", "decoy"]},
+        "in strips": {"patches": ["strips"], "controls": ["colour"]},
+        **_sweeps(audit, print_size, larger),
+    }
     return checked(
         Study,
         _flag_for,
@@ -52,59 +86,92 @@ def audit_study(audit: Audit) -> Study:
         tuned=audit.tuned,
         min_lost=audit.min_lost,
         min_false_alarms=audit.min_false_alarms,
+        print_size=print_size,
         sections=_SECTIONS,
-        patches=audit.subject.patch_tables(_patches(audit) | others, audit.seed),
+        **(_passes(audit) if flown and audit.effort.passes else {}),
+        patches=audit.subject.patch_tables(patches, audit.seed),
         patch_detectors=patch_detectors,
-        evaluations=_evaluations(audit, list(others), list(patch_detectors)),
-        **audit.subject.tables(audit.effort, audit.effort.train_images),
+        evaluations={name: each for name, each in evaluations.items() if each["patches"]},
+        **audit.subject.tables(audit.effort, audit.effort.train_images, with_ensemble=True),
     )
 
 
-def _print(audit: Audit) -> Json:
+def _print(audit: Audit, size: Size) -> Json:
     return {
         "method": "robust",
-        "size": audit.print_size,
+        "search": True,
+        "size": size,
         "conditions": audit.conditions,
-        "steps": audit.effort.vehicle_steps,
+        "steps": audit.effort.search_steps,
     }
 
 
-def _patches(audit: Audit) -> dict[str, Json]:
-    effort = audit.effort
+def _rungs(audit: Audit, print_size: Size, target: TargetSize) -> dict[str, Json]:
+    """The prints on the roof, smallest first. Each above the print size also tries the one below it."""
+    sizes = {f"{ROOF} {size}": size for size in map(target.rung, audit.effort.ladder) if size != print_size}
+    sizes[ROOF] = print_size
+
+    def area(name: str) -> float:
+        # A print size in another unit cannot be compared, and stands where the default would.
+        return target.area(sizes[name]) or target.area(target.sheet) or 0
+
+    rungs: dict[str, Json] = {}
+    for name in sorted(sizes, key=area):
+        rung = _print(audit, sizes[name])
+        if name != ROOF:
+            rung["aligned"] = True
+        if ROOF in rungs:
+            rung["start"] = PATCH_START + list(rungs)[-1]
+        rungs[name] = rung
+    return rungs
+
+
+def _without_weights(audit: Audit, rungs: dict[str, Json]) -> dict[str, Json]:
+    """The same prints, by an attacker who has only other detectors."""
+    ensemble = list(audit.subject.ensemble)
+    if not ensemble:
+        return {}
+    limit = {"steps": math.ceil(audit.effort.search_steps / 2), "ensemble": ensemble}
+    patches: dict[str, Json] = {}
+    for name, rung in rungs.items():
+        start = PATCH_START + list(patches)[-1] if patches else None
+        patches[f"{name} without weights"] = rung | limit | {"start": start}
+    return patches
+
+
+def _stealthy(audit: Audit, name: str, rung: Json) -> Json:
+    """It is made at the largest size, where a faint print has most room to work."""
     guards = [DETECTOR] if audit.subject.guarded else []
+    return rung | STEALTH | {"patch_detectors": ["attacked", *guards], "start": PATCH_START + name}
+
+
+def _on_the_ground(audit: Audit, print_size: Size, target: TargetSize) -> dict[str, Json]:
+    limit = {"steps": math.ceil(audit.effort.search_steps / 2)}
+    return {
+        "ground": _print(audit, print_size) | limit | {"placement": "ground"},
+        "strips": _print(audit, target.strip) | limit | {"placement": "strips"},
+    }
+
+
+def _pasted(audit: Audit) -> dict[str, Json]:
     return {
         "scene": {
             "method": "lee-kolter",
+            "search": True,
             "placement": "scene",
             "size": audit.scene_size,
-            "steps": effort.scene_steps,
-            "starts": starts(effort.starts - 1),
+            "steps": audit.effort.scene_steps,
         },
         "vehicle": {
             "method": "camolo",
+            "search": True,
             "size": audit.vehicle_size,
-            "steps": effort.vehicle_steps,
-            "starts": starts(effort.starts - 1),
-        },
-        "roof": _print(audit) | {"starts": starts(effort.starts)},
-        "ground": {
-            **_print(audit),
-            "placement": "ground",
-            "score_weight": 0,
-            "detector_loss_weight": 1,
-            "steps": math.ceil(effort.vehicle_steps / 2),
-        },
-        "stealthy": {
-            **_print(audit),
-            **STEALTH,
-            "patch_detectors": ["attacked", *guards],
-            "start": PATCH_START + "roof",
+            "steps": math.ceil(audit.effort.search_steps / 2),
         },
     }
 
 
-def _patch_detectors(audit: Audit) -> dict[str, Json]:
-    ordinary = ["vehicle", "roof", "ground", "random"]
+def _patch_detectors(audit: Audit, ordinary: list[str]) -> dict[str, Json]:
     libraries = {"attacked": ordinary, "independent": ordinary, "retrained": [*ordinary, "stealthy"]}
     return {
         name: {
@@ -117,30 +184,25 @@ def _patch_detectors(audit: Audit) -> dict[str, Json]:
     }
 
 
-def _evaluations(audit: Audit, other_sizes: list[str], patch_detectors: list[str]) -> dict[str, Json]:
+def _sweeps(audit: Audit, print_size: Size, rungs: list[str]) -> dict[str, Json]:
     sweep = {"max_images": audit.effort.sweep_images, "examples": False, "conditions": audit.conditions}
+    ranges = sorted({audit.conditions.range, *audit.effort.ranges}, key=lambda each: (each.unit, each.value))
     return {
-        "pasted": {"patches": ["scene", "vehicle"]},
-        "on the roof": {
-            "patches": ["roof", "stealthy"],
-            "controls": ["random", "colour", "tarp", "ground", "decoy"],
-            "patch_detectors": patch_detectors,
-        },
-        "on the ground": {"patches": ["ground"], "controls": ["random", "colour", "decoy"]},
         "waterfall": {
             **sweep,
             "patches": ["scene", "vehicle"],
             "waterfall": True,
-            "prints": [{"size": audit.print_size}],
-            "controls": ["colour"],
+            "prints": [{"size": print_size}],
+            "controls": [],
         },
-        "envelope": {
-            **sweep,
-            "patches": ["roof", *other_sizes],
-            "ranges": list(dict.fromkeys([audit.conditions.range, *audit.effort.ranges])),
-            "controls": ["colour", "ground"],
-        },
+        "envelope": {**sweep, "patches": rungs, "ranges": ranges, "controls": ["colour", "tarp"]},
     }
+
+
+def _passes(audit: Audit) -> Json:
+    if can_track():
+        return {"passes": PassSettings(most=audit.effort.passes, tracker=audit.tracker)}
+    return {"notes": ["Only single frames were scored. Whole passes need a tracker, from the `track` extra."]}
 
 
 def _flag_for(place: Place) -> str:

@@ -2,7 +2,7 @@
 
 from lookdown.attacks.settings import STEALTH
 from lookdown.records import Json
-from lookdown.studies.built_in.subject import DETECTOR, Subject, starts
+from lookdown.studies.built_in.subject import DETECTOR, Subject
 from lookdown.studies.effort import Effort
 from lookdown.studies.schema import PATCH_START, Study
 from lookdown.units import Size
@@ -54,7 +54,7 @@ def _patches(effort: Effort, defence: Json, guards: list[str]) -> tuple[dict[str
         "steps": effort.vehicle_steps,
     }
     adaptive = attack | {"detector": DEFENDED}
-    first_starts = starts(effort.starts - 1)
+    first_starts = ["colour"] + ["noise"] * (effort.starts - 2)
     before: dict[str, Json] = {"transferred": attack | {"starts": first_starts}}
     after: dict[str, Json] = {"fresh": adaptive | {"starts": [*first_starts, PATCH_START + "transferred"]}}
     for name, factor in _OTHER_SIZES.items():
