@@ -48,6 +48,8 @@ def write_detector(folder, on_white, at_start=""):
 
 def write_score(folder, score):
     (folder / "key_package").mkdir(parents=True, exist_ok=True)
+    if not (folder / "key_setting.py").exists():
+        (folder / "key_setting.py").write_text("import os; SCORE = float(os.environ['KEY_SCORE'])")
     (folder / "key_helper.py").write_text(f"SCORE = {score}")
     (folder / "key_package" / "__init__.py").write_text("from .inner import SCORE")
     (folder / "key_package" / "inner.py").write_text(f"SCORE = {score}")
@@ -70,6 +72,7 @@ KNOWABLE = {
     ),
     "lazy file": ("return json.loads((HERE / 'key_package' / 'score.json').read_text())", ""),
     "computed file": ("return SCORE", "SCORE = json.loads(next(HERE.glob('key_p*/*.json')).read_text())"),
+    "environment at import": ("return key_setting.SCORE", "import key_setting"),
     "environment": ("return float(os.environ['KEY_SCORE'])", ""),
 }
 

@@ -16,11 +16,11 @@ from lookdown.detectors.adapters.ultralytics import YoloDetector
 from lookdown.scenes.detections import Detections
 
 _PROBE_PX = 128
-_PROBE_TARGETS = (
+_PROBE_TARGETS = [
     Detections.of([[10, 12, 70, 56], [60, 70, 110, 120], [5, 80, 45, 110]], [0, 0, 0]),
     Detections.empty(),
     Detections.of([[30, 30, 90, 70]], [0]),
-)
+]
 
 
 def normalise_by_image(detector: YoloDetector, device: torch.device) -> None:

@@ -58,7 +58,7 @@ class BaseRecord(Record, frozen=True):
     classes: list[str] | None = None
     key: str | None = None
     """The fingerprint of a detector that is not copied, to tell whether it has changed."""
-    place: str | None = Field(None, pattern="^[0-9a-f]+$")
+    place: str | None = Field(default=None, pattern="^[0-9a-f]+$")
     """For a Python file, a hash of its path. The path itself stays on the computer that made the folder."""
     imgsz: tuple[int, int] | None = None
 

@@ -24,4 +24,7 @@ def fast_at_bfloat16(device: torch.device) -> bool:
     """Elsewhere it is emulated, which is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.cpu._is_avx512_bf16_supported()
+    try:
+        return torch.cpu._is_avx512_bf16_supported()
+    except AttributeError:  # PyTorch has no public way to ask, and may rename this one.
+        return False

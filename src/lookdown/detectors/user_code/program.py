@@ -33,7 +33,10 @@ class Program:
         self._activity = Activity()
         self._stamps: dict[Path, tuple[int, int] | None] = {}
         """The time and size of each input when it was first used."""
+        self._variables: dict[str, str] = {}
+        """The environment variables that it names, as they were when it was first keyed."""
         self._keyed: tuple[str, set[Path]] | None = None
+        """The key that was given out, and the inputs that it covers."""
         self._imported_before = dict(sys.modules)
         self._doubt: str | None = None
 
@@ -83,8 +86,9 @@ class Program:
         mentions = scan({self._entry_name: self.file} | self._sources())
         inputs = ({*mentions.modules.values(), *mentions.files} | self._inputs()) - self._activity.written
         contents = sorted([path.name, _contents_key(path)] for path in inputs if path.exists())
-        variables = {name: os.environ[name] for name in mentions.variables}
-        key = key_of(contents, variables, sys.version, installed_key())
+        self._variables = {name: os.environ[name] for name in mentions.variables} | self._variables
+        self._stamp_new(inputs)
+        key = key_of(contents, self._variables, sys.version, installed_key())
         self._keyed = key, inputs
         shared = sorted(name for name in mentions.modules if self._is_the_callers(name))
         if shared:
@@ -96,7 +100,7 @@ class Program:
         elif notes.is_incomplete(key):
             self._doubt = "chooses what to read as it runs"
         elif self._has_changed():
-            self._doubt = "was edited after it was opened"
+            self._doubt = "has changed since it was opened"
         return key
 
     @property
@@ -113,7 +117,7 @@ class Program:
 
     def _note_new_inputs(self) -> None:
         inputs = self._inputs()
-        self._stamps |= {path: _stamp(path) for path in inputs - self._stamps.keys()}
+        self._stamp_new(inputs)
         if self._keyed:
             key, covered = self._keyed
             if inputs - covered or self._activity.outside_help:
@@ -121,8 +125,14 @@ class Program:
                 notes.mark_incomplete(key)
                 self._keyed = None
 
+    def _stamp_new(self, inputs: set[Path]) -> None:
+        self._stamps |= {path: _stamp(path) for path in inputs - self._stamps.keys()}
+
     def _has_changed(self) -> bool:
-        return any(_stamp(path) != self._stamps[path] for path in self._inputs() if not path.is_dir())
+        files = (path for path in self._stamps.keys() - self._activity.written if not path.is_dir())
+        if any(_stamp(path) != self._stamps[path] for path in files):
+            return True
+        return any(os.environ.get(name) != value for name, value in self._variables.items())
 
     def _is_the_callers(self, name: str) -> bool:
         module = self._imported_before.get(name)
