@@ -5,8 +5,18 @@ from importlib import import_module
 from acceptance.harness import run_parts
 
 PARTS = (
-    *("faster-rcnn", "yolo", "renderer", "time-to-harm", "same-attack"),
-    *("evaluation", "footage", "labels", "start-up", "scale"),
+    "faster-rcnn",
+    "yolo",
+    "renderer",
+    "time-to-harm",
+    "same-attack",
+    "evaluation",
+    "footage",
+    "tracking",
+    "labels",
+    "repeats",
+    "start-up",
+    "scale",
 )
 
 

@@ -116,13 +116,12 @@ def test_a_packed_picture_s_boxes_lie_on_its_patches(dense, site):
 def test_windows_are_packed_only_where_they_give_the_whole_image_s_gradient(dense, site, tmp_path):
     attack = Attack(method="camolo", texture_px=8)
     victim = Victim(setup_of(dense, site))
-    texture = starting_texture(victim, attack)
-    assert choose_framing(victim, attack, texture).kind is FramingKind.PACKED
-    assert choose_framing(Victim(victim.setup, tuned=False), attack, texture).kind is FramingKind.WINDOWS
+    assert choose_framing(victim, attack).kind is FramingKind.PACKED
+    assert choose_framing(Victim(victim.setup, tuned=False), attack).kind is FramingKind.WINDOWS
 
     # This one looks for its targets only where they lie in the whole scenes.
     victim = Victim(setup_of(weak_to_a_spot(), write_car_park(tmp_path), 0.1))
-    assert choose_framing(victim, attack, texture).kind is FramingKind.WHOLE
+    assert choose_framing(victim, attack).kind is FramingKind.WHOLE
 
 
 class FarSighted(nn.Module):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lookdown.api.options import reader_settings
+from lookdown.api.resolution import with_resolution
 from lookdown.detectors.hardware import choose_device
 from lookdown.detectors.inference import Inference
 from lookdown.detectors.matching import match_classes
@@ -54,10 +55,17 @@ def opened_with(detector: Any, options: DetectorOptions) -> tuple[OpenDetector, 
     return opened, Inference(opened.device, options.get("batch"), options.get("tile"))
 
 
-def set_up(detector: Any, data: str | Path, options: Options, choose: Parts) -> EvaluationSetup:
-    """Open both, pair their classes, and check the scenes that `choose` picks."""
+def set_up(
+    detector: Any, data: str | Path, options: Options, choose: Parts, in_metres: bool = False
+) -> EvaluationSetup:
+    """Open both, pair their classes, and check the scenes that `choose` picks.
+
+    With `in_metres`, imagery that states no ground resolution gets an estimate, where its targets allow one.
+    """
     dataset = open_data(data, **reader_settings(options))
     opened, inference = opened_with(detector, options)
+    if in_metres:
+        dataset = with_resolution(dataset, opened, inference)
     dataset, matched = match_classes(opened.model, opened.name, dataset, options.get("class_map") or {})
     inference = inference.settled(matched, dataset.scenes)
     parts = choose(dataset, lambda scenes: inference.chipped(matched, scenes))

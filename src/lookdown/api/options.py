@@ -5,10 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from lookdown.errors import LookdownError
 from lookdown.options import CameraOptions, DataOptions
-from lookdown.options import DetectorOptions as DetectorOptions
-from lookdown.options import Options as Options
-from lookdown.options import RunOptions as RunOptions
-from lookdown.options import check_options as check_options
 from lookdown.physics.cameras import CAMERAS, likely_camera
 from lookdown.validation import Place, as_option, checked
 

@@ -90,8 +90,7 @@ class PatchMaker:
         sources = []
         for victim in self.victims:
             check_placement(attack, victim.scenes("train", attack.conditions))
-            noise = starting_texture(victim, attack.model_copy(update={"start": NOISE}))
-            sources.append(PictureSource(victim, attack, choose_framing(victim, attack, noise)))
+            sources.append(PictureSource(victim, attack, choose_framing(victim, attack)))
         return Opponents(sources, self._alarms)
 
     @cached_property

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from lookdown.attacks.batch import gradient_of
+from lookdown.attacks.descent import starting_texture
 from lookdown.attacks.framing import Framing, FramingKind
 from lookdown.attacks.objectives import Aims, target_losses
 from lookdown.attacks.pictures import Picture, PictureSource, form
@@ -14,6 +15,7 @@ from lookdown.attacks.victim import Victim
 from lookdown.formation.applying import apply
 from lookdown.runs import workers
 from lookdown.runs.devices import to_device
+from lookdown.runs.keys import key_of
 from lookdown.scenes.scene import Scene
 
 LEAST_AGREEMENT = 0.7
@@ -27,25 +29,35 @@ _FEWEST_STEPS = 20
 _CHECK_SEED = 3
 
 
-def choose_framing(victim: Victim, attack: Attack, texture: Tensor) -> Framing:
+def choose_framing(victim: Victim, attack: Attack) -> Framing:
     """The cheapest framing whose gradient agrees with that of whole images."""
-    scenes = victim.scenes("train", attack.conditions)
     context_px = victim.setup.opened.traits.context_px
     if attack.placement == "scene":
         return Framing(FramingKind.WINDOWS, context_px) if context_px else Framing()
-    span_px = _span_px(attack, scenes)
+    span_px = _span_px(attack, victim.scenes("train", attack.conditions))
     may_pack = victim.tuned and victim.has_gradients and attack.score_of == "vehicle"
-    if may_pack and attack.steps >= _FEWEST_STEPS:
-        for share in _SIDES_OVER_TARGET:
-            framing = Framing(FramingKind.PACKED, round(share * span_px))
-            source = PictureSource(victim, attack, framing)
-            if source.clips_for(_FEWEST_CELLS) > 1:
-                break
-            if _finds_targets_alike(source) and agreement(source, texture) >= LEAST_AGREEMENT:
-                return framing
+    if may_pack and attack.steps >= _FEWEST_STEPS and (packed := _packed_framing(victim, attack, span_px)):
+        return packed
     if context_px:
         return Framing(FramingKind.WINDOWS, max(context_px, round(_SIDES_OVER_TARGET[0] * span_px)))
     return Framing()
+
+
+def _packed_framing(victim: Victim, attack: Attack, span_px: float) -> Framing | None:
+    """The smallest windows that pass the check. Attacks that lay their patches alike share the answer."""
+    laid = Attack.laid_as(attack.placed, attack.conditions, seed=0).model_copy(update={"texture_px": None})
+    key = key_of(laid, span_px)
+    if key not in victim.checked_framings:
+        texture = starting_texture(victim, laid)
+        framings = [Framing(FramingKind.PACKED, round(share * span_px)) for share in _SIDES_OVER_TARGET]
+        passing = (each for each in framings if _passes_check(PictureSource(victim, laid, each), texture))
+        victim.checked_framings[key] = next(passing, None)
+    return victim.checked_framings[key]
+
+
+def _passes_check(source: PictureSource, texture: Tensor) -> bool:
+    worth_it = source.clips_for(_FEWEST_CELLS) == 1
+    return worth_it and _finds_targets_alike(source) and agreement(source, texture) >= LEAST_AGREEMENT
 
 
 def _span_px(attack: Attack, scenes: list[Scene]) -> float:

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lookdown.attacks.framing import Framing
 from lookdown.detectors.copying import frozen_copy
 from lookdown.detectors.hardware import fast_at_bfloat16
-from lookdown.detectors.matching import Matched
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.detectors.traits import traits_of
@@ -73,6 +73,8 @@ class Victim:
         self.name = setup.opened.name
         self.device = setup.inference.device
         self.has_gradients = isinstance(setup.opened.model, Differentiable)
+        self.checked_framings: dict[str, Framing | None] = {}
+        """For each way of laying a patch, the packed windows that passed the check, if any did."""
         self._copies: dict[OpenDetector, WorkingCopy] = {}
         self._clean: dict[Scene, Detections] = {}
 
@@ -105,7 +107,7 @@ class Victim:
         if not self.has_gradients:
             return matched.predict(images)
         with self.detector.precision():
-            return Matched(self.detector.model, matched.classes, matched.labels.tolist()).predict(images)
+            return matched.with_model(self.detector.model).predict(images)
 
     def clean_predictions(self, scene: Scene) -> Detections:
         """What the unchanged detector is sure of in a bare scene, in its own labels."""

@@ -8,7 +8,7 @@ from lookdown.attacks.batch import Opponents
 from lookdown.attacks.trying import QuickTest
 from lookdown.patches.paints import PAINTS
 
-_PAINT_ROUNDS = ((len(PAINTS), 24), (10, 64), (4, 160))
+_PAINT_ROUNDS = ((len(PAINTS), 16), (8, 64), (3, 128))
 """How many of the best paints so far are tried in each round, and on how many windows."""
 _BLOCK_WINDOWS = 32
 _BLOCK_DRAWS = 5

@@ -52,7 +52,6 @@ class Matched:
         self.classes = list(classes)
         self.labels = np.array(labels)
         self.traits = traits_of(model)
-        self.context_px = self.traits.context_px
         self.counted = np.flatnonzero(self.labels != _UNMATCHED)
         """The model's own labels that stand for a class of the data."""
         self.pairing = pairing or ClassPairing(

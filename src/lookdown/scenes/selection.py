@@ -62,8 +62,6 @@ class Selection:
         of_pixels = {_mark(scene.raster.fingerprint()) for scene in self.scenes}
         return sorted(of_pixels | {_mark(source) for source in self.sources})
 
-    footprint = marks
-
     def count_within(self, marks: Sequence[str]) -> int:
         """How many of these scenes were marked, are chips of a marked one, or come from a marked source."""
         marked = set(marks)
