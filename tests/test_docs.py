@@ -3,23 +3,22 @@
 import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import lookdown
-from lookdown.attacks.settings import PRESETS, Attack
+from lookdown.attacks.settings import Attack
 from lookdown.cli.dispatch import app
-from lookdown.detectors.models import catalogue
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
 from lookdown.scenes.desert import Site
 from lookdown.scenes.opening import FORMATS
-from lookdown.studies import built_in
 from tests import miniatures
+from tests.efforts import TINY, write_effort
 from tests.fieldwork import flights
-from tests.foreign_models import write_ultralytics
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,12 +37,13 @@ def commands(page):
 
 
 @pytest.fixture(scope="module")
-def belongings(tmp_path_factory, site):
+def belongings(tmp_path_factory, site, dense):
     """The files that the docs take a reader to have."""
     folder, pixels, desert = tmp_path_factory.mktemp("reader"), noise(8, 8, 1), Site(5)
     (folder / "my-imagery").symlink_to(site)
     (folder / "studies").symlink_to(ROOT / "studies")
-    Path(write_ultralytics("yolov8n.yaml", folder)).rename(folder / "best.pt")
+    # An audit refuses a YOLO with random weights. tests/cli audits a trained one.
+    (folder / "best.pt").symlink_to(dense)
     for name in ("patch.png", "patches/first.png"):
         lookdown.Patch(pixels, Placement(kind="vehicle", size="4ft")).save(folder / name)
     miniatures.write_image(folder / "theirs.jpg", miniatures.scene("theirs", size=(16, 16)))
@@ -60,26 +60,27 @@ def belongings(tmp_path_factory, site):
     return folder
 
 
-@pytest.fixture
-def tiny_budgets(monkeypatch):
-    for name in built_in.EFFORTS:
-        monkeypatch.setitem(built_in.EFFORTS, name, built_in.Effort(1, 1, 1, 4, 2, 3, 1, 2, 1))
-        monkeypatch.setitem(built_in._DEMO_TRAINING_STEPS, name, 120)
-    monkeypatch.setitem(built_in._DEMO, "synthetic", {"count": 32, "side_px": 96, "gsd_m": 0.25})
-    for preset in PRESETS.values():
-        monkeypatch.setitem(preset, "steps", 2)
-        monkeypatch.setitem(preset, "batch", 1)
+def with_tiny_budget(command, folder):
+    """The command, with the flags that a user in a hurry would add. A later flag replaces an earlier one."""
+    effort = ["--effort", write_effort(folder)]
     # As the `dense` fixture was trained, so that `train` finds my-detector made.
-    monkeypatch.setattr(catalogue, "_SMALL_START", "scratch")
-    monkeypatch.setitem(catalogue._SMALL_STEPS, "dense", 250)
-    monkeypatch.setattr("lookdown.api.training.DEFAULT_STEPS", 2)
-
-    def briefly(title, subject, effort, defence, *more, **settings):
-        return built_in.hardening_study(
-            title, subject, effort, defence | {"steps": 2, "attack_steps": 1}, *more, **settings
-        )
-
-    monkeypatch.setattr("lookdown.api.studying.hardening_study", briefly)
+    training = ["--steps", 2] if "--patches" in command else ["--start", "scratch", "--steps", 250]
+    budgets = {
+        "audit": effort,
+        "demo": effort,
+        "harden": [*effort, "--steps", 2],
+        "attack": ["--steps", 2, "--batch", 1],
+        "train": training,
+    }
+    if command[0] != "run":
+        return [*command, *budgets.get(command[0], [])]
+    # The papers' studies fix their own budgets. tests/studies runs them, shrunk, on miniatures.
+    if Path(command[1]).stem in PAPERS:
+        return command if "--dry-run" in command else [*command, "--dry-run"]
+    return [
+        *command,
+        *(f"--set=patches.{name}.steps=2" for name in tomllib.loads(Path(command[1]).read_text())["patches"]),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,7 @@ def tiny_budgets(monkeypatch):
     [page for page in PAGES if commands(page) and page.name not in RECORDS],
     ids=lambda page: page.name,
 )
-def test_a_page_s_commands_run(page, belongings, dense, tiny_budgets, cli, tmp_path, monkeypatch):
+def test_a_page_s_commands_run(page, belongings, dense, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(dense, "my-detector")
     made = {command[command.index("--out") + 1] for command in commands(page) if "--out" in command}
@@ -95,10 +96,9 @@ def test_a_page_s_commands_run(page, belongings, dense, tiny_budgets, cli, tmp_p
         if path.name not in made:
             Path(path.name).symlink_to(path)
     for command in commands(page):
-        # The papers' studies fix their own budgets. tests/studies runs them, shrunk, on miniatures.
-        of_a_paper = command[0] == "run" and Path(command[1]).stem in PAPERS
-        code, out, error = cli(*command, *["--dry-run"] * (of_a_paper and "--dry-run" not in command))
-        assert out and code in ((0, 1, 3) if "--fail-above" in command else (0,)), (command, error)
+        code, out, error = cli(*with_tiny_budget(command, tmp_path))
+        has_a_gate = any(word.startswith("--fail-") for word in command)
+        assert out and code in ((0, 1, 3) if has_a_gate else (0,)), (command, error)
 
 
 def test_the_records_commands_parse():
@@ -106,10 +106,14 @@ def test_the_records_commands_parse():
         assert app.parse_args(command, exit_on_error=False)[0].__name__ == command[0]
 
 
-def test_the_python_examples_run(dense, site, tiny_budgets, tmp_path, monkeypatch, capsys):
+def test_the_python_examples_run(dense, site, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("my-imagery").symlink_to(site)
     Path("my-detector").symlink_to(dense)
+    audit = lookdown.audit
+    monkeypatch.setattr(
+        lookdown, "audit", lambda *given, **options: audit(*given, **options | {"effort": TINY})
+    )
     for block in (block for page in PAGES if page.name != "extending.md" for block in blocks(page, "python")):
         exec(block, {})
         assert capsys.readouterr().out

@@ -10,6 +10,7 @@ import lookdown
 from benchmarks.start_up import HELP, MISTAKES
 from lookdown.cli.dispatch import app
 from lookdown.runs.folder import reserved
+from tests.efforts import write_effort
 
 
 def edit(path, change):
@@ -53,7 +54,7 @@ BAD_INPUT = {
     ),
     "no resolution": (without_resolution, [*MERGE, "--vehicle-size", "1.2m"], [".png", "--gsd"]),
     "size without unit": (lambda f: None, [*MERGE, "--scene-size", "40"], ["is not a size"]),
-    "other classes": (lambda f: None, [], ["nothing matches car", "--merge-classes"]),
+    "other classes": (lambda f: None, ["--detector-classes", "boat"], ["boat", "--class-map"]),
 }
 
 
@@ -98,6 +99,31 @@ def test_inspect_counts_real_imagery_and_draws_a_sheet(cli, real_data, tmp_path)
     assert [summary[key] for key in ("format", "images", "boxes", "gsd_m")] == ["coco", 893, 1769, 0.15]
     code, out, _ = cli("inspect", real_data / "aerial-cars", "--sheet", tmp_path / "sheet.png")
     assert code == 0 and "660" in out and Image.open(tmp_path / "sheet.png").width > 1000
+
+
+def test_a_trained_yolo_is_audited_on_real_imagery_with_no_flag_about_classes(cli, real_data, tmp_path):
+    detector, effort = real_data.parent / "models/yolo11n.pt", write_effort(tmp_path)
+    code, out, error = cli(
+        "audit", detector, real_data / "oirds", "--effort", effort, "--out", tmp_path / "run", "--json"
+    )
+    assert code == 0, error
+    assert json.loads(out)["detectors"]["detector"]["clean"]["recall"] > 0.3
+    assert str(real_data.parent) not in out
+
+
+def test_inspect_writes_each_target_s_footprint(cli, site, tmp_path):
+    code, out, _ = cli("inspect", site, "--footprints", tmp_path / "f.json", "--json")
+    rows = json.loads((tmp_path / "f.json").read_text())
+    assert code == 0 and len(rows) == json.loads(out)["boxes"]
+    assert rows[0].keys() >= {"image", "x", "y", "length", "width", "heading_deg", "estimated"}
+    assert all(row["length"] >= row["width"] > 0 and 0 <= row["heading_deg"] <= 180 for row in rows)
+
+
+def test_bands_are_given_as_numbers():
+    _, given, _ = app.parse_args(["inspect", "data", "--bands", "3,2,1"], exit_on_error=False)
+    assert given.kwargs["pixels"] == {"bands": [3, 2, 1]}
+    with pytest.raises(lookdown.LookdownError, match="--bands is bgr"):
+        app.parse_args(["inspect", "data", "--bands", "bgr"], exit_on_error=False)
 
 
 @pytest.mark.parametrize(("line", "word"), [*((line, "Usage") for line in HELP), *MISTAKES.items()])

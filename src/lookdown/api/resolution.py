@@ -6,9 +6,8 @@ from lookdown.detectors.inference import Inference, detect_shared
 from lookdown.detectors.matching import match_classes
 from lookdown.detectors.opening import OpenDetector
 from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
-from lookdown.results.resolution import EstimatedResolution
 from lookdown.scenes.dataset import Dataset
-from lookdown.scenes.footprint_scale import with_estimated_resolution
+from lookdown.scenes.footprint_scale import EstimatedResolution, with_estimated_resolution
 from lookdown.scenes.selection import Selection
 
 _DETECTED_IMAGES = 32
