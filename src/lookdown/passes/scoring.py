@@ -8,6 +8,7 @@ import numpy as np
 
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
+from lookdown.metrics.intervals import Resampling
 from lookdown.metrics.outcomes import Outcome, judge_all
 from lookdown.passes.figures import resampling_of, track_figures
 from lookdown.passes.judging import PassJudge, SeenFrame, judge_pass
@@ -50,19 +51,21 @@ def score_passes(setup: EvaluationSetup, part: str, treatment: Treatment, settin
 
     tracked = track_figures(seen.judges, treatment.seed)
     resampling = resampling_of(seen.judges, treatment.seed)
-    missed = resampling.ratio([(~found).sum() for found in seen.found], [len(found) for found in seen.found])
-    figures = _Figures({"missed_in_a_frame": missed}, {"missed_in_a_frame": tracked.targets})
-    paired = {}
+    missed = [(~found).sum() for found in seen.found]
+    figures = {"missed_in_a_frame": resampling.ratio(missed, [len(found) for found in seen.found])}
+    share_of = {"missed_in_a_frame": tracked.targets}
     if treatment.patch:
         copies = [len(treatment.poses(scene).angles) for scene in plan.laid_on]
-        harm = _harm(seen, clean, copies, treatment.seed)
-        figures = _Figures(figures.resampled | harm.resampled, figures.share_of | harm.share_of)
-        paired["clean"] = track_figures(clean.judges, treatment.seed)
-    summary = resampling.summary(figures.resampled, figures.share_of)
-    intervals = tracked.intervals | summary["intervals"]
+        harm = _harm(seen, clean, copies, resampling)
+        figures |= harm.resampled
+        share_of |= harm.share_of
+    summary = resampling.summary(figures, share_of)
+    summary["intervals"] |= tracked.intervals
+    if treatment.patch:
+        summary["clean"] = track_figures(clean.judges, treatment.seed)
     conditions = plan.treatment.conditions
     return Passes(
-        **(dict(tracked) | summary | paired | {"intervals": intervals}),
+        **(tracked.as_json() | summary),
         simulated=plan.simulated,
         seconds=float(np.median([len(frames) / _rate_of(frames) for frames in plan.passes])),
         frames_a_second=float(np.median([_rate_of(frames) for frames in plan.passes])),
@@ -89,7 +92,7 @@ def _see(setup: EvaluationSetup, plan: Plan, treatment: Treatment, used: Tracker
     return seen
 
 
-def _harm(seen: _Seen, clean: _Seen, copies: Sequence[int], seed: int) -> _Figures:
+def _harm(seen: _Seen, clean: _Seen, copies: Sequence[int], resampling: Resampling) -> _Figures:
     """What the patch did, target by target and pass by pass. `copies` of it lie in each pass."""
     tracked, lost, hidden, added = [], [], [], []
     for now, before in zip(seen.judges, clean.judges, strict=True):
@@ -100,7 +103,6 @@ def _harm(seen: _Seen, clean: _Seen, copies: Sequence[int], seed: int) -> _Figur
         hidden.append(sum(not target.touched for target in targets))
         added.append(now.false_tracks - before.false_tracks)
     lost_frames = [(before & ~now).sum() for now, before in zip(seen.found, clean.found, strict=True)]
-    resampling = resampling_of(seen.judges, seed)
     shares = {
         "lost_in_a_frame": resampling.ratio(lost_frames, [found.sum() for found in clean.found]),
         "lost_in_a_pass": resampling.ratio(lost, tracked),

@@ -1,0 +1,56 @@
+"""Whole passes on OIRDS for each rung of an audit, and tracks on real video."""
+
+import csv
+from collections import defaultdict
+
+from acceptance.harness import DATA, MERGED, lookdown, trained_on_oirds, with_interval, yolo_on_oirds
+
+VIDEO = DATA / "formats" / "video" / "car-detection.mp4"
+MIDDLE_FRAMES_AND_COLUMNS = [(80, 350), (205, 150), (210, 400), (332, 230)]
+"""For each of the video's four cars: a frame in which it is whole, and a column of pixels that crosses it."""
+
+
+def note_rung(ledger, what, passes):
+    """A frame's figure beside a pass's."""
+    names = "lost_in_a_frame", "lost_in_a_pass", "never_tracked", "tracked_share"
+    ledger.note(what, ", ".join(f"{name} {with_interval(passes, name)}" for name in names))
+
+
+def _ladder_of(ledger, name, detector, out):
+    audit = lookdown("audit", detector, *MERGED, "--out", out).result
+    steps = audit["steps"].values()
+    passes_s = sum(step["seconds"] for step in steps if "passes" in step["title"])
+    rest_s = sum(step["seconds"] for step in steps if "passes" not in step["title"])
+    ledger.check(
+        f"{name}: the time of passes over that of the rest of the audit", passes_s / rest_s, "<=", 0.2
+    )
+    for rung in audit["verdict"]["ladder"]:
+        patch = out / audit["patches"][rung["patch"]]["file"]
+        flags = "--patch", patch, "--camera", "aircraft", "--pass", "3s"
+        passes = lookdown("evaluate", detector, *MERGED, *flags).result["passes"]
+        note_rung(ledger, f"{name}, {rung['size']}", passes)
+    ledger.note(f"{name}, never tracked with no print", with_interval(passes["clean"], "never_tracked"))
+
+
+def ladder(ledger, folder):
+    _ladder_of(ledger, "dense", trained_on_oirds(), folder / "dense")
+    _ladder_of(ledger, "YOLO", yolo_on_oirds()[0], folder / "yolo")
+
+
+def video(ledger, folder, detector=None):
+    # The cars are ten times the size of those that it was trained on, so it finds them only at a small size.
+    lookdown("detect", detector or yolo_on_oirds()[0], VIDEO, "--imgsz", 64, "--track", "--out", folder)
+    spans = defaultdict(dict)
+    with (folder / "car-detection.txt").open() as file:
+        for frame, track, left, _, width, *_ in csv.reader(file):
+            spans[track][int(frame)] = float(left), float(left) + float(width)
+    followed = {
+        track
+        for track, by_frame in spans.items()
+        for frame, column in MIDDLE_FRAMES_AND_COLUMNS
+        if frame in by_frame and by_frame[frame][0] < column < by_frame[frame][1]
+    }
+    ledger.check("cars with a track of their own", len(followed), ">=", len(MIDDLE_FRAMES_AND_COLUMNS))
+    ledger.check("other tracks", len(spans) - len(followed), "<=", 0)
+    ledger.note("first and last frames", {track: (min(each), max(each)) for track, each in spans.items()})
+    ledger.note("look at", folder / "car-detection.tracks.mp4")
