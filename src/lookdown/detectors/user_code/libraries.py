@@ -5,10 +5,9 @@ import site
 import sysconfig
 from pathlib import Path
 
-import lookdown
 from lookdown.runs.keys import file_key, key_of
 
-OUR_FOLDER = Path(lookdown.__file__).resolve().parent
+OUR_FOLDER = Path(__file__).resolve().parents[2]
 _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys")
 
 
