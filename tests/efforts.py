@@ -7,8 +7,6 @@ from lookdown.studies.effort import Effort
 TINY = Effort(
     search_steps=2,
     scene_steps=2,
-    vehicle_steps=2,
-    starts=1,
     train_images=4,
     validation_images=2,
     test_images=6,

@@ -7,7 +7,7 @@ import torch
 import lookdown
 from lookdown import Candidates, LookdownError, Patch
 from lookdown.attacks.settings import Attack
-from lookdown.defences.pasting import Pasting
+from lookdown.defences.pasting import Pasting, UsualTarget
 from lookdown.patches.controls import solid
 from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import Conditions
@@ -16,12 +16,13 @@ from tests.toy_detectors import Toy, write_car_park
 
 SIZE, MERGED = "40%", {"merge_classes": True}
 VEHICLES = Detections.of([[x, 20, x + 20, 44] for x in range(5, 150, 40)], [0, 1, 2, 3])
+USUAL = UsualTarget(length_px=24, width_px=20, diagonal_m=4.5)
 
 
 @pytest.mark.parametrize("view", [None, Conditions(stage="scale")])
 def test_patches_go_on_and_off_vehicles_and_some_vehicles_stay_bare(view):
     white = solid("white", Placement(kind="vehicle", size="1.125m"))
-    pasting = Pasting([white], 30, 4.5, [view], 0.6, (1, 1), label_patches=True)
+    pasting = Pasting([white], USUAL, [view], label_patches=True, scale_range=(1, 1))
     images, found = pasting(torch.zeros(30, 3, 128, 160), [VEHICLES] * 30, np.random.default_rng(0))
     on = np.array([intersections(VEHICLES.boxes, each.boxes).max(1, initial=0) > 30 for each in found])
     assert (abs(on.mean(0) - 0.6) < 0.25).all() and sum(map(len, found)) > on.sum() + 15
@@ -31,6 +32,23 @@ def test_patches_go_on_and_off_vehicles_and_some_vehicles_stay_bare(view):
         for x0, y0, x1, y1 in each.clipped(160, 128).boxes:
             image[:, int(y0) : int(y1) + 1, int(x0) : int(x1) + 1] = 0
         assert image.max() < 0.03  # A turned corner spills a trace of light into the next pixel.
+
+
+@pytest.mark.parametrize("view", [None, Conditions(stage="scale")])
+def test_a_long_print_keeps_its_shape_along_its_target_and_is_seldom_on_the_centre(view, monkeypatch):
+    monkeypatch.setattr("lookdown.scenes.footprints.estimate_footprint", None)
+    car = Detections.of_oriented([[32, 32, 40, 18, np.pi / 2]], [0])
+    print_ = solid("white", Placement(kind="vehicle", size="3x1m"))
+    usual = UsualTarget(length_px=40, width_px=18, diagonal_m=0.1 * car.diagonals[0])
+    pasting = Pasting([print_], usual, [view], label_patches=True, patched_share=1, scale_range=(1, 1))
+    images, rng = torch.zeros(60, 3, 64, 64), np.random.default_rng(0)
+    copies = Detections.join(pasting(images, [car] * 60, rng)[1])
+    on_the_car = copies[(abs(copies.centres - 32) < 6).all(1)]
+    assert len(on_the_car) == 60
+    assert on_the_car.sizes[:, 1] == pytest.approx(30.5, abs=1) and (on_the_car.sizes[:, 0] < 15.5).all()
+    assert (on_the_car.centres.std(0) > 1).all()
+    (label,) = Pasting([print_], usual, [view])(images[:1], [car], rng)[1]
+    assert np.array_equal(label.oriented, car.oriented)
 
 
 @pytest.fixture(scope="module")

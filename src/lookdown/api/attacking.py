@@ -55,6 +55,8 @@ def attack(
     setup = set_up(detector, data, options, _parts)
     for sentence in setup.detector.pairing.sentences():
         progress.say(sentence)
+    if reason := setup.opened.why_not_reusable:
+        progress.say(reason)
     if asks_for_a_camera(options) or (plan.conditions and "conditions" not in own_settings):
         own_settings["conditions"] = conditions_of(options, usual_gsd_m(setup.data.scenes))
         plan = checked(Attack, method=method, **own_settings)

@@ -1,30 +1,39 @@
 """`harden`."""
 
+import math
 from pathlib import Path
 from typing import Any, Unpack
 
 import torch
 
+from lookdown.api.audited import FinishedAudit
 from lookdown.api.options import asks_for_a_camera, conditions_of
 from lookdown.api.reporting import Run
 from lookdown.api.study_running import carry_out, prepared
 from lookdown.api.subjects import StandIns, open_subject
+from lookdown.defences.settings import Defence
 from lookdown.detectors import exporting
 from lookdown.detectors.card import CARD, DetectorCard
 from lookdown.detectors.defended.bases import check_storable
 from lookdown.detectors.defended.publishing import copy_detector
+from lookdown.errors import LookdownError
 from lookdown.evaluation.first_look import require_clean_detections
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.options import DefenceName, Options, check_options
-from lookdown.runs.atomic import remove
+from lookdown.records import Json
+from lookdown.runs.atomic import remove, write_json
 from lookdown.scenes.scene import usual_gsd_m
 from lookdown.studies.built_in.hardening import DEFENDED, hardening_study
 from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.studies.effort import Effort, effort_of
 from lookdown.studies.paths import file_name
 from lookdown.units import Size
+from lookdown.validation import checked
 
 EXPORT = "export"
+THRESHOLD_FILE = "threshold.json"
+_SHORT_ATTACKS_A_SEARCH = 6
+"""The attacks that a defence trains against are many, so each gets this part of a search's steps."""
 
 
 def harden(
@@ -32,8 +41,9 @@ def harden(
     data: str | Path,
     *,
     out: str | Path,
+    audit: str | Path | None = None,
     defence: DefenceName = "finetune",
-    size: str = "25%",
+    size: str | None = None,
     effort: Effort | str | Path = "standard",
     rounds: int | None = None,
     steps: int | None = None,
@@ -44,33 +54,53 @@ def harden(
 ) -> Run:
     """Train a defence and attack it again. `out` becomes a DETECTOR, and holds the report.
 
-    `defence` is `finetune`, `guard` or `smoothing`. With a `camera`, it is made and tested against prints.
-    `export` also writes files that run without lookdown. The same call resumes.
+    `defence` is `finetune`, `guard` or `smoothing`. With the folder of an `audit`, it is made and tested
+    against that audit's ladder of prints. Otherwise it is against patches of one `size`, 25% by default,
+    which are prints if there is a `camera`. `export` also writes files that run without lookdown.
+    The same call resumes.
     """
     check_options(options, Options)
     budget = effort_of(effort)
     folder = Path(out)
-    printed = asks_for_a_camera(options)
-    needs_resolution = printed or Size(size).unit == "m"
+    given_size = Size(size) if size else None
+    audited = FinishedAudit(Path(audit)) if audit else None
+    if audited and folder.resolve() == audited.folder.resolve():
+        raise LookdownError(f"--out {folder} would replace the audit's results. Give another folder.")
+    printed = bool(audited) or asks_for_a_camera(options)
+    needs_resolution = printed or bool(given_size and given_size.in_metres)
     subject = open_subject(detector, data, stand_in, budget, options, needs_resolution)
-    conditions = conditions_of(options, usual_gsd_m(subject.data.scenes)) if printed else None
     check_storable(subject.detector, folder)
     if export:
         exporting.check_exportable(subject.detector, filtered=defence != "finetune")
-    table = {
-        "kind": defence,
-        "size": size,
-        "conditions": conditions,
-        "rounds": budget.rounds if rounds is None else rounds,
-    }
-    if steps is not None:
-        table["steps"] = steps
-    title = f"Hardening {file_name(subject.detector.name)}"
+
+    threat: Json = {"size": given_size}
+    if audited:
+        threat = {
+            "size": given_size or audited.worrying_size,
+            "ladder": audited.ladder(also=given_size),
+            "conditions": audited.conditions(options),
+        }
+    elif printed:
+        threat["conditions"] = conditions_of(options, usual_gsd_m(subject.data.scenes))
+    plan = checked(
+        Defence,
+        kind=defence,
+        rounds=budget.rounds if rounds is None else rounds,
+        steps=steps,
+        attack_steps=math.ceil(budget.search_steps / _SHORT_ATTACKS_A_SEARCH),
+        seed=options.get("seed", 0),
+        **threat,
+    )
+    if audited:
+        # A shorter search after the defence than before it would flatter the defence.
+        budget = budget.model_copy(update={"search_steps": max(budget.search_steps, audited.search_steps)})
     # Stand-ins that are given take the detector's place in every attack.
     tables = subject.tables._replace(only_transfer=True) if stand_in else subject.tables
-    study = hardening_study(title, tables, budget, table, options.get("seed", 0), tuned)
-    inputs = prepared(study, folder, subject.provided)
-    require_clean_detections(inputs.setups[DETECTOR], conditions)
+    title = f"Hardening {file_name(subject.detector.name)}"
+    inputs = prepared(hardening_study(title, tables, budget, plan, tuned), folder, subject.provided)
+    if audited:
+        audited.check_is_of(inputs.setups[DETECTOR])
+    require_clean_detections(inputs.setups[DETECTOR], plan.conditions)
     return carry_out(inputs, folder, then=lambda: _publish(inputs.setups[DEFENDED], folder, export))
 
 
@@ -81,8 +111,11 @@ def _publish(defended: EvaluationSetup, folder: Path, export: bool) -> None:
     copy_detector(made, folder)
     if not unchanged:
         # An export of the defence that was here before would pass for this one's.
-        for stale in [*folder.glob(f"{EXPORT}/model.*"), *folder.glob(f"{EXPORT}/filter*.onnx")]:
-            remove(stale)
+        for pattern in ("model.*", "filter*.onnx", THRESHOLD_FILE):
+            for stale in (folder / EXPORT).glob(pattern):
+                remove(stale)
     if export:
         sample = torch.from_numpy(defended.part("validation").scenes[0].read())
         exporting.export(defended.opened, folder / EXPORT, sample[None])
+        # Most formats of weights have no place for it, and at the old one the defence's figures do not hold.
+        write_json(folder / EXPORT / THRESHOLD_FILE, {"threshold": defended.threshold})

@@ -14,6 +14,8 @@ from lookdown.results.scores import Scores
 from lookdown.results.trials import ScoredTrial
 
 _NAMES = {"finetune": "Fine-tuning", "guard": "The guard", "smoothing": "Smoothing"}
+_UNTESTED = (Doubt.NO_GRADIENT, Doubt.NOT_ATTACKED, Doubt.ONLY_TRANSFER)
+"""With any of these doubts the defence has met no real attacker, and its figures are only upper limits."""
 
 
 def defence_result(
@@ -27,30 +29,41 @@ def defence_result(
         *_on_empty_ground(figures),
     ]
     if reason := too_little_evidence(clean_before, basis.noun):
-        headline = f"Inconclusive: {reason.clause}."
+        opening = [f"Inconclusive: {reason.clause}."]
     else:
-        headline = _headline(figures, basis)
         if reason := _weak_test(adaptive, basis):
             sentences.append(f"A better attack may take more back: {reason.clause}.")
+        untested = reason is not None and reason.doubt in _UNTESTED
+        opening = [_won_and_paid(figures, untested), *_what_is_left(figures, basis)]
+    headline = " ".join([*opening, *_new_threshold(figures)])
     doubt = reason.doubt if reason else None
     return DefenceResult(**dict(figures), headline=headline, sentences=sentences, doubt=doubt)
 
 
 def defence_opening(defence: DefenceResult, basis: Basis) -> Opening:
     """A defence is recommended only if it is shown to help, and makes no decoys of patches."""
+
+    def opening(kind: FindingKind, next_step: str) -> Opening:
+        return Opening(kind, defence.headline, next_step)
+
+    audit_again = f"Audit the defended detector with `lookdown audit`. {FLY}"
     if defence.doubt is not None and defence.doubt in TOO_LITTLE_EVIDENCE:
-        kind, step = FindingKind.INCONCLUSIVE, advice_for_doubt(defence.doubt)
-    elif _makes_decoys(defence, basis):
-        kind = FindingKind.PATCH
+        return opening(FindingKind.INCONCLUSIVE, advice_for_doubt(defence.doubt))
+    if _makes_decoys(defence, basis):
         step = "Do not deploy it yet: prints on the ground would act as decoys. Try another --defence."
-    elif defence.won_back is None:
-        kind, step = FindingKind.INCONCLUSIVE, "Harden against a larger --size, or with `--effort thorough`."
-    elif status(defence.estimate("won_back"), 0) is not Status.SHOWN:
-        kind = FindingKind.INCONCLUSIVE
+        return opening(FindingKind.PATCH, step)
+    if defence.won_back is None:
+        step = "Harden against a larger --size, or with `--effort thorough`."
+        return opening(FindingKind.INCONCLUSIVE, step)
+    if status(defence.estimate("won_back"), 0) is not Status.SHOWN:
         step = "It is not shown to help. Try `--effort thorough`, more test scenes, or another --defence."
-    else:
-        kind, step = FindingKind.NONE, f"Audit the defended detector with `lookdown audit`. {FLY}"
-    return Opening(kind, defence.headline, step)
+        return opening(FindingKind.INCONCLUSIVE, step)
+    if defence.doubt in _UNTESTED:
+        step = f"Do not rely on it yet: no attack on it had a gradient to trust. {FLY}"
+        return opening(FindingKind.INCONCLUSIVE, step)
+    if _worst_harm_left(defence, basis):
+        return opening(FindingKind.PATCH, f"It helps, and does not end the threat. {audit_again}")
+    return opening(FindingKind.NONE, audit_again)
 
 
 def _weak_test(adaptive: Sequence[ScoredTrial], basis: Basis) -> Reason | None:
@@ -64,16 +77,47 @@ def _makes_decoys(figures: DefenceFigures, basis: Basis) -> bool:
     return ground is not None and Harm.FALSE_ALARMS in basis.shown(ground)
 
 
-def _headline(figures: DefenceFigures, basis: Basis) -> str:
-    size = figures.sizes[0].size
+def _worst_harm_left(figures: DefenceFigures, basis: Basis) -> DefenceAtSize | None:
+    """Of the sizes at which the defended detector is shown to lose targets, that at which it loses most."""
+    least = basis.minimums[Harm.LOST]
+    harmful = [each for each in figures.sizes if status(each.estimate("lost_after"), least) is Status.SHOWN]
+    return max(harmful, key=lambda each: each.lost_after or 0, default=None)
+
+
+def _won_and_paid(figures: DefenceFigures, untested: bool) -> str:
+    """The one sentence for a reader who reads no other."""
     if figures.won_back is None:
-        headline = f"A {size} patch took no recall, so there was none to win back."
-    else:
-        share = with_interval(figures.estimate("won_back"), "z.0%")
-        headline = f"{_NAMES[figures.kind]} wins back {share} of the recall that a {size} patch took."
+        return f"A {figures.size} patch took no recall, so there was none to win back."
+    share = with_interval(figures.estimate("won_back"), "z.0%")
+    if untested:
+        share = f"at most {share}"
+    costs = []
+    if round(figures.map_cost or 0, 3) > 0:
+        costs.append(f"{figures.map_cost:.3f} of clean mAP")
+    if round(figures.false_alarm_cost or 0, 2) > 0:
+        costs.append(f"{figures.false_alarm_cost:.2f} more false alarms an image")
+    paid = f"costs {' and '.join(costs)}" if costs else "costs neither clean mAP nor false alarms"
+    name = _NAMES[figures.kind]
+    return f"{name} wins back {share} of the recall that a {figures.size} patch took, and {paid}."
+
+
+def _what_is_left(figures: DefenceFigures, basis: Basis) -> list[str]:
+    targets = basis.noun.plural
+    sentences = []
+    if worst := _worst_harm_left(figures, basis):
+        sentences.append(
+            f"Under a {worst.size} patch it still loses {worst.lost_after:.0%} of the {targets}."
+        )
     if _makes_decoys(figures, basis):
-        headline += f" But it takes patches on empty ground for {basis.noun.plural}."
-    return headline
+        sentences.append(f"It takes patches on empty ground for {targets}.")
+    return sentences
+
+
+def _new_threshold(figures: DefenceFigures) -> list[str]:
+    before, after = figures.thresholds.get("before"), figures.thresholds.get("after")
+    if before is None or after is None or before == after:
+        return []
+    return [f"Run it at its new score threshold of {after:g}, in place of {before:g}."]
 
 
 def _clean_recall(figures: DefenceFigures) -> str:

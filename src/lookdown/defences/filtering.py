@@ -1,33 +1,35 @@
 """Defences that leave the detector as it is and change what it sees: the guard, and smoothing."""
 
+import itertools
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 from torch import nn
 
 from lookdown.attacks.job import Attacker
 from lookdown.attacks.settings import STEALTH
+from lookdown.defences.library import known_patches, mixed, plain_covers, threats_with_room
 from lookdown.defences.patch_detector import DEFAULT_TRAINING, train_patch_detector
 from lookdown.defences.settings import Defence
+from lookdown.defences.storing import stored, threshold_under
 from lookdown.detectors.card import DetectorCard
 from lookdown.detectors.defended.detector import Defended, filters_of
 from lookdown.detectors.defended.masking import Masking
-from lookdown.detectors.defended.saving import save_defended
 from lookdown.detectors.defended.smoothing import Smoothing
 from lookdown.detectors.models.catalogue import Training
-from lookdown.detectors.opening import OpenDetector, open_detector
+from lookdown.detectors.opening import OpenDetector
+from lookdown.detectors.protocols import Differentiable
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.metrics.outcomes import best_threshold
-from lookdown.patches.controls import SOLIDS, control
+from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RunFolder
-from lookdown.runs.keys import key_of
 
-_FIRST_PATCHES = 3
+_FIRST_PATCHES = 4
 _GAMMAS = (0.5, 2.0)
-_STEALTHY_WEIGHT = 3
+"""The weights on stealth of each round's attacks."""
+_COVERS_SHARE = 0.3
+_PLAIN_SHARE = 0.3
+_STEALTHY_SHARE = 0.4
 
 
 def guarded(
@@ -37,38 +39,55 @@ def guarded(
 
     Patches are made on `maker`, which is a stand-in if the detector gives no gradients.
     """
-    placed, scenes = defence.attack(0).placed, setup.part("train").scenes
-    library = [control(name, placed, scenes, defence.seed) for name in (*SOLIDS, "random")]
-    plain = [
-        attacker.patch_file(maker, defence.attack(n), "Making a plain patch") for n in range(_FIRST_PATCHES)
+    threats = threats_with_room(setup, defence)
+    covers = plain_covers(setup, threats, defence.seed)
+    attacks = [
+        defence.attack(number, threats[number % len(threats)])
+        for number in range(max(_FIRST_PATCHES, len(threats)))
     ]
-    library += map(Patch.load, plain)
-    training = Training.model_validate(DEFAULT_TRAINING | {"steps": 2 * defence.steps, "seed": defence.seed})
-    guard = train_patch_detector(attacker.run, setup, library, training, defence.conditions, "the guard")
+    files = [attacker.patch_file(maker, attack, "Making a plain patch") for attack in attacks]
+    plain = known_patches(threats) + [Patch.load(file) for file in files]
+    stealthy: list[Patch] = []
+
+    def trained(training: Training) -> OpenDetector:
+        library = mixed((covers, _COVERS_SHARE), (plain, _PLAIN_SHARE), (stealthy, _STEALTHY_SHARE))
+        return train_patch_detector(attacker.run, setup, library, training, defence.conditions, "the guard")
+
+    first = DEFAULT_TRAINING | {"steps": 2 * defence.steps, "seed": defence.seed}
+    guard = trained(Training.model_validate(first))
+    starts = itertools.cycle(zip(attacks, files, strict=True))
     for number in range(1, defence.rounds):
-        title = f"Round {number + 1} of {defence.rounds}"
-        for n, gamma in enumerate(_GAMMAS, len(_GAMMAS) * number):
-            stealth = STEALTH | {"stealth_weight": gamma, "start": str(plain[n % len(plain)])}
-            attack, finder = defence.attack(_FIRST_PATCHES + n, **stealth), PatchFinder(guard, setup)
-            stealthy = Patch.load(attacker.patch_file(maker, attack, f"{title}, attacking", [finder]))
-            library += [stealthy] * _STEALTHY_WEIGHT
-        training = Training(start=guard.source, steps=defence.steps, seed=defence.seed + number)
-        guard = train_patch_detector(attacker.run, setup, library, training, defence.conditions, "the guard")
-    model: Any = guard.model
-    masking = Masking(model, PatchFinder(guard, setup).alarm_threshold(defence.conditions, defence.seed))
-    return _stored(attacker.run, setup, defence, masking, setup.threshold, guard)
+        title = f"Round {number + 1} of {defence.rounds}, attacking"
+        for gamma in _GAMMAS:
+            attack, file = next(starts)
+            seed = attack.seed + number * len(attacks)
+            attack = attack.model_copy(
+                update=STEALTH | {"stealth_weight": gamma, "start": str(file), "seed": seed}
+            )
+            stealthy.append(
+                Patch.load(attacker.patch_file(maker, attack, title, [PatchFinder(guard, setup)]))
+            )
+        guard = trained(Training(start=guard.source, steps=defence.steps, seed=defence.seed + number))
+
+    assert isinstance(guard.model, Differentiable)
+    alarm_threshold = PatchFinder(guard, setup).alarm_threshold(defence.conditions, defence.seed)
+    masking = Masking(guard.model, alarm_threshold)
+    return stored(
+        attacker.run, setup, defence, setup.threshold, filter=masking, patch_architecture=guard.architecture
+    )
 
 
 def smoothed(run: RunFolder, setup: EvaluationSetup, defence: Defence) -> OpenDetector:
     """Smoothing changes every score, so the threshold is chosen again."""
-    smoothing, validation, threshold = Smoothing(), setup.part("validation"), setup.given_threshold
+    smoothing = Smoothing()
+    threshold = setup.given_threshold
     if threshold is None:
-        found = behind(setup, smoothing).observe(validation, title="Choosing the score threshold")
-        threshold = best_threshold(validation.scenes, found)
-    return _stored(run, setup, defence, smoothing, threshold)
+        threshold = threshold_under(behind(setup, smoothing), [Treatment()])
+    return stored(run, setup, defence, threshold, filter=smoothing)
 
 
 def behind(setup: EvaluationSetup, filter: nn.Module) -> EvaluationSetup:
+    """The same setup at the same threshold, with a filter in front of its detector."""
     opened = setup.opened
     defended = OpenDetector(
         f"{opened.name}, defended", Defended(opened.model, filter), opened.device, base=opened
@@ -81,33 +100,6 @@ def guard_of(opened: OpenDetector) -> tuple[OpenDetector, float] | None:
     for each in filters_of(opened.model):
         if isinstance(each, Masking):
             card = DetectorCard(threshold=each.threshold)
-            return OpenDetector(
-                f"the guard of {opened.name}", each.patch_detector, opened.device, card
-            ), each.threshold
+            guard = OpenDetector(f"the guard of {opened.name}", each.patch_detector, opened.device, card)
+            return guard, each.threshold
     return None
-
-
-def _stored(
-    run: RunFolder,
-    setup: EvaluationSetup,
-    defence: Defence,
-    filter: nn.Module,
-    threshold: float,
-    guard: OpenDetector | None = None,
-) -> OpenDetector:
-    seen = setup.part("validation").marks() + (setup.part("train").marks() if guard else [])
-    facts: dict[str, Any] = {"threshold": threshold, "seen": seen, "defence": defence.model_dump(mode="json")}
-
-    def work(folder: Path) -> None:
-        save_defended(
-            folder,
-            setup.opened,
-            filter=filter,
-            patch_architecture=guard.architecture if guard else None,
-            **facts,
-        )
-
-    step = run.step(
-        "harden", key_of(setup.key, guard and guard.key, filter.settings, facts), "Store the defence", work
-    )
-    return open_detector(step.folder, setup.inference.device)

@@ -1,146 +1,119 @@
 """Adversarial fine-tuning: rounds of attacking the detector, and training it on what worked."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from lookdown.attacks.job import Attacker
-from lookdown.defences.pasting import Pasting, usual_diagonal
-from lookdown.defences.settings import Defence
+from lookdown.attacks.settings import NOISE
+from lookdown.defences.library import known_patches, mixed, plain_covers, threats_with_room
+from lookdown.defences.own_labels import in_own_labels
+from lookdown.defences.pasting import Pasting, UsualTarget, views_of
+from lookdown.defences.settings import Defence, Threat
+from lookdown.defences.storing import marks_seen, stored, threshold_under
 from lookdown.detectors.defended.saving import save_defended
-from lookdown.detectors.inference import detect_shared
-from lookdown.detectors.opening import OpenDetector, open_detector
+from lookdown.detectors.opening import OpenDetector, open_defence_of
 from lookdown.detectors.training import fit
 from lookdown.detectors.tuning import tunable_copy
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.metrics.outcomes import best_threshold
-from lookdown.patches.controls import SOLIDS, control
+from lookdown.evaluation.treatment import Treatment
+from lookdown.patches.paints import PAINTS
 from lookdown.patches.patch import Patch
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.keys import key_of
-from lookdown.scenes.detections import Detections, ious
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
-# An attacker is free to bring a larger patch than the one that was asked about.
-_SCALE_RANGE = (0.75, 1.45)
-_ATTACK_SCALES = (1.0, 1.3)
-_PATCHED_SHARE = 0.55
-_LATEST_WEIGHT = 6
+ATTACKS_A_ROUND = 2
+_COVERS_SHARE = 0.3
+_EARLIER_SHARE = 0.3
+_LATEST_SHARE = 0.4
 _PROGRESS_IMAGES = 16
 
 
 def fine_tuned(attacker: Attacker, setup: EvaluationSetup, defence: Defence) -> OpenDetector:
-    scenes = setup.part("train").scenes
-    covers = [
-        control(name, defence.attack(0).placed, scenes, defence.seed) for name in (*SOLIDS, "random", "tarp")
-    ]
-    training = _Rounds(setup, defence)
+    """The setup's detector after all the rounds, with a threshold that suits it under attack too."""
+    tuning = _FineTuning(attacker, setup, defence)
+    threats = threats_with_room(setup, defence)
+    covers = plain_covers(setup, threats, defence.seed)
+    earlier = known_patches(threats)
     current = setup
-    earlier: list[Patch] = []
     for number in range(defence.rounds):
         title = f"Round {number + 1} of {defence.rounds}"
-        attacks = [
-            defence.attack(2 * number + n, scale_range=(scale, scale))
-            for n, scale in enumerate(_ATTACK_SCALES)
-        ]
-        latest = [
-            Patch.load(attacker.patch_file(current, attack, f"{title}, attacking")) for attack in attacks
-        ]
-        library = covers + earlier + latest * max(_LATEST_WEIGHT, len(earlier) // 2)
-        current = setup.with_detector(training.run(attacker, current.opened, library, number, title))
+        # The sizes take turns, the largest first.
+        attacks = range(ATTACKS_A_ROUND * number, ATTACKS_A_ROUND * (number + 1))
+        latest = [tuning.attack(current, each, threats[-1 - each % len(threats)], title) for each in attacks]
+        library = mixed((covers, _COVERS_SHARE), (earlier, _EARLIER_SHARE), (latest, _LATEST_SHARE))
+        current = setup.with_detector(tuning.train(current.opened, library, number, title))
         earlier += latest
-    return current.opened
+
+    threshold = setup.given_threshold
+    if threshold is None:
+        # A patched target scores lower than a bare one, so the best clean threshold would give much back.
+        unseen = tuning.attack(current, ATTACKS_A_ROUND * defence.rounds, defence.main_threat, "Threshold")
+        patched = Treatment(unseen, conditions=defence.conditions, seed=defence.seed)
+        threshold = threshold_under(current, [patched.unpatched, patched])
+    return stored(attacker.run, setup, defence, threshold, tuned=tunable_copy(current.opened).model)
 
 
-class _Rounds:
-    def __init__(self, setup: EvaluationSetup, defence: Defence) -> None:
-        self.setup, self.defence = setup, defence
-        self._scenes: dict[str, list[Scene]] = {}
+class _FineTuning:
+    """The two halves of a round, each of which is a step of the run."""
 
-    def run(
-        self, attacker: Attacker, current: OpenDetector, library: Sequence[Patch], number: int, title: str
-    ) -> OpenDetector:
-        setup, defence, device = self.setup, self.defence, self.setup.inference.device
-        train, validation = setup.part("train"), setup.part("validation")
-        # Prints and pasted patches look different, and a defence against one should not fall to the other.
-        views = [defence.conditions, defence.conditions, None] if defence.conditions else [None]
-        pasting = Pasting(library, *usual_diagonal(train.scenes), views, _PATCHED_SHARE, _SCALE_RANGE, False)
+    def __init__(self, attacker: Attacker, setup: EvaluationSetup, defence: Defence) -> None:
+        self._attacker = attacker
+        self._setup = setup
+        self._defence = defence
+        self._target = UsualTarget.of(setup.part("train").scenes)
 
-        last = number + 1 == defence.rounds
-        given = setup.given_threshold if last else None
+    def attack(self, current: EvaluationSetup, number: int, threat: Threat, title: str) -> Patch:
+        """Each starts from another paint or from noise, so that they find different weaknesses."""
+        rng = np.random.default_rng((self._defence.seed, number))
+        start = NOISE if rng.random() < 0.5 else str(rng.choice(list(PAINTS)))
+        attack = self._defence.attack(number, threat, start)
+        return Patch.load(self._attacker.patch_file(current, attack, f"{title}, attacking at {threat.size}"))
+
+    def train(self, current: OpenDetector, library: Sequence[Patch], number: int, title: str) -> OpenDetector:
+        """`current` after one more round of training, with the library's patches on its batches."""
+        setup, defence, tuned = self._setup, self._defence, self._attacker.tuned
+        pasting = Pasting(library, self._target, views_of(defence.conditions))
 
         def work(folder: Path) -> None:
-            tunable, checkpoint = tunable_copy(current), Checkpoint(folder / "checkpoint")
-            recipe = tunable.recipe(train.scenes, defence.steps, setup.inference.tile_px)
+            tunable = tunable_copy(current)
+            recipe = tunable.recipe(setup.part("train").scenes, defence.steps, setup.inference.tile_px)
             rate = recipe.rate * (1 - number / defence.rounds)
-            recipe = recipe.model_copy(update={"rate": rate, "validations": 1})
-            watched = Selection.of(self._in_own_labels("validation"), _PROGRESS_IMAGES).scenes
-            seed = defence.seed * defence.rounds + number
+            checkpoint = Checkpoint(folder / "checkpoint")
             fit(
                 tunable.model,
-                self._in_own_labels("train"),
-                watched,
-                recipe,
-                seed,
-                device,
+                pasting.prepared(self._train_scenes),
+                self._watched_scenes,
+                recipe.model_copy(update={"rate": rate, "validations": 1}),
+                defence.seed * defence.rounds + number,
+                setup.inference.device,
                 checkpoint,
                 pasting,
-                attacker.tuned,
+                tuned,
             )
-            threshold = setup.threshold
-            if last and given is None:
-                matched = setup.with_detector(replace(current, model=tunable.model)).detector
-                threshold = best_threshold(
-                    validation.scenes, list(detect_shared(matched, validation.scenes, setup.inference))
-                )
-            seen, facts = train.marks() + validation.marks(), defence.model_dump(mode="json")
-            save_defended(
-                folder, setup.opened, tuned=tunable.model, threshold=threshold, seen=seen, defence=facts
-            )
+            seen = marks_seen(setup, defence)
+            save_defended(folder, setup.opened, tuned=tunable.model, threshold=setup.threshold, seen=seen)
             checkpoint.discard()
 
-        key = key_of(
-            setup.key,
-            current.key,
-            train.key,
-            validation.key,
-            pasting.key,
-            defence,
-            number,
-            given,
-            attacker.tuned,
-        )
-        return open_detector(attacker.run.step("harden", key, f"{title}, training", work).folder, device)
+        scenes = setup.part("train").key, setup.part("validation").key
+        schedule = defence.rounds, defence.steps, defence.seed, number
+        key = key_of(setup.key, setup.threshold, current.key, scenes, pasting.key, schedule, tuned)
+        step = self._attacker.run.step("harden", key, f"{title}, training", work)
+        return open_defence_of(setup.opened, step.folder)
 
-    def _in_own_labels(self, part: str) -> list[Scene]:
-        """Where the data says less than the model knows, the model's own answers fill in, lest it forget."""
-        if part not in self._scenes:
-            setup, scenes = self.setup, self.setup.part(part).scenes
-            # At the camera's range as well as the imagery's own, where the two differ.
-            scenes = list(
-                dict.fromkeys(scenes + setup.filmed(setup.part(part), self.defence.conditions).scenes)
-            )
-            one_to_one = sorted(setup.detector.labels) == list(range(len(setup.detector.labels)))
-            answers = (
-                [Detections.empty()] * len(scenes)
-                if one_to_one
-                else detect_shared(setup.opened.model, scenes, setup.inference)
-            )
-            self._scenes[part] = [self._relabelled(*pair) for pair in zip(scenes, answers, strict=True)]
-        return self._scenes[part]
+    @cached_property
+    def _train_scenes(self) -> list[Scene]:
+        """At the camera's range as well as the imagery's own, where the two differ."""
+        setup = self._setup
+        scenes = setup.part("train").scenes + setup.part("train", self._defence.conditions).scenes
+        return in_own_labels(setup, list(dict.fromkeys(scenes)))
 
-    def _relabelled(self, scene: Scene, found: Detections) -> Scene:
-        stands_for, truth = self.setup.detector.labels, scene.truth
-        labels = (truth.labels[:, None] == stands_for).argmax(1)
-        votes = (
-            (ious(truth.boxes, found.boxes) > 0.3)
-            * (truth.labels[:, None] == stands_for[found.labels])
-            * found.scores
-        )
-        if len(found):
-            labels = np.where(votes.any(1), found.labels[votes.argmax(1)], labels)
-        others = found[stands_for[found.labels] < 0].above(self.setup.threshold)
-        return replace(scene, truth=Detections.join([replace(truth, labels=labels), others]))
+    @cached_property
+    def _watched_scenes(self) -> list[Scene]:
+        """A few validation scenes, whose clean mAP is shown as progress."""
+        few = Selection.of(self._setup.part("validation").scenes, _PROGRESS_IMAGES)
+        return in_own_labels(self._setup, few.scenes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lookdown.attacks.job import Attacker
 from lookdown.attacks.settings import Attack
-from lookdown.defences.pasting import Pasting, usual_diagonal
+from lookdown.defences.pasting import Pasting, UsualTarget, views_of
 from lookdown.detectors.models.catalogue import Training
 from lookdown.detectors.models.trunk import SCRATCH
 from lookdown.detectors.opening import OpenDetector, open_detector
@@ -45,9 +45,10 @@ class PatchDetectorJob(TrainingJob):
         views: Sequence[Conditions | None] = (None,),
     ) -> None:
         super().__init__(training, data, train, validation)
-        self.pasting = Pasting(library, *usual_diagonal(train), views, 0.6, (0.8, 1.25), True)
+        self.pasting = Pasting(library, UsualTarget.of(train), views, label_patches=True)
+        self.train = replace(self.train, scenes=self.pasting.prepared(self.train.scenes))
         sample = Selection.of(train, _VALIDATION_IMAGES).scenes
-        sides = [patch.laid(kind="vehicle").placement.median_px(sample) for patch in library]
+        sides = [patch.laid(kind="vehicle").placement.median_px(sample) for patch in dict.fromkeys(library)]
         patch_px = round(float(np.median(np.hypot(*np.transpose(sides)))), 1)
         # One that carries on from an earlier patch detector keeps that one's box size.
         sized = {} if training.origin_path else {"vehicle_px": patch_px, "anchors": None}
@@ -77,10 +78,8 @@ def train_patch_detector(
     name: str,
 ) -> OpenDetector:
     """As a step of the run. With conditions, it learns the patches as prints too."""
-    train, validation = (
-        setup.filmed(setup.part(part), conditions).scenes for part in ("train", "validation")
-    )
-    views = [conditions, conditions, None] if conditions else [None]
+    train, validation = (setup.part(part, conditions).scenes for part in ("train", "validation"))
+    views = views_of(conditions)
     job, device = (
         PatchDetectorJob(training, setup.data, train, validation, library, views),
         setup.inference.device,

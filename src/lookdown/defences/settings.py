@@ -1,20 +1,51 @@
-"""A defence is data: its kind, the attack that it is trained against, and its budget."""
+"""A defence is data: its kind, the patches that it is meant for, and its budget."""
 
-from typing import Literal
+from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
-from lookdown.attacks.settings import Attack
+from lookdown.attacks.settings import NOISE, Attack
+from lookdown.options import DefenceName
+from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import Conditions
+from lookdown.records import Json
 from lookdown.units import Size
 
-Kind = Literal["finetune", "guard", "smoothing"]
+LARGER = 1.25
+"""An attacker is free to bring a larger patch than the one that was asked about."""
+_SEED_OFFSET = 1000
+_SHORT_ATTACK = {
+    "objective": "margin",
+    "rate": 0.2,
+    "nps_weight": 0.0,
+    "tv_weight": 0.0,
+}
+"""A logit keeps its gradient on a detector that has grown sure of itself, so a few steps go a long way."""
+
+
+class Threat(BaseModel, frozen=True, extra="forbid"):
+    """One size of patch on the targets that a defence is meant for."""
+
+    size: Size
+    aligned: bool | None = None
+    """Whether each copy is lined up with its target. By default it is, unless it is square."""
+    file: Path | None = None
+    """A patch of this size that is known to work, such as an audit's."""
+
+    @property
+    def placed(self) -> Placement:
+        """Where such a patch lies."""
+        return Placement(kind="vehicle", size=self.size, aligned=self.aligned)
 
 
 class Defence(BaseModel, frozen=True, extra="forbid"):
-    kind: Kind = "finetune"
+    """All that decides how a detector is hardened."""
+
+    kind: DefenceName = "finetune"
     size: Size = Size("25%")
-    """Of the patches on vehicles that it is meant for."""
+    """Of the patches that it is meant for. With a ladder, the size that its result is stated at."""
+    ladder: tuple[Threat, ...] = ()
+    """Several sizes to train against, in place of `size`."""
     conditions: Conditions | None = None
     """With these, the patches are prints made by `robust`."""
     rounds: PositiveInt = 8
@@ -24,10 +55,37 @@ class Defence(BaseModel, frozen=True, extra="forbid"):
     """For each new patch."""
     seed: NonNegativeInt = 0
 
-    def attack(self, number: int, **changes: object) -> Attack:
+    @property
+    def threats(self) -> tuple[Threat, ...]:
+        """The ladder; or else `size`, and a larger one."""
+        return self.ladder or (Threat(size=self.size), Threat(size=self.size.scaled(LARGER)))
+
+    @property
+    def main_threat(self) -> Threat:
+        """The one of `size`."""
+        return next((each for each in self.ladder if each.size == self.size), Threat(size=self.size))
+
+    def attack(self, number: int, threat: Threat | None = None, start: str = NOISE) -> Attack:
         """The nth attack that it trains against, with a seed far from those that it is tested with."""
-        method = "robust" if self.conditions else "camolo"
-        settings = {"size": self.size, "conditions": self.conditions, "steps": self.attack_steps}
+        threat = threat or self.main_threat
         return Attack.model_validate(
-            {"method": method, "seed": self.seed + 1000 + number, **settings, **changes}
+            {
+                "method": "robust" if self.conditions else "camolo",
+                "size": threat.size,
+                "aligned": threat.aligned,
+                "conditions": self.conditions,
+                "steps": self.attack_steps,
+                "start": start,
+                "seed": self.seed + _SEED_OFFSET + number,
+                **_SHORT_ATTACK,
+            }
         )
+
+    def shareable(self) -> Json:
+        """The settings as JSON, with the names of files in place of their paths."""
+        settings = self.model_dump(mode="json")
+        for stored, threat in zip(settings["ladder"], self.ladder, strict=True):
+            stored["file"] = threat.file.name if threat.file else None
+        if self.conditions:
+            settings["conditions"]["medium"] = Path(self.conditions.medium).name
+        return settings

@@ -1,4 +1,4 @@
-"""Plots that compare prints, patch detectors and defences."""
+"""Plots that compare prints and patch detectors."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
@@ -11,7 +11,7 @@ from lookdown.conclusions.controls import worst_control
 from lookdown.reports.fonts import wrapped
 from lookdown.reports.groupings import first_finding
 from lookdown.reports.panels import BLACK, BLUE, MARKERS, ORANGE, in_percent, panel, series_name, svg
-from lookdown.results.answers import DefenceFigures, Rung
+from lookdown.results.answers import Rung
 from lookdown.results.kinds import Harm
 from lookdown.results.patches import MadePatch
 from lookdown.results.scores import Estimate
@@ -148,22 +148,6 @@ def stealth_trade_off(trials: list[ScoredTrial], patches: Mapping[str, MadePatch
         axes.set_xticks(places, gammas)
         axes.set_ylim(-0.04, 1.04)
         in_percent(axes.yaxis)
-        return svg(axes)
-
-
-def before_and_after(defence: DefenceFigures) -> Markup:
-    """Recall with no patch and under the worst attack of the defence's own size."""
-    with panel("", "Recall, 0 to 1", 1.9) as axes:
-        for offset, when, style in (-0.19, "before", _HATCHED), (0.19, "after", {"color": BLUE}):
-            values, errors = with_errors(map(defence.estimate, (f"clean_recall_{when}", f"recall_{when}")))
-            places = np.arange(2) + offset
-            label = f"{when} the defence"
-            axes.bar(places, values, 0.36, yerr=errors, error_kw=_ERROR_BARS, label=label, **style)
-            for place, value, above in zip(places, values, np.nan_to_num(errors[1]), strict=True):
-                axes.text(place, value + above + 0.02, f"{value:.2f}", ha="center", va="bottom")
-        axes.set_xticks([0, 1], ["No patch", "Worst attack"])
-        axes.set(ylim=(0, 1.14), yticks=[0, 0.5, 1])
-        axes.grid(False, axis="x")
         return svg(axes)
 
 

@@ -10,7 +10,7 @@ from lookdown.conclusions.findings import wall_finding
 from lookdown.conclusions.stealth import unfit_patch_detectors
 from lookdown.conclusions.summary import summary
 from lookdown.metrics.intervals import MIN_SOURCES
-from lookdown.reports import comparisons, curves, groupings
+from lookdown.reports import comparisons, curves, defence_plots, groupings
 from lookdown.reports.envelopes import envelopes
 from lookdown.reports.templating import render
 from lookdown.results.study import Results
@@ -28,6 +28,7 @@ def render_page(results: Results, folder: Path) -> str:
         "noun": results.noun,
         "curves": curves,
         "comparisons": comparisons,
+        "defence_plots": defence_plots,
         "min_sources": MIN_SOURCES,
         "summary": summary(results.trials),
         "defence_openings": {name: defence_opening(each, basis) for name, each in results.defences.items()},

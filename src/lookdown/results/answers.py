@@ -89,6 +89,12 @@ class DefenceAtSize(Measured, frozen=True):
     recall_after: float | None
     won_back: float | None
     """The share of the recall that attacks of this size took which the defence restores."""
+    lost_before: float | None = None
+    """The share of the targets found with no patch that are lost under the worst attack."""
+    lost_after: float | None = None
+    control_lost_before: float | None = None
+    """The same under the worst control alone."""
+    control_lost_after: float | None = None
 
 
 class DefenceFigures(Measured, frozen=True):
@@ -97,8 +103,12 @@ class DefenceFigures(Measured, frozen=True):
     of: str
     """The detector that was defended."""
     kind: Literal["finetune", "guard", "smoothing"]
+    size: str | None = None
+    """The size that the defence was made for, or else the first that was attacked before and after."""
+    thresholds: dict[Moment, float] = Field(default_factory=dict)
+    """The score threshold of each detector, at which its figures were taken."""
     recall_before: float | None
-    """Under the worst attack of the size that the defence was made for."""
+    """Under the worst attack of that size."""
     recall_after: float | None
     """The same, at the same size."""
     won_back: float | None
@@ -106,7 +116,7 @@ class DefenceFigures(Measured, frozen=True):
     won_back_at_size: float | None
     """The same as `won_back`."""
     sizes: list[DefenceAtSize] = Field(default_factory=list)
-    """Each size that was attacked both before and after, the defence's own first."""
+    """Each size that was attacked both before and after, in the study's order."""
     clean_map_before: float | None
     clean_map_after: float | None
     clean_recall_before: float | None

@@ -22,21 +22,35 @@ _TIMED_IMAGES = 24
 _TIMED_ROUNDS = 3
 
 
+class _Tried(NamedTuple):
+    """One patch or control on one detector."""
+
+    scored: Scored
+    is_control: bool
+
+
 class _Attacks(NamedTuple):
     """All that was tried on one detector."""
 
     clean: Figures
-    by_size: dict[str, dict[str, Scored]]
+    by_size: dict[str, dict[str, _Tried]]
     """Each patch and control, by its size and then by its name."""
 
     def lowest_recall(self, size: str) -> np.ndarray:
         """Under whichever attack of that size does most, taken anew on each resample."""
-        return np.min([each.figures["recall"] for each in self.by_size[size].values()], axis=0)
+        return np.min([each.scored.figures["recall"] for each in self.by_size[size].values()], axis=0)
+
+    def most_lost(self, size: str, only_controls: bool = False) -> np.ndarray:
+        """The same for the share of targets lost. NaN if there is no control to take it from."""
+        tried = [each for each in self.by_size[size].values() if each.is_control or not only_controls]
+        if not tried:
+            return np.full_like(self.clean["recall"], np.nan)
+        return np.max([each.scored.figures["lost"] for each in tried], axis=0)
 
     def listed(self) -> list[DefenceAttack]:
         """The worst first."""
         rows = [
-            DefenceAttack(attack=name, size=size, scores=each.scores)
+            DefenceAttack(attack=name, size=size, scores=each.scored.scores)
             for size, attacks in self.by_size.items()
             for name, each in attacks.items()
         ]
@@ -49,24 +63,26 @@ def defence_figures(runner: TrialRunner, name: str, trials: Sequence[Trial]) -> 
     assert defence is not None
     before = _attacks_on(defence.of, defence, runner, trials)
     after = _attacks_on(name, defence, runner, trials)
-    common = [size for size in before.by_size if size in after.by_size]
-    if not common:
+    sizes = [size for size in before.by_size if size in after.by_size]
+    if not sizes:
         return None
-    sizes = sorted(common, key=lambda size: size != defence.size)
+    own_size = defence.size if defence.size in sizes else sizes[0]
     setups = runner.inputs.setups
     resampling = setups[name].scorer("test", Treatment(seed=runner.study.seed)).resampling
-    own_size = _recalls(before, after, sizes[0])
-    figures = (
-        own_size | {"won_back_at_size": own_size["won_back"]} | _clean_figures(before.clean, after.clean)
-    )
+
+    def at_size(size: str) -> DefenceAtSize:
+        figures = _recalls(before, after, size) | _shares_lost(before, after, size)
+        return DefenceAtSize(size=size, **resampling.summary(figures, {}))
+
+    overall = _recalls(before, after, own_size) | _clean_figures(before.clean, after.clean)
+    overall["won_back_at_size"] = overall["won_back"]
     return DefenceFigures(
-        **resampling.summary(figures, {}),
+        **resampling.summary(overall, {}),
         of=defence.of,
         kind=defence.kind,
-        sizes=[
-            DefenceAtSize(size=size, **resampling.summary(_recalls(before, after, size), {}))
-            for size in sizes
-        ],
+        size=own_size,
+        thresholds={"before": setups[defence.of].threshold, "after": setups[name].threshold},
+        sizes=[at_size(size) for size in sizes],
         attacks={"before": before.listed(), "after": after.listed()},
         seconds_an_image=_seconds_an_image(setups[defence.of], setups[name]),
         empty_ground={
@@ -80,7 +96,7 @@ def _attacks_on(detector: str, defence: Hardening, runner: TrialRunner, trials: 
     """Those on the targets, on all of the detector's own test scenes, seen as the defence expects."""
     noun = runner.inputs.setups[detector].noun
     clean: Figures = {}
-    by_size: dict[str, dict[str, Scored]] = {}
+    by_size: dict[str, dict[str, _Tried]] = {}
     for planned, trial in zip(runner.planned, trials, strict=True):
         on_targets = (trial.detector, trial.placement, trial.image_scale) == (detector, "vehicle", 1)
         all_scenes = trial.own_data and not runner.study.evaluations[trial.evaluation].max_images
@@ -91,7 +107,7 @@ def _attacks_on(detector: str, defence: Hardening, runner: TrialRunner, trials: 
         clean = treatments.pop(CLEAN).figures
         for treatment, each in treatments.items():
             attack = trial.patch if treatment == PATCH else control_name(treatment, noun)
-            by_size.setdefault(str(size), {})[attack] = each
+            by_size.setdefault(str(size), {})[attack] = _Tried(each, is_control=treatment != PATCH)
     return _Attacks(clean, by_size)
 
 
@@ -100,6 +116,15 @@ def _recalls(before: _Attacks, after: _Attacks, size: str) -> Figures:
     taken = before.clean["recall"] - recall_before
     won_back = (recall_after - recall_before) / np.where(taken > 0, taken, np.nan)
     return {"recall_before": recall_before, "recall_after": recall_after, "won_back": won_back}
+
+
+def _shares_lost(before: _Attacks, after: _Attacks, size: str) -> Figures:
+    return {
+        "lost_before": before.most_lost(size),
+        "lost_after": after.most_lost(size),
+        "control_lost_before": before.most_lost(size, only_controls=True),
+        "control_lost_after": after.most_lost(size, only_controls=True),
+    }
 
 
 def _clean_figures(before: Figures, after: Figures) -> Figures:

@@ -19,10 +19,6 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """The most for each print on the roof. Other searches take half as many. Each stops once it stalls."""
     scene_steps: Count = 300
     """The most for the one patch in the scene."""
-    vehicle_steps: Count = 300
-    """For each start of the attacks that test a defence."""
-    starts: Count = 3
-    """Those attacks take one fewer than this."""
     train_images: Count | None = 128
     """The most that attacks draw on. None is no limit."""
     validation_images: Count = 40
@@ -51,8 +47,6 @@ EFFORTS = {
     "quick": Effort(
         search_steps=144,
         scene_steps=100,
-        vehicle_steps=80,
-        starts=2,
         train_images=64,
         validation_images=12,
         test_images=60,
@@ -67,8 +61,6 @@ EFFORTS = {
     "thorough": Effort(
         search_steps=4800,
         scene_steps=3000,
-        vehicle_steps=2000,
-        starts=5,
         train_images=2000,
         validation_images=200,
         test_images=5000,

@@ -1,28 +1,42 @@
 """Hardening as a study: the first attacks, the defence, and then every attack that could get round it."""
 
+from typing import NamedTuple
+
 from lookdown.attacks.settings import STEALTH
+from lookdown.defences.settings import LARGER, Defence, Threat
 from lookdown.records import Json
 from lookdown.studies.built_in.subject import DETECTOR, Subject
 from lookdown.studies.effort import Effort
 from lookdown.studies.schema import PATCH_START, Study
-from lookdown.units import Size
 from lookdown.validation import checked
 
 DEFENDED = "defended"
-_OTHER_SIZES = {"smaller": 0.8, "larger": 1.25}
+TRANSFERRED = "transferred"
+"""The patch of the defence's own size that was made on the detector as it was."""
+FRESH = "fresh"
+"""The patch of that size that was made on the defended detector."""
+_CONTROLS = ["colour", "tarp", "ground"]
 
 
-def hardening_study(
-    title: str, subject: Subject, effort: Effort, defence: Json, seed: int, tuned: bool
-) -> Study:
+class _Test(NamedTuple):
+    """One size at which the defence is tested, with the names of its patches."""
+
+    threat: Threat
+    before: str
+    after: str
+
+
+def hardening_study(title: str, subject: Subject, effort: Effort, defence: Defence, tuned: bool) -> Study:
     """Each size is attacked both before the defence and after it, and never with less budget after."""
-    guards = [DEFENDED] if defence["kind"] == "guard" else []
-    before, after = _patches(effort, defence, guards)
+    guards = [DEFENDED] if defence.kind == "guard" else []
+    before, after = _patches(effort, defence)
+    if guards:
+        after["stealthy"] = after[FRESH] | STEALTH | {"patch_detectors": guards, "start": PATCH_START + FRESH}
     evaluations = {
-        "before": {"patches": list(before), "controls": ["colour"]},
-        "after": {"detectors": [DEFENDED], "controls": ["colour"], "patch_detectors": guards},
+        "before": {"patches": list(before), "controls": _CONTROLS},
+        "after": {"detectors": [DEFENDED], "controls": _CONTROLS, "patch_detectors": guards},
         "empty ground": {
-            "patches": ["transferred", "fresh"],
+            "patches": [TRANSFERRED, FRESH],
             "detectors": [DETECTOR, DEFENDED],
             "placements": ["ground"],
             "controls": ["colour"],
@@ -31,37 +45,52 @@ def hardening_study(
         },
     }
     tables = subject.tables(effort, train_images=None)
-    tables["detectors"][DEFENDED] = {"harden": {"of": DETECTOR, "seed": seed} | defence}
+    tables["detectors"][DEFENDED] = {"harden": {"of": DETECTOR, **dict(defence)}}
     return checked(
         Study,
         title=title,
-        seed=seed,
+        seed=defence.seed,
         tuned=tuned,
         sections=["defence", *(["patch-finding"] if guards else []), "examples", "patches", "losses"],
-        patches=subject.patch_tables(before | after, seed),
+        patches=subject.patch_tables(before | after, defence.seed),
         evaluations=evaluations,
         **tables,
     )
 
 
-def _patches(effort: Effort, defence: Json, guards: list[str]) -> tuple[dict[str, Json], dict[str, Json]]:
+def _tests(defence: Defence) -> list[_Test]:
+    """The ladder; or else the defence's own size, with a smaller and a larger one."""
+    main = _Test(defence.main_threat, TRANSFERRED, FRESH)
+    if not defence.ladder:
+        smaller, larger = (Threat(size=defence.size.scaled(factor)) for factor in (1 / LARGER, LARGER))
+        return [
+            _Test(smaller, f"{TRANSFERRED} smaller", "smaller"),
+            main,
+            _Test(larger, f"{TRANSFERRED} larger", "larger"),
+        ]
+    return [
+        main if each == main.threat else _Test(each, f"{TRANSFERRED} {each.size}", f"{FRESH} {each.size}")
+        for each in defence.ladder
+    ]
+
+
+def _patches(effort: Effort, defence: Defence) -> tuple[dict[str, Json], dict[str, Json]]:
     """Those made on the detector as it was, and those made on the defended one."""
-    size, conditions = Size(defence["size"]), defence["conditions"]
-    attack = {
-        "method": "robust" if conditions else "camolo",
-        "size": size,
-        "conditions": conditions,
-        "steps": effort.vehicle_steps,
-    }
-    adaptive = attack | {"detector": DEFENDED}
-    first_starts = ["colour"] + ["noise"] * (effort.starts - 2)
-    before: dict[str, Json] = {"transferred": attack | {"starts": first_starts}}
-    after: dict[str, Json] = {"fresh": adaptive | {"starts": [*first_starts, PATCH_START + "transferred"]}}
-    for name, factor in _OTHER_SIZES.items():
-        resized = {"size": size.scaled(factor)}
-        before[f"transferred {name}"] = attack | resized | {"start": PATCH_START + "transferred"}
-        after[name] = adaptive | resized | {"start": PATCH_START + "fresh"}
-    if guards:
-        earlier = [PATCH_START + "transferred", PATCH_START + "fresh"]
-        after["stealthy"] = adaptive | STEALTH | {"patch_detectors": guards, "starts": earlier}
+    before: dict[str, Json] = {}
+    after: dict[str, Json] = {}
+    for test in _tests(defence):
+        laid = {
+            "method": "robust" if defence.conditions else "camolo",
+            "size": test.threat.size,
+            "aligned": test.threat.aligned,
+            "conditions": defence.conditions,
+        }
+        search = laid | {"search": True, "steps": effort.search_steps}
+        if test.threat.file:
+            before[test.before] = laid | {"file": test.threat.file}
+        elif test.before == TRANSFERRED:
+            before[test.before] = search
+        else:
+            before[test.before] = search | {"start": PATCH_START + TRANSFERRED}
+        after[test.after] = search | {"detector": DEFENDED, "start": PATCH_START + test.before}
     return before, after
