@@ -20,9 +20,6 @@ from lookdown.scenes.scene import Scene
 from lookdown.scenes.srgb import to_srgb
 
 GREY = PAINTS["grey"]
-COLOURS = {
-    name: PAINTS[name] for name in ("black", "white", "red", "green", "blue", "cyan", "magenta", "yellow")
-}
 SOLIDS = PAINTS
 TARP = (72, 82, 56)
 """Olive drab."""
