@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Unpack
 
+from lookdown.api.baselines import BuildRequest
 from lookdown.api.options import conditions_of
 from lookdown.api.reporting import Run
 from lookdown.api.study_running import carry_out, prepared
@@ -12,7 +13,9 @@ from lookdown.options import Options, check_options
 from lookdown.passes.planning import can_be_flown
 from lookdown.passes.settings import TrackerGiven, tracker_settings
 from lookdown.passes.tracker import require_tracker
+from lookdown.results.gates import GateKind
 from lookdown.scenes.scene import usual_gsd_m
+from lookdown.studies.build_checks import BuildChecks
 from lookdown.studies.built_in.audit import Audit, audit_study, study_without_patches
 from lookdown.studies.built_in.print_sizes import target_size
 from lookdown.studies.built_in.subject import DETECTOR
@@ -37,6 +40,11 @@ def audit(
     min_false_alarms: float | None = None,
     tracker: TrackerGiven = None,
     tuned: bool = True,
+    baseline: Any = None,
+    baseline_threshold: float | None = None,
+    fail_above: float | None = None,
+    fail_above_false_alarms: float | None = None,
+    fail_if_worse: float | None = None,
     **options: Unpack[Options],
 ) -> Run:
     """Attack a detector digitally and through a simulated camera, and give a verdict. The same call resumes.
@@ -45,8 +53,16 @@ def audit(
     `stand_in` is a DETECTOR or a list of them, on which an attacker without the weights makes prints. By
     default two are trained here. For a detector without gradients, every patch is made on them.
     `tracker` is the name or the settings of the tracker that follows whole passes.
+    `baseline` is an earlier DETECTOR or audit to compare with. Each `fail_` limit adds to the run's `gates`.
     """
     check_options(options, Options)
+    limits = {
+        GateKind.LOST: fail_above,
+        GateKind.FALSE_ALARMS: fail_above_false_alarms,
+        GateKind.WORSE: fail_if_worse,
+    }
+    build = BuildRequest(limits, baseline, baseline_threshold, data, stand_in, options)
+    build.check(Path(out))
     budget = effort_of(effort)
     tracking = tracker_settings(tracker)
     if tracker:
@@ -67,10 +83,10 @@ def audit(
         min_lost=min_lost,
         min_false_alarms=min_false_alarms,
     )
-    return run_audit(asked, Path(out), subject.provided)
+    return run_audit(asked, Path(out), subject.provided, build)
 
 
-def run_audit(asked: Audit, out: Path, provided: Provided) -> Run:
+def run_audit(asked: Audit, out: Path, provided: Provided, build: BuildRequest | None = None) -> Run:
     """The prints' sizes follow the targets', so the data and the detector are opened first."""
     inputs = prepared(study_without_patches(asked), out, provided)
     setup = inputs.setups[DETECTOR]
@@ -79,4 +95,4 @@ def run_audit(asked: Audit, out: Path, provided: Provided) -> Run:
     flown = can_be_flown(setup.parts["test"].scenes, asked.conditions)
     inputs.take_up(audit_study(asked, target_size(setup), flown))
     check_inputs(inputs)
-    return carry_out(inputs, out)
+    return carry_out(inputs, out, checks=build.opened(asked, inputs) if build else BuildChecks({}))

@@ -9,11 +9,13 @@ from pydantic import ValidationError
 from lookdown.errors import LookdownError
 from lookdown.records import Json
 from lookdown.reports.field_page import render_field_page
+from lookdown.reports.markdown import summary_markdown
 from lookdown.reports.page import render_page
 from lookdown.results.field import FieldResults
+from lookdown.results.gates import GateOutcome
 from lookdown.results.study import Results
 from lookdown.runs.atomic import write_bytes
-from lookdown.runs.folder import REPORT, RESULTS, read_results
+from lookdown.runs.folder import REPORT, RESULTS, SUMMARY, read_results
 from lookdown.validation import Model
 
 
@@ -37,6 +39,26 @@ class Run:
             raise LookdownError(f"{self.folder} is not an audit, so it has no verdict. Read its `results`.")
         return self.results["verdict"]
 
+    @property
+    def comparison(self) -> Json:
+        """An audit's against its baseline: `kind`, `headline`, `sentences`, `rungs` and `clean`."""
+        if not self.results.get("comparison"):
+            raise LookdownError(f"{self.folder} has no comparison. Give the audit a `baseline`.")
+        return self.results["comparison"]
+
+    @property
+    def gates(self) -> list[Json]:
+        """For each limit that an audit was given: `kind`, `outcome`, `limit`, `measured` and `sentence`."""
+        return self.results.get("gates", [])
+
+    @property
+    def exit_code(self) -> int:
+        """What the command exits with: 1 if a gate failed, or else 3 if one is undecided, or else 0."""
+        outcomes = {gate["outcome"] for gate in self.gates}
+        if GateOutcome.FAILED in outcomes:
+            return 1
+        return 3 if GateOutcome.UNDECIDED in outcomes else 0
+
     def _repr_html_(self) -> str:
         # The frame keeps the two pages' styles apart. Without a base, a link would load the notebook in it.
         page = self.report.read_text("utf-8").replace("<head>", '<head><base href="about:srcdoc">', 1)
@@ -50,7 +72,11 @@ def report(run: str | Path) -> Run:
     if finished.results.get("kind") == "field":
         page = render_field_page(_validated(FieldResults, finished), finished.folder)
     else:
-        page = render_page(_validated(Results, finished), finished.folder)
+        results = _validated(Results, finished)
+        page = render_page(results, finished.folder)
+        if results.verdict:
+            summary = summary_markdown(results, results.verdict)
+            write_bytes(finished.folder / SUMMARY, summary.encode(errors="backslashreplace"))
     # A file's name may hold bytes that are not UTF-8.
     write_bytes(finished.report, page.encode(errors="backslashreplace"))
     return finished

@@ -6,6 +6,7 @@ from pathlib import Path
 from lookdown import progress
 from lookdown.api.reporting import Run, report
 from lookdown.runs.folder import check_run_folder, open_run
+from lookdown.studies.build_checks import BuildChecks
 from lookdown.studies.environment import environment
 from lookdown.studies.expected_time import expected_seconds
 from lookdown.studies.input_checks import check_inputs
@@ -22,13 +23,18 @@ def prepared(study: Study, out: Path, provided: Provided) -> StudyInputs:
     return inputs
 
 
-def carry_out(inputs: StudyInputs, out: Path, then: Callable[[], None] | None = None) -> Run:
+def carry_out(
+    inputs: StudyInputs, out: Path, then: Callable[[], None] | None = None, checks: BuildChecks | None = None
+) -> Run:
     """Run the study in the folder `out`, and draw its report. `then` runs while the folder is still held."""
-    expected = f"Expect about {progress.duration(expected_seconds(inputs))} for the whole run."
+    seconds = expected_seconds(inputs)
+    if checks and isinstance(checks.baseline, StudyInputs):
+        seconds += expected_seconds(checks.baseline)
+    expected = f"Expect about {progress.duration(seconds)} for the whole run."
     resumes = (out / "steps").exists()
     progress.say(f"{expected} Steps that are already done are reused." if resumes else expected)
     with open_run(out, environment(inputs.device)) as folder:
-        run_study(inputs, folder)
+        run_study(inputs, folder, checks)
         if then:
             then()
         return report(out)

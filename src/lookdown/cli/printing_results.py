@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from lookdown.cli.printing_builds import comparison_lines, gate_lines
 from lookdown.records import Json
 from lookdown.results.answers import Verdict
 from lookdown.results.evaluation import EvaluationResult
@@ -54,7 +55,8 @@ def run_text(stored: Json, report: Path) -> str:
     ]
     synthetic = [f"{name} is synthetic imagery." for name, data in results.data.items() if data.synthetic]
     notes = [f"Note: {note}" for note in [*synthetic, *results.notes]]
-    return "\n".join([*lines, *dict.fromkeys(pairings), *notes, f"Report: {report}"])
+    lines = [*comparison_lines(results.comparison), *lines, *dict.fromkeys(pairings), *notes]
+    return "\n".join([*lines, f"Report: {report}", *gate_lines(results.gates)])
 
 
 def evaluation_text(stored: Json) -> str:

@@ -40,6 +40,8 @@ from lookdown.options import (
 )
 from lookdown.options import Seed as SeedValue
 
+_FOR_BUILDS = Parameter(group="Baseline and gates")
+
 
 @app.command
 def audit(
@@ -52,7 +54,11 @@ def audit(
     scene_size: SizeText = "80px",
     vehicle_size: SizeText = "25%",
     print_size: SizeText | None = None,
-    fail_above: Percentage | None = None,
+    baseline: Annotated[str | None, _FOR_BUILDS] = None,
+    baseline_threshold: Annotated[Share | None, _FOR_BUILDS] = None,
+    fail_above: Annotated[Percentage | None, _FOR_BUILDS] = None,
+    fail_above_false_alarms: Annotated[Weight | None, _FOR_BUILDS] = None,
+    fail_if_worse: Annotated[Percentage | None, _FOR_BUILDS] = None,
     stand_in: list[str] | None = None,
     tracker: Tracker = None,
     min_lost: Share = 0.1,
@@ -73,8 +79,13 @@ def audit(
         scene_size: Size of the one patch in the scene.
         vehicle_size: Size of the pasted patch on each vehicle.
         print_size: Size of the prints. By default 1.22m, or 25% where the ground resolution is unknown.
-        fail_above: Exit 1 if more than this percentage of vehicles is lost through the camera, and 3 if the
-            verdict is inconclusive.
+        baseline: An earlier detector, or the run folder of its audit, to compare this one with.
+        baseline_threshold: The baseline's score threshold, if it is not to share --threshold.
+        fail_above: Exit 1 if a print of --print-size loses more than this percentage of the targets, and 3
+            if the verdict is inconclusive.
+        fail_above_false_alarms: The same if any print adds more than this many false alarms for each laid.
+        fail_if_worse: Exit 1 if a figure is clearly worse than the baseline's, by more than this many
+            percentage points.
         stand_in: A detector on which an attacker without your weights makes prints. Repeatable. By default,
             lookdown trains some.
         min_lost: The share of vehicles lost that counts as harm.
@@ -85,11 +96,15 @@ def audit(
     options |= keywords(
         tracker=tracker, stand_in=stand_in, min_lost=min_lost, min_false_alarms=min_false_alarms
     )
-    verdict = show(lambda: lookdown.audit(detector, data, **options), printing.run, json).verdict
-    if fail_above is not None and 100 * verdict["lost_through_camera"] > fail_above:
-        sys.exit(1)
-    if fail_above is not None and verdict["kind"] == "inconclusive":
-        sys.exit(3)
+    options |= keywords(baseline=baseline, baseline_threshold=baseline_threshold, fail_if_worse=fail_if_worse)
+    options |= keywords(fail_above=fail_above, fail_above_false_alarms=fail_above_false_alarms)
+    finished = show(lambda: lookdown.audit(detector, data, **options), printing.run, json)
+    if finished.exit_code:
+        if json:
+            # Standard output holds only the JSON, and a build's log must still say why it failed.
+            for gate in finished.gates:
+                print(f"lookdown: gate {gate['outcome']}. {gate['sentence']}", file=sys.stderr)
+        sys.exit(finished.exit_code)
 
 
 @app.command
@@ -100,7 +115,8 @@ def harden(
     *,
     out: Path,
     defence: DefenceName = "finetune",
-    size: SizeText = "25%",
+    audit: Path | None = None,
+    size: SizeText | None = None,
     effort: Effort = "standard",
     rounds: Count | None = None,
     steps: Count | None = None,
@@ -120,14 +136,17 @@ def harden(
     Args:
         out: The defended detector's folder, which also holds the report. The same command resumes it.
         defence: Fine-tune on patches, find and mask them, or smooth steep gradients.
-        size: Size of the patches on vehicles.
+        audit: A finished audit of this detector. Train and test against its ladder of prints, under its
+            camera.
+        size: Size of the patches on the targets; 25% by default. With --audit, the size that the result is
+            stated at.
         rounds: Rounds of attacking and training, instead of the effort's.
         steps: Training steps in each round.
         stand_in: A detector to make the patches on. One is trained for a detector without gradients.
         export: Also write files that run without lookdown, in the folder's export/.
     """
     options = keywords(camera, labels, classes, pixels, running, pairing, out=out, effort=effort, tuned=tuned)
-    options |= keywords(defence=defence, size=size, rounds=rounds, steps=steps)
+    options |= keywords(defence=defence, audit=audit, size=size, rounds=rounds, steps=steps)
     options |= keywords(stand_in=stand_in, export=export)
     show(lambda: lookdown.harden(detector, data, **options), printing.run, json)
 

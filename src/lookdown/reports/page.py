@@ -11,6 +11,7 @@ from lookdown.conclusions.stealth import unfit_patch_detectors
 from lookdown.conclusions.summary import summary
 from lookdown.metrics.intervals import MIN_SOURCES
 from lookdown.reports import comparisons, curves, defence_plots, groupings
+from lookdown.reports.baseline_chart import baseline_chart
 from lookdown.reports.envelopes import envelopes
 from lookdown.reports.templating import render
 from lookdown.results.study import Results
@@ -55,6 +56,7 @@ def render_page(results: Results, folder: Path) -> str:
         worst_control=worst_control,
         wall_finding=partial(wall_finding, basis=basis),
         outline=_outline,
+        baseline_chart=baseline_chart,
     )
 
 

@@ -4,6 +4,8 @@ from pydantic import Field
 
 from lookdown.records import Record
 from lookdown.results.answers import DefenceResult, Verdict, Waterfall
+from lookdown.results.comparison import Comparison
+from lookdown.results.gates import Gate
 from lookdown.results.inputs import DataSummary, DetectorSummary, Environment, StepUse
 from lookdown.results.patches import MadePatch, MadePatchDetector
 from lookdown.results.settings import StudySettings
@@ -39,6 +41,10 @@ class Results(StudyFigures, frozen=True):
     waterfalls: list[Waterfall]
     defences: dict[str, DefenceResult]
     """By defended detector."""
+    comparison: Comparison | None = None
+    """Present for an audit with a baseline."""
+    gates: list[Gate] = Field(default_factory=list)
+    """One for each limit that an audit was given."""
     key: str = ""
     """It follows the settings, figures and conclusions, and not the times or the machine."""
     environment: Environment = Field(default_factory=dict)

@@ -17,6 +17,8 @@ from lookdown.runs.keys import key_of
 
 FORMAT_VERSION = 1
 RESULTS, TABLE, REPORT, PATCHES = "results.json", "results.csv", "report.html", "patches"
+SUMMARY = "summary.md"
+COMPARABLE = "comparable.json"
 _MARKER, STEP_RECORD = "run.json", "step.json"
 
 
@@ -53,7 +55,7 @@ class RunFolder:
         """Write the results, after putting any different ones that were there under earlier/."""
         outdated = []
         if (self.path / RESULTS).exists() and (key := read_results(self.path)["key"]) != results["key"]:
-            named = [self.path / name for name in (RESULTS, TABLE, REPORT)]
+            named = [self.path / name for name in (RESULTS, TABLE, REPORT, SUMMARY, COMPARABLE)]
             outdated = [file for file in (*named, *self.path.glob(f"{PATCHES}/*.png")) if file.exists()]
             for file in outdated:
                 kept = self.path / "earlier" / key / file.relative_to(self.path)

@@ -13,6 +13,7 @@ from lookdown.results.trials import ScoredTrial, Trial
 from lookdown.runs.folder import PATCHES, TABLE, RunFolder
 from lookdown.runs.keys import key_of
 from lookdown.studies import records
+from lookdown.studies.build_checks import BuildChecks, with_checks
 from lookdown.studies.defence_steps import defence_figures
 from lookdown.studies.detector_steps import make_detectors
 from lookdown.studies.input_checks import check_patches
@@ -27,7 +28,7 @@ from lookdown.studies.trial_steps import TrialRunner
 _LONGEST_STEM = 100
 
 
-def run_study(inputs: StudyInputs, run: RunFolder) -> None:
+def run_study(inputs: StudyInputs, run: RunFolder, checks: BuildChecks | None = None) -> None:
     """Train, attack, score and conclude, and write the results into the run folder."""
     study = inputs.study
     for setup in inputs.setups.values():
@@ -45,7 +46,8 @@ def run_study(inputs: StudyInputs, run: RunFolder) -> None:
     trials = [runner.run(trial) for trial in progress.track(runner.planned, "Trials", len(runner.planned))]
     figures = _figures(builder, _with_representatives(trials, study))
     results = conclude(with_verdict_passes(figures, runner), _defences(runner, trials))
-    _publish(results, builder, run)
+    results, files = with_checks(results, runner, checks) if checks else (results, {})
+    _publish(results, builder, run, files)
 
 
 def _figures(builder: PatchBuilder, trials: list[Trial]) -> StudyFigures:
@@ -76,8 +78,8 @@ def _defences(runner: TrialRunner, trials: Sequence[Trial]) -> dict[str, Defence
     return {name: figures for name in hardened if (figures := defence_figures(runner, name, trials))}
 
 
-def _publish(results: Results, builder: PatchBuilder, run: RunFolder) -> None:
-    files = {made.file: builder.patches[name].file.read_bytes() for name, made in results.patches.items()}
+def _publish(results: Results, builder: PatchBuilder, run: RunFolder, files: dict[str, bytes]) -> None:
+    files |= {made.file: builder.patches[name].file.read_bytes() for name, made in results.patches.items()}
     files[TABLE] = spreadsheet(results)
     without_folders = folder_remover(builder.study)
     steps = {

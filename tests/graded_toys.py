@@ -1,0 +1,75 @@
+"""Toy detectors for comparisons, on a car park whose vehicles differ in how easily they are lost."""
+
+import numpy as np
+import torch
+
+from lookdown import Detections
+from lookdown.scenes.rasters import ArrayRaster
+from lookdown.scenes.scene import Scene
+from tests.efforts import tiny
+from tests.miniatures import write_coco
+from tests.toy_detectors import BOXES, Toy, _roofs, _spot
+
+OPTIONS = {
+    "effort": tiny(search_steps=12, test_images=24),
+    "scene_size": "8px",
+    "vehicle_size": "14px",
+    "print_size": "14px",
+    "threshold": 0.5,
+    "tuned": False,
+}
+
+
+def write_graded_car_park(folder, test_images=24):
+    """The top row's brightness says how hard a scene is, from 0 to 1. No print reaches it."""
+    scenes = []
+    for number, split in enumerate(["train"] * 6 + ["validation"] * 6 + ["test"] * test_images):
+        grain = np.random.default_rng(number).integers(125, 131, (48, 80, 3))
+        pixels = (grain + np.array([0, 10, -10])).astype(np.uint8)
+        pixels[:3] = 60 + 12 * (number * 5 % 12)
+        name = f"lot{number}_0.png"
+        truth = Detections.of(BOXES, [0, 0])
+        scenes.append(Scene(number + 1, name, name, ArrayRaster(pixels), truth, split=split))
+    return write_coco(folder, scenes, ["car"])
+
+
+def _hardness(images):
+    return ((images[:, :, 1].mean((1, 2)) * 255 - 60) / 132)[:, None]
+
+
+def _redness(images):
+    return _roofs(images, 3).mean((3, 4)) @ torch.tensor([1, -0.5, -0.5])
+
+
+def weak():
+    """It finds every vehicle, and loses nearly all of them under red."""
+    return Toy(lambda images: 0.5 * _hardness(images) + _redness(images) / 0.15)
+
+
+def strong():
+    return Toy(lambda images: 0.25 + 0.1 * _spot(images))
+
+
+def half_weak():
+    """A trained spot hides the harder vehicles, so its figures depend on the attack's luck."""
+    return Toy(lambda images: 0.6 * _hardness(images) + 0.6 * _spot(images))
+
+
+def short_sighted():
+    """It misses the harder half of the vehicles, and no print hides the rest."""
+    return Toy(lambda images: 2 * _hardness(images) + 0.01 * _spot(images))
+
+
+def fooled_by_the_ground():
+    """It keeps its vehicles, and takes any change in the ground between them for one more."""
+    return _WithDecoys(lambda images: 0.25 + 0.1 * _spot(images))
+
+
+class _WithDecoys(Toy):
+    def predict(self, images):
+        found = super().predict(images)
+        changed = (images[:, :, 6:42, 31:49].mean(1) - 0.5).abs().amax((1, 2)) > 0.2
+        decoy = Detections.of([[32, 10, 48, 40]], [0], [0.9])
+        return [
+            Detections.join([each, decoy]) if on else each for each, on in zip(found, changed, strict=True)
+        ]
