@@ -1,5 +1,6 @@
 """Whole passes: simulated from stills, and taken from labelled video."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +24,8 @@ from tests.miniatures import write_coco
 from tests.passes.traffic import RedFinder, cars_in, picture, write_mot
 
 SHORT = PassSettings(seconds=2, frames_a_second=4)
-CAMERA = Conditions(camera="drone-1080p", shadow=0, cover=0)
+CAMERA = Conditions(camera={"like": "drone-1080p", "jpeg_quality": 100}, shadow=0, cover=0)
+"""Compressed lightly, so that a print can be located by its colours."""
 
 
 def still(number=0, boxes=None):
@@ -199,3 +201,14 @@ def test_a_print_rides_on_its_target_in_labelled_video(tmp_path):
     assert [(frame[2, 48:] - frame[0, 48:] > 0.15).any() for frame in patched] == [True] * 6 + [False] * 14
     assert passes.clean.never_tracked == 0
     assert passes.lost_in_a_frame == 1
+
+
+def test_evaluate_takes_a_pass_s_length_rate_and_tracker(cli, stills):
+    command = "evaluate", "tests/passes/traffic.py:RedFinder", stills / "test.json", "--threshold", 0.5
+    code, out, error = cli(*command, "--pass", "2s", "--pass-rate", 3, "--tracker", "sort", "--json")
+    assert code == 0, error
+    passes = json.loads(out)["passes"]
+    assert (passes["never_tracked"], passes["frames_a_second"]) == (0, 3)
+    # SORT confirms a track in its third frame.
+    assert passes["tracked_share"] == pytest.approx(4 / 6)
+    assert "satellite" in cli(*command, "--pass", "2s", "--gsd", 0.5)[2]
