@@ -1,7 +1,7 @@
 """`detector.json`: what `lookdown train` or `lookdown harden` stores beside a detector's weights."""
 
 from pathlib import Path, PureWindowsPath
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, ValidationError, field_serializer, field_validator
 
@@ -118,7 +118,3 @@ class DetectorCard(Record, frozen=True):
         """The version goes first: that is how a detector's folder is told from data."""
         given = {name: value for name, value in self.as_json().items() if value is not None}
         write_json(folder / CARD, {"format_version": FORMAT_VERSION, **given})
-
-    def __getitem__(self, name: str) -> Any:
-        """For callers that have yet to move to the fields."""
-        return self.as_json()[name]

@@ -49,10 +49,6 @@ class OpenDetector:
     """The user's code, for `file.py:function`."""
     consent: Consent = field(default_factory=Consent)
 
-    def __post_init__(self) -> None:
-        if isinstance(self.card, dict):  # For callers that have yet to move to DetectorCard.
-            self.card = DetectorCard(**self.card)
-
     @property
     def source(self) -> str | None:
         """DETECTOR as it was given. None for a Python object."""

@@ -60,8 +60,3 @@ def checked_weights(path: Path, key: str) -> dict[str, torch.Tensor]:
     if file_key(path) != key:
         raise LookdownError(f"{path} is not the file that {CARD} describes. Train it again.")
     return weights
-
-
-def read_card(folder: Path) -> Json:
-    """For callers that have yet to move to DetectorCard."""
-    return DetectorCard.read(folder).as_json()

@@ -52,15 +52,3 @@ def traits_of(detector: object) -> Traits:
         safe_in_bfloat16=bool(getattr(detector, "safe_in_bfloat16", False)),
         oriented=bool(getattr(detector, "oriented", False)),
     )
-
-
-class OldTraitNames:
-    """For callers that have yet to move to `traits`."""
-
-    traits: Traits
-    input_px = property(lambda self: self.traits.input_px)
-    tile_px = property(lambda self: self.traits.tile_px)
-    context_px = property(lambda self: self.traits.context_px)
-    unnamed = property(lambda self: self.traits.unnamed)
-    safe_in_bfloat16 = property(lambda self: self.traits.safe_in_bfloat16)
-    losses_by_image = property(lambda self: self.traits.losses_by_image)

@@ -18,7 +18,7 @@ from lookdown.detectors.adapters.resizing import Fit, Size, longest_side, size_o
 from lookdown.detectors.adapters.selection import select
 from lookdown.detectors.adapters.true_gradient import true_gradient
 from lookdown.detectors.protocols import Candidates
-from lookdown.detectors.traits import OldTraitNames, Traits
+from lookdown.detectors.traits import Traits
 from lookdown.errors import LookdownError, import_extra
 from lookdown.scenes.detections import Detections
 
@@ -26,7 +26,7 @@ DETR_FAMILIES = ("detr", "yolos")
 RT_DETR_FAMILIES = ("rt_detr", "rt_detr_v2")
 
 
-class HuggingFaceDetector(OldTraitNames, nn.Module):
+class HuggingFaceDetector(nn.Module):
     """A transformers model with its image processor, whose steps are redone here to keep the gradient."""
 
     def __init__(self, model: Any, processor: Any) -> None:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from lookdown.detectors.adapters.torchvision import FAMILIES, TorchvisionDetector
 from lookdown.detectors.copying import frozen_copy, networks_in
 from lookdown.detectors.protocols import Candidates, Detector
-from lookdown.detectors.traits import OldTraitNames, traits_of
+from lookdown.detectors.traits import traits_of
 from lookdown.detectors.user_code.program import Program
 from lookdown.errors import LookdownError
 from lookdown.scenes.detections import Detections
@@ -50,7 +50,7 @@ def _own_classes(model: Any) -> Sequence[str] | None:
     return getattr(model, "classes", None)
 
 
-class _Wrapped(OldTraitNames, nn.Module):
+class _Wrapped(nn.Module):
     """Checks and converts what the user's object returns."""
 
     def __init__(

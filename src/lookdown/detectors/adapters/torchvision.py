@@ -14,7 +14,7 @@ from torchvision.models.detection.ssd import SSD
 from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.resizing import Size, longest_side
 from lookdown.detectors.protocols import SCORE_FLOOR, UNCAPPED, Candidates, worth_keeping
-from lookdown.detectors.traits import OldTraitNames, Traits
+from lookdown.detectors.traits import Traits
 from lookdown.errors import LookdownError
 from lookdown.scenes.detections import Detections
 
@@ -33,7 +33,7 @@ def _label_count(model: Any) -> int:
     return head.num_columns if isinstance(model, SSD) else head.num_classes
 
 
-class TorchvisionDetector(OldTraitNames, nn.Module):
+class TorchvisionDetector(nn.Module):
     """Takes the model over, and lowers its score cut. Hand it a copy of a model that is the user's."""
 
     def __init__(self, model: Any, classes: Sequence[str] | None = None) -> None:

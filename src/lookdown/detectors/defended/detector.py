@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from lookdown.detectors.copying import networks_in
 from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.protocols import Candidates, Detector, Differentiable
-from lookdown.detectors.traits import OldTraitNames, Traits, traits_of
+from lookdown.detectors.traits import Traits, traits_of
 from lookdown.scenes.detections import Detections
 
 
-class Defended(OldTraitNames, nn.Module):
+class Defended(nn.Module):
     """Filters images, then runs `base` on them. It is Differentiable exactly when `base` is."""
 
     def __new__(cls, base: Detector | None = None, filter: nn.Module | None = None) -> "Defended":

@@ -10,7 +10,7 @@ from torch.nn import functional
 from lookdown.detectors.models.suppression import detections_from
 from lookdown.detectors.models.trunk import STRIDE, Trunk, conv_block
 from lookdown.detectors.protocols import Candidates
-from lookdown.detectors.traits import OldTraitNames, Traits
+from lookdown.detectors.traits import Traits
 from lookdown.runs.devices import to_device
 from lookdown.scenes.detections import Detections
 
@@ -19,7 +19,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 _BOX_WEIGHT = 5.0
 
 
-class Dense(OldTraitNames, nn.Module):
+class Dense(nn.Module):
     """`vehicle_px` is the median diagonal of its targets, which its boxes are scaled from."""
 
     traits = Traits(safe_in_bfloat16=True)

@@ -15,7 +15,7 @@ from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.resizing import Fit, Size, darknet_letterbox, size_of, stretch
 from lookdown.detectors.adapters.selection import every_class, select
 from lookdown.detectors.protocols import Candidates
-from lookdown.detectors.traits import OldTraitNames, Traits
+from lookdown.detectors.traits import Traits
 from lookdown.errors import LookdownError
 from lookdown.runs.atomic import write_bytes
 from lookdown.scenes.detections import Detections
@@ -26,7 +26,7 @@ YOLO_NMS_IOU = 0.45
 _STRIDE = 32
 
 
-class DarknetDetector(OldTraitNames, nn.Module):
+class DarknetDetector(nn.Module):
     """Fresh weights, in train mode, for the text of a `.cfg`. `source` names that text in errors."""
 
     cross_entropies = False

@@ -7,7 +7,7 @@ from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.onnx.graph import Graph
 from lookdown.detectors.adapters.resizing import letterbox, size_of, stretch
 from lookdown.detectors.adapters.selection import select
-from lookdown.detectors.traits import OldTraitNames, Traits
+from lookdown.detectors.traits import Traits
 from lookdown.errors import LookdownError
 from lookdown.scenes.detections import Detections
 
@@ -15,7 +15,7 @@ UNNAMED_LABELS = 100
 """A torchvision export does not say how many classes it has. This covers COCO's and xView's ids."""
 
 
-class TorchvisionExport(OldTraitNames):
+class TorchvisionExport:
     """Resizing, normalising and NMS are inside the graph."""
 
     def __init__(self, graph: Graph) -> None:

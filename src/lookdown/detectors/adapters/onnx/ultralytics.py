@@ -20,14 +20,14 @@ from lookdown.detectors.adapters.resizing import (
 )
 from lookdown.detectors.adapters.selection import best_class, select
 from lookdown.detectors.adapters.ultralytics.yolo import NMS_IOU
-from lookdown.detectors.traits import OldTraitNames, Traits
+from lookdown.detectors.traits import Traits
 from lookdown.scenes.detections import Detections
 
 _FINISHED_COLUMNS = 6
 """A finished row starts with a box, a score and a label."""
 
 
-class UltralyticsExport(OldTraitNames):
+class UltralyticsExport:
     """Its layout is told from what it gives for a test image, since older files do not name their head."""
 
     def __init__(self, graph: Graph) -> None:

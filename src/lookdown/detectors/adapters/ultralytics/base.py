@@ -16,12 +16,12 @@ from torchvision.ops import box_convert
 from lookdown.detectors.adapters.naming import label_numbers
 from lookdown.detectors.adapters.resizing import Fit, Size, as_size
 from lookdown.detectors.adapters.ultralytics.library import process_state_kept
-from lookdown.detectors.traits import OldTraitNames, Traits
+from lookdown.detectors.traits import Traits
 from lookdown.errors import import_extra
 from lookdown.scenes.detections import Detections
 
 
-class UltralyticsDetector(OldTraitNames, nn.Module):
+class UltralyticsDetector(nn.Module):
     """Takes over a fused network whose `args` are its training settings."""
 
     end_to_end = False

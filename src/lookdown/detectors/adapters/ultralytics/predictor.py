@@ -17,7 +17,7 @@ from lookdown.detectors.adapters.ultralytics.library import (
     process_state_kept,
 )
 from lookdown.detectors.protocols import SCORE_FLOOR, UNCAPPED
-from lookdown.detectors.traits import OldTraitNames, Traits
+from lookdown.detectors.traits import Traits
 from lookdown.errors import LookdownError
 from lookdown.scenes.detections import Detections
 
@@ -26,7 +26,7 @@ SUFFIXES = (".engine", ".tflite", "_openvino_model")
 _TASKS_WITH_BOXES = ("detect", "obb", "segment", "pose")
 
 
-class PredictorDetector(OldTraitNames):
+class PredictorDetector:
     """The export's own runtime must be installed already: nothing is fetched for it."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
