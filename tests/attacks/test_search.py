@@ -25,12 +25,12 @@ def searched(detector, park, path, steps=120, **settings):
 
 
 def test_it_finds_a_pattern_drops_weak_descents_and_stops_before_its_limit(park, tmp_path):
-    search, lost = searched(toy_detectors.weak_to_a_spot(), park, tmp_path / "p.png", steps=240)
+    search, lost = searched(toy_detectors.weak_to_a_spot(), park, tmp_path / "p.png", steps=360)
     assert lost == 1 and search.winner.maker is Maker.GRADIENT and not search.gradient_misleading
-    assert search.converged and search.steps < 240
+    assert search.converged and search.steps < 360
     descents = [each for each in search.candidates if each.maker is Maker.GRADIENT]
     assert len({each.objective for each in descents}) == 3 and len({each.start for each in descents}) == 2
-    assert min(each.steps for each in descents) < search.steps / 4
+    assert min(each.steps for each in descents) < search.steps / 3
 
 
 def test_a_search_that_runs_out_of_steps_says_so(park, tmp_path):

@@ -10,6 +10,10 @@ from lookdown.attacks.trying import QuickTest
 from lookdown.runs.checkpoints import State
 
 _ROUNDS_IN_BUDGET = 24
+_LEAST_ROUND_STEPS = 15
+"""Over fewer steps a texture changes too little for a stall to mean anything."""
+_FIRST_TESTED_ROUND = 2
+"""A start from noise needs this long to catch up with one from paint."""
 _LEAST_GAIN = 0.005
 _PATIENCE_ROUNDS = 3
 _SLOWING = 1 / 3
@@ -20,14 +24,14 @@ _SLOWINGS = 2
 class ValidationReferee:
     """After each round of steps it tests every descent, and keeps each one's best texture.
 
-    The weaker half is dropped after rounds 1, 2, 4 and so on, until one is left. A round is a fixed share
+    The weaker half is dropped after rounds 2, 4, 8 and so on, until one is left. A round is a fixed share
     of the attack's steps, so a larger budget both waits longer and judges later.
     """
 
     def __init__(self, test: QuickTest, descents: Sequence[Descent]) -> None:
         self._test = test
         self._steps = descents[0].attack.steps
-        self._round_steps = math.ceil(self._steps / _ROUNDS_IN_BUDGET)
+        self._round_steps = max(math.ceil(self._steps / _ROUNDS_IN_BUDGET), _LEAST_ROUND_STEPS)
         self.best_textures: list[Tensor] = [descent.average.clone() for descent in descents]
         self.best_harms = [-math.inf] * len(descents)
         self.converged = False
@@ -38,7 +42,7 @@ class ValidationReferee:
     def review(self, descents: Sequence[Descent], steps_done: int) -> None:
         """Test the descents if a round has ended, and drop, slow or stop them."""
         rounds, into_round = divmod(steps_done, self._round_steps)
-        if into_round and steps_done < self._steps:
+        if (into_round or rounds < _FIRST_TESTED_ROUND) and steps_done < self._steps:
             return
         active = [number for number, descent in enumerate(descents) if descent.active]
         harms = self._test.harms([descents[number].average for number in active])

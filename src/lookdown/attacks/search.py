@@ -21,7 +21,10 @@ from lookdown.options import Objective
 from lookdown.results.search import Candidate, Maker, Search
 from lookdown.runs.checkpoints import Checkpoint
 
-_RATE = 0.15
+_RATE_FROM_NOISE = {"printed": 0.5, "pasted": 2.0}
+"""A high rate flips texels between extremes, and so escapes poor minima. A camera's noise calls for less."""
+_GENTLER = 0.3
+"""From paint or a picture the rate is this much lower, to keep what the start had."""
 _STEALTHY_RATE = 0.05
 _VALIDATION_WINDOWS = 192
 _STEPS_FOR_EACH_BLOCK = 12
@@ -85,7 +88,9 @@ def _variants(opponents: Opponents, attack: Attack, paint: str) -> list[Attack]:
     def on_scores(objective: Objective, start: str) -> Attack:
         # The printer is simulated and the texture is no finer than the camera, so no regulariser is needed.
         weights = {"score_weight": 1.0, "detector_loss_weight": 0.0, "nps_weight": 0.0, "tv_weight": 0.0}
-        rate = _STEALTHY_RATE if attack.stealth_weight else _RATE
+        rate = _RATE_FROM_NOISE["printed" if attack.conditions else "pasted"]
+        if start != NOISE:
+            rate = _STEALTHY_RATE if attack.stealth_weight else _GENTLER * rate
         optimiser = {"update": "adam", "rate": rate, "schedule": "constant"}
         return attack.model_copy(update={"objective": objective, "start": start, **weights, **optimiser})
 
