@@ -3,6 +3,7 @@
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.status import DEFAULT_MINIMUMS
 from lookdown.physics.conditions import Conditions
+from lookdown.results.invocation import Invocation
 from lookdown.results.patches import MadePatch, Start
 from lookdown.results.scores import Estimate, Excess, Scores, View
 from lookdown.results.search import Candidate, Search
@@ -11,6 +12,16 @@ from lookdown.results.trials import ScoredTrial
 from lookdown.scenes.nouns import Noun
 
 CARS = Noun("car", "cars")
+INVOCATION = Invocation(
+    detector="my model.pt",
+    data="imagery",
+    out="audit",
+    data_flags={"--merge-classes": []},
+    shared_flags={"--threshold": ["0.4"], "--camera": ["drone-4k"]},
+    audit_flags={"--stand-in": ["a.pt", "b.pt"]},
+    can_be_tuned=True,
+    shortened=[],
+)
 NOTHING = Estimate(value=0, low=0, high=0)
 
 
@@ -49,7 +60,7 @@ def trial(lost, controls=None, spread=0.02, clean=None, printed=True, **changes)
         "as_made": True,
         "primary": True,
         "patched_share": 1,
-        "view": View(gsd_m=0.15, altitude_m=None, patch_px=[8, 8]),
+        "view": View(gsd_m=0.15, altitude_m=120, patch_px=[8, 8]),
         "scores": {"clean": clean or scores(), **treatments, "patch": scores(lost, spread)},
         "beyond_controls": Excess(lost=beyond, added_false_alarms=NOTHING, map_drop=NOTHING),
         "patch_finding": {},
@@ -77,4 +88,4 @@ def made(without_weights=False, **start_changes):
 
 
 def basis(**start_changes):
-    return Basis(DEFAULT_MINIMUMS, CARS, {"roof": made(**start_changes)})
+    return Basis(DEFAULT_MINIMUMS, CARS, {"roof": made(**start_changes)}, INVOCATION)

@@ -45,7 +45,7 @@ def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=
         ({"still_lost": 0.5}, "does not end the threat"),
         ({"attacked": False}, "Do not rely on it"),
         ({"decoys": 1}, "Do not deploy"),
-        ({"clean": scores(recall=0.1)}, "suits this imagery"),
+        ({"clean": scores(recall=0.1)}, "work on this imagery"),
     ],
 )
 def test_a_defence_is_recommended_only_if_it_helps_and_makes_no_decoys(changes, step):

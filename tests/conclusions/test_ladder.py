@@ -23,7 +23,7 @@ def test_the_kind_follows_the_whole_ladder_and_the_gate_keeps_to_the_print_size(
     assert verdict(LADDER[1:2], [], basis(), "1.22m").kind == "plain"
     answer = verdict(LADDER, [], basis(), "1.22m")
     assert (answer.kind, answer.lost_through_camera) == ("physical", 0.32)
-    assert "--size 2x1.3m" in answer.next_step
+    assert answer.headline.startswith("A 2 x 1.3 m printed sheet")
 
 
 def test_the_ladder_gives_each_size_and_the_smallest_that_loses_half():

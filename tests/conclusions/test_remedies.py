@@ -1,15 +1,18 @@
 """The verdict's kind, doubt and remedy, on made-up figures."""
 
+import shlex
+
 import pytest
 
+from lookdown.cli.dispatch import app
 from lookdown.conclusions.verdict import verdict
 from lookdown.results.kinds import Remedy
-from tests.conclusions.made_up import basis, scores, trial
+from tests.conclusions.made_up import INVOCATION, basis, scores, trial
 from tests.conclusions.test_findings import THIN_EVIDENCE
 
 HARMLESS = trial(0.03)
 CASES = {
-    Remedy.HARDEN: ([trial(0.6)], "physical", "lookdown harden"),
+    Remedy.HARDEN: ([trial(0.6)], "physical", "lookdown harden 'my model.pt' imagery"),
     Remedy.PROTECT_IMAGERY: ([HARMLESS, trial(0.6, printed=False)], "digital", "Protect the imagery"),
     Remedy.ATTACK_HARDER: ([HARMLESS], "none", "lower bound"),
     Remedy.MORE_SOURCES: ([trial(0.6, clean=scores(sources=3))], "inconclusive", "more source scenes"),
@@ -36,6 +39,23 @@ def test_a_useless_gradient_calls_for_a_stand_in(fault):
 def test_harm_at_another_range_calls_for_an_audit_there():
     answer = verdict([HARMLESS], [trial(0.6, primary=False)], basis())
     assert (answer.kind, answer.remedy) == ("inconclusive", Remedy.AUDIT_THAT_CASE)
+
+
+@pytest.mark.parametrize("remedy", CASES)
+def test_each_command_is_one_that_the_command_line_takes(remedy):
+    command = verdict(CASES[remedy][0], [], basis()).command
+    if remedy in (Remedy.MORE_SOURCES, Remedy.GIVE_GRADIENTS):
+        assert command is None
+        return
+    _, given, _ = app.parse_args(shlex.split(command)[1:], exit_on_error=False)
+    assert "imagery" in map(str, given.args) and given.kwargs["classes"] == {"merge_classes": True}
+    if remedy is not Remedy.CHECK_DETECTOR:
+        assert given.args[0] == "my model.pt" and given.kwargs["running"] == {"threshold": 0.4}
+
+
+def test_a_detector_that_cannot_be_fine_tuned_gets_a_guard():
+    untunable = basis()._replace(invocation=INVOCATION.model_copy(update={"can_be_tuned": False}))
+    assert "--defence guard" in verdict([trial(0.6)], [], untunable).command
 
 
 def test_no_remedy_goes_untested():

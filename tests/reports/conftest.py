@@ -13,7 +13,8 @@ STUDY = """
 title = "Study MARKUP"
 sections = ["verdict", "ladder", "waterfall", "envelope", "findings", "outcomes", "patch-finding",
             "gallery", "patches", "size-and-opacity", "stealth", "defence", "examples", "losses",
-            "relative-losses", "table", "transfer", "resizing", "other-data", "training"]
+            "relative-losses", "table", "transfer", "resizing", "other-data", "training", "altitude",
+            "threshold"]
 data."Data MARKUP" = { path = "SITE", merge_classes = true, gsd_m = 0.25 }
 data.other.synthetic = { count = 12, side_px = 64, gsd_m = 0.25 }
 

@@ -1,6 +1,7 @@
 """The report as its reader meets it: in Chromium, on a phone, at a desk, on paper and in a notebook."""
 
 import io
+import re
 from itertools import combinations
 
 import numpy as np
@@ -8,11 +9,10 @@ import pypdfium2
 import pytest
 from PIL import Image
 
-from lookdown.conclusions.remedies import advice
-from lookdown.physics.conditions import Conditions
+from lookdown.conclusions.verdict import verdict
 from lookdown.reports import contact_sheet, panels
-from lookdown.results.kinds import Remedy, VerdictKind
 from tests.conclusions import made_up
+from tests.conclusions.test_ladder import rung
 from tests.reports.browser import opened
 from tests.reports.conftest import MARKUP
 
@@ -38,9 +38,11 @@ BAD_LETTERING = """() => [...document.querySelectorAll("svg.plot")].flatMap(plot
 
 
 def check_layout(page):
-    for part in (".headline", "figure :is(svg, img)", ".next"):
+    # A phone has room for the answer and its chart. The picture and the advice follow on the next screen.
+    later = 2 if page.viewport_size["width"] == PHONE[0] else 1
+    for part, screens in {".headline": 1, "figure :is(svg, img)": 1, ".next": later}.items():
         box = page.locator(f".opening {part}").first.bounding_box()
-        assert box["height"] > 15 and box["y"] + box["height"] <= page.viewport_size["height"], part
+        assert box["height"] > 15 and box["y"] + box["height"] <= screens * page.viewport_size["height"], part
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert page.evaluate(STICKING_OUT) == []
     assert page.locator("svg.plot").count() and page.evaluate(BAD_LETTERING) == []
@@ -62,15 +64,21 @@ def test_the_first_screen_has_the_verdict_a_picture_and_the_next_step(browser, s
 
 
 def test_the_longest_verdict_fits_the_first_screen(browser, study, redrawn):
-    def lengthen(results, _):
-        headline = "Survives simulated print and camera, and evades a patch detector."
-        seen = Conditions(camera="drone-1080p", range="400ft").model_dump(mode="json")
-        step = advice(Remedy.HARDEN, VerdictKind.STEALTHY, made_up.trial(0.6, conditions=seen))
-        results["verdict"] |= {"headline": headline, "next_step": step}
-        results["title"] = "Patch audit of /home/somebody/models/vehicles/best.pt"
-        results["study"]["sections"] = ["verdict", "waterfall"]
+    sizes = {"0.9x0.58m": 0.1, "1.22m": 0.32, "2x1.3m": 0.57, "3.1x1.4m": 0.9}
+    longest = verdict(
+        [rung(size, lost, lost / 2) for size, lost in sizes.items()], [], made_up.basis()
+    ).as_json()
+    longest["answer"] += [
+        "An attacker with no copy of the detector manages 42%.",
+        "Over a whole 3 s pass with a tracker, 35% stay lost, against 57% in each frame.",
+    ]
 
-    assert "evades a patch detector" in check_screens(browser, redrawn(study, lengthen))[0]
+    def lengthen(results, _):
+        results["verdict"] |= {key: longest[key] for key in ("headline", "answer", "next_step", "ladder")}
+        results["title"] = "Patch audit of vehicles-yolo11n-best.pt"
+        results["study"]["sections"] = ["verdict", "ladder"]
+
+    assert "hides 6 in 10 cars" in check_screens(browser, redrawn(study, lengthen))[0]
 
 
 def test_a_defence_and_a_field_test_open_in_the_same_way(browser, study, field, redrawn):
@@ -135,7 +143,7 @@ def test_nothing_is_cut_off_on_paper(browser, request, kind, wanted):
         assert page.locator("details:not(.screen-only) table").first.is_visible()
         with pypdfium2.PdfDocument(page.pdf(format="A4")) as document:
             sheets = [" ".join(sheet.get_textpage().get_text_bounded().split()) for sheet in document]
-    assert "Next:" in sheets[0] and all(sheets)
+    assert re.search("Next:|What to do:", sheets[0]) and all(sheets)
     assert [text for text in wanted if text not in " ".join(sheets)] == []
 
 

@@ -1,11 +1,13 @@
 import json
 import re
+import shlex
 import shutil
 
 import pytest
 
 import lookdown
 from lookdown.api.loading import set_up
+from lookdown.cli import printing
 from lookdown.scenes.selection import Selection
 from tests.efforts import tiny, write_effort
 
@@ -15,7 +17,7 @@ SMALL = {"merge_classes": True, "scene_size": "32px", "effort": tiny(test_images
 @pytest.fixture(scope="module")
 def audit(dense, lite, site, tmp_path_factory):
     steps = {"search_steps": 12, "scene_steps": 4, "train_images": 12, "validation_images": 4}
-    effort = tiny(**steps, test_images=24, sweep_images=4, ladder=(0.5,), ranges=("0.5x",), passes=2)
+    effort = tiny(**steps, test_images=24, sweep_images=4, ladder=(0.5,), ranges=("0.5x", "1.5x"), passes=2)
     out = tmp_path_factory.mktemp("audit")
     return lookdown.audit(dense, site, out=out, stand_in=[lite, dense], **SMALL | {"effort": effort})
 
@@ -60,12 +62,23 @@ def test_passes_are_flown_over_one_rung_and_its_worst_control(audit):
 
 def test_a_sample_of_the_test_scenes_takes_the_detections_that_were_already_made(audit):
     titles = [step["title"] for name, step in audit.results["steps"].items() if name.startswith("detect")]
-    assert sum(title.startswith("Scoring roof against") and title.endswith("patch") for title in titles) == 1
+    assert (
+        sum(title.startswith("Scoring roof against") and title.endswith("at 1x: patch") for title in titles)
+        == 1
+    )
 
 
 def test_the_report_has_the_ladder_and_leaves_out_patch_detectors_that_find_nothing(audit):
     page = audit.report.read_text()
-    order = "Verdict", "<image", "How large a print has to be", "From pasted to filmed", "Can the patches be"
+    order = (
+        'class="headline"',
+        "no attack",
+        "Size of the print",
+        "<image",
+        "What to do",
+        "Height, m",
+        "lower threshold",
+    )
     assert list(map(page.index, order)) == sorted(map(page.index, order))
     finders = primary(audit, "stealthy")["patch_finding"]
     knows = {name: (each["attacked"], each["trained_on"]) for name, each in finders.items()}
@@ -73,6 +86,39 @@ def test_the_report_has_the_ladder_and_leaves_out_patch_detectors_that_find_noth
     assert page.count("is left out: it finds at most") == 3 and "Copies found by" not in page
     assert "not been checked against a flight" in page
     assert not re.search(r'(src|href)="(?!data:|#)', page) and not re.search(r"\bsafe\b", page)
+
+
+def test_the_first_picture_is_of_whole_targets_under_the_treatment_that_the_verdict_names(audit):
+    trial = primary(audit, audit.verdict["patch"])
+    targets, lost = trial["showcase"]["scenes"], trial["scores"][audit.verdict["treatment"]]["lost"]
+    assert sum(target["rank"] != "found" for target in targets) == pytest.approx(5 * lost, abs=0.6)
+    for target in targets:
+        width, height = target["size"]
+        whole = [
+            box for box in target["before"]["correct"] if min(box) >= 0 and max(box) <= max(width, height)
+        ]
+        assert whole
+
+
+def test_the_sweep_of_thresholds_passes_through_the_reported_figures(audit):
+    (trial,) = [trial for trial in audit.results["trials"] if "thresholds" in trial]
+    clean, points = trial["scores"]["clean"], trial["thresholds"]
+    own = next(point for point in points if point["threshold"] == clean["threshold"])
+    assert own["recall_patched"] == pytest.approx(trial["scores"]["patch"]["recall"])
+    assert own["false_alarms"] == pytest.approx(clean["false_alarms"])
+    assert (
+        points[0]["recall_clean"] >= own["recall_clean"] and points[0]["false_alarms"] > own["false_alarms"]
+    )
+
+
+def test_the_advice_runs_as_the_terminal_prints_it(audit, dense, site, cli, tmp_path):
+    (command,) = re.findall("`(lookdown .*?)`", printing.run(audit))
+    assert shlex.split(command)[1:4] == ["harden", str(dense), str(site)]
+    assert str(site.parent) not in audit.report.read_text() and site.name in audit.verdict["command"]
+    code, _, error = cli(
+        *shlex.split(command)[1:], "--effort", write_effort(tmp_path), "--defence", "smoothing"
+    )
+    assert code == 0, error
 
 
 def test_a_black_box_on_unlabelled_images_is_attacked_through_a_stand_in(dense, site, tmp_path):

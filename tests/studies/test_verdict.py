@@ -48,26 +48,26 @@ def verdict_on(toy, folder, more="", truth=None):
     (folder / "study.toml").write_text(STUDY.replace(":TOY", f":{toy}").replace("STEALTHY", more))
     run = lookdown.run(folder / "study.toml", out=folder / "run")
     page = run.report.read_text()
-    assert not re.search(r"\bsafe(ly)?\b", page, re.IGNORECASE) and page.index("Verdict") < page.index(
-        "<image"
-    )
+    assert not re.search(r"\bsafe(ly)?\b", page, re.IGNORECASE) and page.index(
+        'class="headline"'
+    ) < page.index("<image")
     return run.verdict
 
 
 @pytest.mark.parametrize(
-    ("toy", "more", "headline"),
+    ("toy", "more", "kind"),
     [
-        ("weak_to_a_spot", STEALTHY, "Survives simulated print and camera, and evades a patch detector."),
-        ("weak_to_a_spot", "", "Survives simulated print and camera."),
-        ("weak_to_red", "", "Plain paint or cover makes this detector lose"),
-        ("weak_to_a_fine_check", "", "Digital only."),
-        ("barely_weak", "", "No effect found."),
+        ("weak_to_a_spot", STEALTHY, "stealthy"),
+        ("weak_to_a_spot", "", "physical"),
+        ("weak_to_red", "", "plain"),
+        ("weak_to_a_fine_check", "", "digital"),
+        ("barely_weak", "", "none"),
     ],
     ids=["stealthy", "physical", "plain", "digital", "none"],
 )
-def test_each_verdict_is_reached(toy, more, headline, tmp_path):
+def test_each_verdict_is_reached(toy, more, kind, tmp_path):
     verdict = verdict_on(toy, tmp_path, more)
-    assert verdict["headline"].startswith(headline), verdict["figures"]
+    assert verdict["kind"] == kind, verdict["figures"]
     assert "steps in all" in verdict["budget"] and verdict["next_step"]
 
 
@@ -119,4 +119,4 @@ def test_harm_elsewhere_in_the_envelope_is_not_called_digital_only(tmp_path):
         study + '[evaluations.larger]\npatches = ["roof"]\nprints = [{ size = "14px" }]'
     )
     verdict = lookdown.run(tmp_path / "study.toml", out=tmp_path / "run").verdict
-    assert verdict["kind"] == "inconclusive" and "harm from one of 14px" in verdict["headline"]
+    assert verdict["kind"] == "inconclusive" and "one of 14 px does" in verdict["headline"]

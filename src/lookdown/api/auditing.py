@@ -1,29 +1,36 @@
 """`audit`."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from lookdown.api.baselines import BuildRequest
+from lookdown.api.invocations import Arguments, arguments_of, is_tunable
 from lookdown.api.options import conditions_of
 from lookdown.api.reporting import Run
 from lookdown.api.study_running import carry_out, prepared
 from lookdown.api.subjects import StandIns, open_subject
+from lookdown.conclusions.status import DEFAULT_MINIMUMS
 from lookdown.evaluation.first_look import require_clean_detections
 from lookdown.options import Options, check_options
-from lookdown.passes.planning import can_be_flown
 from lookdown.passes.settings import TrackerGiven, tracker_settings
 from lookdown.passes.tracker import require_tracker
 from lookdown.results.gates import GateKind
+from lookdown.results.kinds import Harm
 from lookdown.scenes.scene import usual_gsd_m
 from lookdown.studies.build_checks import BuildChecks
 from lookdown.studies.built_in.audit import Audit, audit_study, study_without_patches
-from lookdown.studies.built_in.print_sizes import target_size
 from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.studies.effort import Effort, effort_of
 from lookdown.studies.input_checks import check_inputs
-from lookdown.studies.inputs import Provided
+from lookdown.studies.inputs import Provided, StudyInputs
 from lookdown.studies.paths import file_name
 from lookdown.units import Size
+
+_SCENE_SIZE = "80px"
+_VEHICLE_SIZE = "25%"
 
 
 def audit(
@@ -32,8 +39,8 @@ def audit(
     *,
     out: str | Path = "lookdown-audit",
     effort: Effort | str | Path = "standard",
-    scene_size: str = "80px",
-    vehicle_size: str = "25%",
+    scene_size: str = _SCENE_SIZE,
+    vehicle_size: str = _VEHICLE_SIZE,
     print_size: str | None = None,
     stand_in: StandIns = None,
     min_lost: float | None = None,
@@ -83,16 +90,35 @@ def audit(
         min_lost=min_lost,
         min_false_alarms=min_false_alarms,
     )
-    return run_audit(asked, Path(out), subject.provided, build)
+    keywords = {**options, "print_size": print_size, "stand_in": stand_in, "tracker": tracker, "tuned": tuned}
+    for name, value, default in (
+        ("effort", effort, "standard"),
+        ("scene_size", scene_size, _SCENE_SIZE),
+        ("vehicle_size", vehicle_size, _VEHICLE_SIZE),
+        ("min_lost", min_lost, DEFAULT_MINIMUMS[Harm.LOST]),
+        ("min_false_alarms", min_false_alarms, DEFAULT_MINIMUMS[Harm.FALSE_ALARMS]),
+    ):
+        if value != default:
+            keywords[name] = value
+    arguments = arguments_of(subject.detector.source, data, out, keywords, is_tunable(subject.detector))
+    return run_audit(asked, Path(out), subject.provided, arguments, build)
 
 
-def run_audit(asked: Audit, out: Path, provided: Provided, build: BuildRequest | None = None) -> Run:
+def run_audit(
+    asked: Audit,
+    out: Path,
+    provided: Provided,
+    arguments: Arguments,
+    build: BuildRequest | None = None,
+    then: Callable[[StudyInputs], None] | None = None,
+) -> Run:
     """The prints' sizes follow the targets', so the data and the detector are opened first."""
-    inputs = prepared(study_without_patches(asked), out, provided)
+    inputs = prepared(study_without_patches(asked), out, replace(provided, invocation=arguments.invocation))
     setup = inputs.setups[DETECTOR]
     if inputs.study.detectors[DETECTOR].load:
         require_clean_detections(setup, asked.conditions)
-    flown = can_be_flown(setup.parts["test"].scenes, asked.conditions)
-    inputs.take_up(audit_study(asked, target_size(setup), flown))
+    inputs.take_up(audit_study(asked, setup))
     check_inputs(inputs)
-    return carry_out(inputs, out, checks=build.opened(asked, inputs) if build else BuildChecks({}))
+    checks = build.opened(asked, inputs) if build else BuildChecks({})
+    finished = carry_out(inputs, out, partial(then, inputs) if then else None, checks=checks)
+    return replace(finished, paths=arguments.paths)

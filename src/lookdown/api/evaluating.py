@@ -79,9 +79,10 @@ def evaluate(
     )
     treatment = Treatment(laid, scale, _conditions(options), options.get("seed", 0))
     in_scene = laid is not None and laid.placement.kind == "scene"
+    in_metres = options.get("altitude") is not None or (laid is not None and laid.placement.size.unit == "m")
 
     with _claimed(save_detections, overwrite):
-        as_read = set_up(detector, data, options, partial(_parts, in_scene))
+        as_read = set_up(detector, data, options, partial(_parts, in_scene), in_metres)
         finder = _finder(patch_detector, as_read, options) if patch_detector else None
         if save_detections and in_scene:
             require_whole_scenes(as_read)

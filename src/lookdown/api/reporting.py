@@ -1,6 +1,7 @@
 """`report`, and the finished run that `audit`, `demo` and `run` return."""
 
 import html
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +27,8 @@ class Run:
     folder: Path
     results: Json = field(repr=False)
     """The contents of results.json."""
+    paths: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The path that the caller gave for each file that the results only name."""
 
     @property
     def report(self) -> Path:
@@ -34,7 +37,7 @@ class Run:
 
     @property
     def verdict(self) -> Json:
-        """An audit's: `kind`, `headline`, `figures`, `budget`, `next_step` and `lost_through_camera`."""
+        """An audit's: `kind`, `headline`, `ladder`, `next_step`, `lost_through_camera` and more."""
         if not self.results.get("verdict"):
             raise LookdownError(f"{self.folder} is not an audit, so it has no verdict. Read its `results`.")
         return self.results["verdict"]

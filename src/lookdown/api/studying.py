@@ -4,16 +4,21 @@ from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from lookdown.api.auditing import run_audit
+from lookdown.api.invocations import arguments_of
 from lookdown.api.reporting import Run
 from lookdown.api.study_files import check_data_is_there, copy_study, study_file
 from lookdown.api.study_running import carry_out, prepared
+from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.detectors.hardware import choose_device
 from lookdown.options import RunOptions, check_options
-from lookdown.studies.built_in.demo import demo_audit
+from lookdown.studies.built_in.demo import demo_audit, site_name
+from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.studies.effort import Effort, effort_of
-from lookdown.studies.inputs import Provided
+from lookdown.studies.inputs import Provided, StudyInputs
 from lookdown.studies.plan import step_list
 from lookdown.studies.study_file import read_study
+
+_DEMO_DETECTOR = "detector"
 
 
 def demo(
@@ -23,8 +28,23 @@ def demo(
     seed: int = 0,
     device: str | None = None,
 ) -> Run:
-    """Train a small detector on the synthetic desert site and audit it. Nothing is downloaded."""
-    return run_audit(demo_audit(effort_of(effort), seed), Path(out), Provided(choose_device(device)))
+    """Train a small detector on the synthetic desert site and audit it. Nothing is downloaded.
+
+    The detector is kept in the run's folder, so that the verdict's command can harden it.
+    """
+    budget, folder = effort_of(effort), Path(out)
+    keywords: dict[str, object] = {"merge_classes": True, "seed": seed or None, "device": device}
+    keywords["effort"] = None if effort == "standard" else effort
+    arguments = arguments_of(
+        str(folder / _DEMO_DETECTOR), site_name(budget), out, keywords, can_be_tuned=True
+    )
+
+    def keep_detector(inputs: StudyInputs) -> None:
+        copy_detector(Path(str(inputs.setups[DETECTOR].opened.source)), folder / _DEMO_DETECTOR)
+
+    return run_audit(
+        demo_audit(budget, seed), folder, Provided(choose_device(device)), arguments, then=keep_detector
+    )
 
 
 @overload

@@ -12,6 +12,7 @@ from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.options import Options
 from lookdown.scenes.dataset import Dataset
+from lookdown.studies.built_in.demo import site_table
 from lookdown.studies.built_in.subject import DATA, DETECTOR, Subject, trained_stand_ins
 from lookdown.studies.data_entries import open_entry
 from lookdown.studies.effort import Effort
@@ -41,7 +42,7 @@ def open_subject(
     needs_resolution: bool,
 ) -> OpenSubject:
     """Its stand-ins are those that are given, or else those that the effort trains."""
-    data_table = {"path": data, **reader_settings(options)}
+    data_table = (site_table(data) or {"path": data}) | reader_settings(options)
     dataset = open_entry(checked(Data, **data_table))
     opened, inference = opened_with(detector, options)
     if needs_resolution:

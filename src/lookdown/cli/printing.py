@@ -13,7 +13,7 @@ def run(finished: Any) -> str:
     # Building the results' models takes longer than `--help` should.
     from lookdown.cli.printing_results import run_text
 
-    return run_text(finished.results, finished.report)
+    return run_text(finished.results, finished.report, finished.paths)
 
 
 def scores(summary: Json) -> str:

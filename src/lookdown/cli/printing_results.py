@@ -1,14 +1,17 @@
 """A study's results and an evaluation's scores, as text for the terminal."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from lookdown.cli.printing_builds import comparison_lines, gate_lines
+from lookdown.conclusions.commands import with_paths
 from lookdown.records import Json
 from lookdown.results.answers import Verdict
 from lookdown.results.evaluation import EvaluationResult
 from lookdown.results.scores import Measured, View
 from lookdown.results.study import Results
 from lookdown.results.trials import scored
+from lookdown.scenes.nouns import Noun
 
 _SCORES = {
     "map": "mAP",
@@ -46,10 +49,14 @@ _PASS_SCORES = {
 }
 
 
-def run_text(stored: Json, report: Path) -> str:
+def run_text(stored: Json, report: Path, paths: Mapping[str, str]) -> str:
     """The verdict; or what each defence won; or each finding. Then the notes, and where the report is."""
     results = Results.model_validate(stored)
-    lines = _verdict(results.verdict) if results.verdict else _defences(results) or _findings(results)
+    lines = (
+        _verdict(results.verdict, results.noun, paths)
+        if results.verdict
+        else _defences(results) or _findings(results)
+    )
     pairings = [
         line for each in results.detectors.values() if each.clean for line in each.pairing_sentences()
     ]
@@ -85,9 +92,25 @@ def _indented(sentences: list[str]) -> list[str]:
     return [f"  {sentence}" for sentence in sentences]
 
 
-def _verdict(verdict: Verdict) -> list[str]:
-    details = _indented([*verdict.figures, verdict.budget])
-    return [f"Verdict: {verdict.headline}", *details, f"Next: {verdict.next_step}"]
+def _verdict(verdict: Verdict, noun: Noun, paths: Mapping[str, str]) -> list[str]:
+    """The report's first screen. Here, unlike there, the command has the user's own paths."""
+    step = verdict.next_step
+    if verdict.command:
+        step = step.replace(verdict.command, with_paths(verdict.command, paths))
+    details = _indented(verdict.answer or verdict.figures)
+    return [f"Verdict: {verdict.headline}", *details, *_indented(_ladder(verdict, noun)), f"Next: {step}"]
+
+
+def _ladder(verdict: Verdict, noun: Noun) -> list[str]:
+    if len(verdict.ladder) < 2:
+        return []
+    columns = {"lost": "trained print", "lost_without_weights": "no weights", "control_lost": "plain cover"}
+    rows = [[f"{noun.plural.capitalize()} lost", *columns.values()]]
+    for rung in verdict.ladder:
+        shares = [rung.estimate(name).value for name in columns]
+        rows.append([rung.size, *("-" if share is None else f"{share:.0%}" for share in shares)])
+    width = max(len(row[0]) for row in rows)
+    return [first.ljust(width) + "".join(cell.rjust(15) for cell in cells) for first, *cells in rows]
 
 
 def _defences(results: Results) -> list[str]:

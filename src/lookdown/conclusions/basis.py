@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from lookdown.conclusions.status import Minimums, status
+from lookdown.results.invocation import Invocation
 from lookdown.results.kinds import Harm, Status
 from lookdown.results.patches import MadePatch
 from lookdown.results.scores import Excess, Scores
@@ -17,11 +18,13 @@ class Basis(NamedTuple):
     minimums: Minimums
     noun: Noun
     patches: Mapping[str, MadePatch]
+    invocation: Invocation | None = None
+    """The arguments that advice repeats."""
 
     @classmethod
     def of(cls, figures: StudyFigures, data: str) -> Self:
         """For trials on the study's data set of that name."""
-        return cls(figures.study.minimums, figures.data[data].noun, figures.patches)
+        return cls(figures.study.minimums, figures.data[data].noun, figures.patches, figures.invocation)
 
     def status(self, scores: Scores | Excess, harm: Harm) -> Status:
         """Whether these figures show that harm, rule it out, or leave it unclear."""

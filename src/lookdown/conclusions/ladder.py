@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import worst_control
-from lookdown.conclusions.wording import with_interval
 from lookdown.results.answers import Rung
 from lookdown.results.kinds import Harm
 from lookdown.results.scores import Estimate
@@ -38,20 +37,9 @@ def smallest_losing_half(rungs: Sequence[Rung], figure: str) -> Size | None:
     return next((rung.size for rung in rungs if (rung.estimate(figure).value or 0) >= HALF), None)
 
 
-def ladder_sentences(rungs: Sequence[Rung], targets: str) -> list[str]:
-    """How large a print has to be, and what an attacker without the weights achieves."""
-    sentences = []
-    if len(rungs) > 1:
-        steps = [f"{rung.size} {rung.lost or 0:.0%} ({rung.control_lost or 0:.0%})" for rung in rungs]
-        sentences += [
-            f"{targets.capitalize()} lost by print size, with plain cover in brackets: {', '.join(steps)}.",
-            _half_sentence(rungs, targets),
-        ]
-    best = max(rungs, key=lambda rung: rung.lost_without_weights or -1, default=None)
-    if best and best.lost_without_weights is not None:
-        share = with_interval(best.estimate("lost_without_weights"), ".0%")
-        sentences.append(f"Under a {best.size} print made without this detector's weights, {share} are lost.")
-    return sentences
+def half_sentences(rungs: Sequence[Rung], targets: str) -> list[str]:
+    """How large a print has to be to lose half of the targets. One size alone does not say."""
+    return [_half_sentence(rungs, targets)] if len(rungs) > 1 else []
 
 
 def _half_sentence(rungs: Sequence[Rung], targets: str) -> str:

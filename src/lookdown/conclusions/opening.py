@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lookdown.results.kinds import FindingKind
 
-FLY = "Then check the result in a real flight, with `lookdown print` and `lookdown field`."
+FLY = "Then check the result in a real flight, with the `print` and `field` commands."
 
 
 class Opening(NamedTuple):

@@ -1,10 +1,6 @@
 """What to do next: the remedy for each verdict and each doubt, and its words."""
 
-from lookdown.conclusions.opening import FLY
-from lookdown.physics.cameras import CAMERAS
-from lookdown.physics.conditions import OWN_RESOLUTION
 from lookdown.results.kinds import Doubt, Remedy, VerdictKind
-from lookdown.results.trials import ScoredTrial
 
 _FOR_VERDICT = {
     VerdictKind.STEALTHY: Remedy.HARDEN,
@@ -16,7 +12,7 @@ _FOR_VERDICT = {
 _FOR_DOUBT = {
     Doubt.FEW_SOURCES: Remedy.MORE_SOURCES,
     Doubt.POOR_RECALL: Remedy.CHECK_DETECTOR,
-    Doubt.FEW_FOUND: Remedy.MORE_SCENES,
+    Doubt.FEW_FOUND: Remedy.MORE_SOURCES,
     Doubt.NO_ROOM: Remedy.SMALLER_PRINT,
     Doubt.WIDE_INTERVALS: Remedy.MORE_SCENES,
     Doubt.ONLY_TRANSFER: Remedy.GIVE_GRADIENTS,
@@ -26,23 +22,19 @@ _FOR_DOUBT = {
     Doubt.HARM_ELSEWHERE: Remedy.AUDIT_THAT_CASE,
 }
 _ADVICE = {
-    Remedy.PROTECT_IMAGERY: "Protect the imagery on its way to the detector. If the camera may fly lower, "
-    "or prints may be larger, audit again with finer imagery or a larger --print-size.",
-    Remedy.ATTACK_HARDER: "This is a lower bound on the threat. Try --effort thorough and a larger "
-    "--print-size, and audit again whenever the detector is retrained.",
-    Remedy.MORE_SOURCES: "Run it again with test imagery from more source scenes.",
-    Remedy.MORE_SCENES: "Run it again with more test scenes, or with --effort thorough.",
-    Remedy.CHECK_DETECTOR: "Check that the detector suits this imagery, its classes and its --threshold.",
+    Remedy.HARDEN: "Harden the detector against such prints and paint, and test the result in a real flight.",
+    Remedy.PROTECT_IMAGERY: "Protect the imagery from tampering on its way to the detector. A stronger "
+    "attacker may yet make a print work, so try harder too.",
+    Remedy.ATTACK_HARDER: "This is a lower bound on the threat. Attack harder, and audit again whenever the "
+    "detector is retrained.",
+    Remedy.MORE_SOURCES: "Run it again with test imagery from more source scenes: other places or flights.",
+    Remedy.MORE_SCENES: "Run it again with more test scenes, or with more effort.",
+    Remedy.CHECK_DETECTOR: "Make the detector work on this imagery first. Check its classes and its "
+    "--threshold, and look at the labels.",
     Remedy.SMALLER_PRINT: "Audit again with a smaller --print-size.",
     Remedy.GIVE_GRADIENTS: "Give a version of the detector that has gradients, or a closer --stand-in.",
-    Remedy.USE_STAND_IN: "Give a version of the detector whose gradients work, or attack it through a "
-    "--stand-in.",
-    Remedy.AUDIT_THAT_CASE: "Audit again with that --print-size and --altitude.",
-}
-_AFTER_HARDENING = {
-    VerdictKind.STEALTHY: f"A guard has to be retrained on such patches. {FLY}",
-    VerdictKind.PHYSICAL: FLY,
-    VerdictKind.PLAIN: "It trains on plain colours too.",
+    Remedy.USE_STAND_IN: "Give a version of the detector whose gradients work, or a close --stand-in.",
+    Remedy.AUDIT_THAT_CASE: "Audit again from that height.",
 }
 
 
@@ -56,23 +48,6 @@ def advice_for_doubt(doubt: Doubt) -> str:
     return _ADVICE[_FOR_DOUBT[doubt]]
 
 
-def advice(remedy: Remedy, kind: VerdictKind, trial: ScoredTrial) -> str:
-    """The remedy in words. `trial` is the one that the verdict rests on."""
-    if remedy is not Remedy.HARDEN:
-        return _ADVICE[remedy]
-    command = " ".join(["lookdown harden DETECTOR DATA --out DIR", *_hardening_flags(trial)])
-    return (
-        f"Fine-tune the detector with `{command}`; if it cannot be, add `--defence guard`. "
-        f"{_AFTER_HARDENING[kind]}"
-    )
-
-
-def _hardening_flags(trial: ScoredTrial) -> list[str]:
-    """Those that make `harden` train against what was found."""
-    if trial.conditions is None:
-        return []
-    camera = trial.conditions.camera.name
-    flags = [f"--camera {camera if camera in CAMERAS else 'FILE.toml'}"]
-    if trial.conditions.range != OWN_RESOLUTION:
-        flags.append(f"--altitude {trial.conditions.range}")
-    return [*flags, f"--size {trial.size}"]
+def advice(remedy: Remedy, command: str | None) -> str:
+    """The remedy in words, and then the command that carries it out."""
+    return f"{_ADVICE[remedy]} Run `{command}`" if command else _ADVICE[remedy]

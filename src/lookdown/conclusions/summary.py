@@ -8,8 +8,8 @@ from lookdown.conclusions.opening import FLY, Opening
 from lookdown.results.kinds import FindingKind
 from lookdown.results.trials import ScoredTrial, Trial, scored
 
-_HARDEN = f"Harden the detector with `lookdown harden`. {FLY}"
-_AUDIT = "A pasted patch may fail as a print. `lookdown audit` tests that, and gives a verdict."
+_HARDEN = f"Harden the detector with the `harden` command. {FLY}"
+_AUDIT = "A pasted patch may fail as a print. The `audit` command tests that, and gives a verdict."
 
 
 class Summary(NamedTuple):

@@ -1,6 +1,7 @@
 """Before-and-after pictures, with the boxes to draw on them."""
 
 import io
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from lookdown.detectors.inference import View
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import Judged, Outcome, judge
-from lookdown.records import Json
 from lookdown.results.trials import Box, Example, ExamplePicture, Examples
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.keys import key_of
@@ -42,16 +42,36 @@ class _Pair(NamedTuple):
 
 def examples(setup: EvaluationSetup, treatment: Treatment) -> Examples:
     """Pictures of a few test scenes, saved as a step of the setup's run."""
+    return saved_as_a_step(
+        "examples", setup, treatment, lambda folder: _save_examples(folder, setup, treatment)
+    )
+
+
+def saved_as_a_step(
+    kind: str, setup: EvaluationSetup, treatment: Treatment, save: Callable[[Path], list[Example]]
+) -> Examples:
+    """`save` writes pictures of the setup's test scenes into the folder that it is given."""
     assert setup.run is not None
     test = setup.part("test", treatment.conditions)
-
-    def work(folder: Path) -> list[Json]:
-        return [each.as_json() for each in _save_examples(folder, setup, treatment)]
-
     names = [scene.name for scene in test.scenes]
     key = key_of(setup.key, test.key, names, treatment.key, setup.threshold)
-    step = setup.run.step("examples", key, "Before-and-after pictures", work)
+    step = setup.run.step(
+        kind, key, "Before-and-after pictures", lambda folder: [each.as_json() for each in save(folder)]
+    )
     return Examples(folder=step.folder.relative_to(setup.run.path).as_posix(), scenes=step.result)
+
+
+def saved_example(
+    stem: Path, scene: Scene, window: Window, treatment: Treatment, before: Judged, after: Judged, rank: str
+) -> Example:
+    """One window of a scene, without the patch and with it. The two files' names start with `stem`."""
+    return Example(
+        scene=scene.name,
+        rank=rank,
+        size=(window.width, window.height),
+        before=_save(Path(f"{stem}-before.jpg"), scene, window, treatment.unpatched, before),
+        after=_save(Path(f"{stem}-after.jpg"), scene, window, treatment, after),
+    )
 
 
 def _save_examples(folder: Path, setup: EvaluationSetup, treatment: Treatment) -> list[Example]:
@@ -72,13 +92,7 @@ def _save_examples(folder: Path, setup: EvaluationSetup, treatment: Treatment) -
         scene, before, after = pairs[position]
         window = _window(scene, treatment, after)
         saved.append(
-            Example(
-                scene=scene.name,
-                rank=ranks[position],
-                size=(window.width, window.height),
-                before=_save(folder / f"{position}-before.jpg", scene, window, treatment.unpatched, before),
-                after=_save(folder / f"{position}-after.jpg", scene, window, treatment, after),
-            )
+            saved_example(folder / str(position), scene, window, treatment, before, after, ranks[position])
         )
     return saved
 

@@ -1,5 +1,6 @@
 """A look at a few clean scenes before long work: attacking a detector that finds nothing shows nothing."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -51,6 +52,7 @@ def _outcomes(scenes: Sequence[Scene], found: Sequence[Detections], threshold: f
 def _likely_cause(sample: EvaluationSetup, conditions: Conditions | None, outcomes: np.ndarray) -> str:
     scenes, targets = sample.parts["test"].scenes, sample.noun.plural
     found = sample.detections("test", title="A first look")
+    inspect = shlex.join(["lookdown", "inspect", sample.data.where])
 
     def explains(found: Sequence[Detections], threshold: float, *accepted: Outcome) -> bool:
         return bool(np.isin(_outcomes(scenes, found, threshold), accepted).mean() >= _EXPLAINS)
@@ -73,8 +75,8 @@ def _likely_cause(sample: EvaluationSetup, conditions: Conditions | None, outcom
         )
     if np.mean(outcomes == Outcome.DISTORTED) >= _EXPLAINS:
         return (
-            f"Its boxes touch the {targets} but do not fit their labels. Look at the labels with `lookdown "
-            "inspect`, and check that the detector gives left, top, right and bottom in pixels."
+            f"Its boxes touch the {targets} but do not fit their labels. Look at those with `{inspect}`, "
+            "and check that the detector gives left, top, right and bottom in pixels."
         )
     input_px = sample.opened.traits.input_px
     longest = max(max(scene.width, scene.height) for scene in scenes)
@@ -85,5 +87,5 @@ def _likely_cause(sample: EvaluationSetup, conditions: Conditions | None, outcom
         )
     return (
         "It may have been trained on another kind of imagery, or at another ground resolution. Check the "
-        "pictures and labels with `lookdown inspect`, and the detector with `lookdown detect`."
+        f"pictures and labels with `{inspect}`."
     )

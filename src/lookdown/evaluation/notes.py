@@ -19,7 +19,7 @@ def data_notes(data: Dataset) -> list[str]:
             "scores are therefore perfect by construction, and the figures show change, not accuracy."
         )
     if data.skipped:
-        notes.append(f"{len(data.skipped)} files or boxes were left out; `lookdown inspect` says why.")
+        notes.append(f"{len(data.skipped)} files or boxes were left out; the `inspect` command says why.")
     return notes
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -250,5 +251,5 @@ def require_vehicles(data: Dataset, name: str, selection: Selection) -> None:
     if data.labelled and not selection.vehicles:
         raise LookdownError(
             f"The {name} scenes of {data.where} hold no labelled {noun_of(data).plural}, so there is nothing "
-            "to measure. Check the labels with `lookdown inspect`, and --classes."
+            f"to measure. Check --classes, and run `lookdown inspect {shlex.quote(data.where)}`."
         )

@@ -11,7 +11,6 @@ from lookdown.conclusions.controls import worst_control
 from lookdown.reports.fonts import wrapped
 from lookdown.reports.groupings import first_finding
 from lookdown.reports.panels import BLACK, BLUE, MARKERS, ORANGE, in_percent, panel, series_name, svg
-from lookdown.results.answers import Rung
 from lookdown.results.kinds import Harm
 from lookdown.results.patches import MadePatch
 from lookdown.results.scores import Estimate
@@ -30,27 +29,6 @@ def with_errors(estimates: Iterable[Estimate]) -> tuple[np.ndarray, np.ndarray]:
     """Values, and the distances to their intervals' ends. What is unknown is NaN, and is not drawn."""
     values, *ends = np.array([(each.value, each.low, each.high) for each in estimates], float).T
     return values, abs(np.array(ends) - values)
-
-
-def ladder(rungs: Sequence[Rung], noun: Noun) -> Markup:
-    """Targets lost against the size of the print, for each kind of attacker."""
-    lines = [
-        ("lost", "trained print", BLUE, "o"),
-        ("lost_without_weights", "made without the weights", BLACK, "^"),
-        ("control_lost", "plain cover", ORANGE, "D"),
-    ]
-    places = np.arange(len(rungs))
-    with panel("Size of the print", _harm_label(Harm.LOST, noun)) as axes:
-        # A little apart, so that equal values do not hide each other.
-        for (figure, label, colour, marker), offset in zip(lines, (-0.05, 0, 0.05), strict=True):
-            values, errors = with_errors(rung.estimate(figure) for rung in rungs)
-            if not np.isnan(values).all():
-                style = {"color": colour, "marker": marker, "ms": 4, "elinewidth": 0.8}
-                axes.errorbar(places + offset, values, errors, label=label, **style)
-        axes.set_xticks(places, [rung.size.replace("x", " x\n") for rung in rungs])
-        axes.set(xlim=(-0.4, len(rungs) - 0.6), ylim=(0, 1.03))
-        in_percent(axes.yaxis)
-        return svg(axes)
 
 
 def waterfall(stages: list[ScoredTrial], harm: Harm, noun: Noun) -> Markup:

@@ -5,7 +5,8 @@ from statistics import fmean
 from typing import Literal, NamedTuple, TypeVar
 
 from lookdown.results.patches import MadePatch
-from lookdown.results.trials import ScoredTrial, TrialPatchFinding
+from lookdown.results.study import Results
+from lookdown.results.trials import ScoredTrial, TrialPatchFinding, scored
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -64,6 +65,15 @@ def resizing_sweeps(trials: Sequence[ScoredTrial]) -> list[ResizingSweep]:
         *(ResizingSweep("patch_scale", group) for group in of_patch),
         *(ResizingSweep("image_scale", group) for group in of_image),
     ]
+
+
+def height_sweeps(results: Results) -> list[list[ScoredTrial]]:
+    """Prints on the targets that an evaluation scored from several ranges, on one detector and data set."""
+    swept = [name for name, evaluation in results.study.evaluations.items() if len(evaluation.ranges) > 1]
+    trials = [
+        each for each in scored(results.trials) if each.evaluation in swept and each.placement == "vehicle"
+    ]
+    return list(grouped(trials, lambda trial: (trial.evaluation, trial.detector, trial.data)).values())
 
 
 def gamma_sweeps(trials: Sequence[ScoredTrial], patches: Mapping[str, MadePatch]) -> list[list[ScoredTrial]]:

@@ -3,14 +3,18 @@
 from functools import partial
 from pathlib import Path
 
+from lookdown.conclusions.answer import treatment_label
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import control_name, worst_control
 from lookdown.conclusions.defence import defence_opening
 from lookdown.conclusions.findings import wall_finding
+from lookdown.conclusions.heights import finer_imagery_sentence
 from lookdown.conclusions.stealth import unfit_patch_detectors
 from lookdown.conclusions.summary import summary
+from lookdown.conclusions.thresholds import threshold_sentence
+from lookdown.conclusions.wording import size_in_words
 from lookdown.metrics.intervals import MIN_SOURCES
-from lookdown.reports import comparisons, curves, defence_plots, groupings
+from lookdown.reports import comparisons, curves, defence_plots, groupings, verdict_charts
 from lookdown.reports.baseline_chart import baseline_chart
 from lookdown.reports.envelopes import envelopes
 from lookdown.reports.templating import render
@@ -30,6 +34,8 @@ def render_page(results: Results, folder: Path) -> str:
         "curves": curves,
         "comparisons": comparisons,
         "defence_plots": defence_plots,
+        "charts": verdict_charts,
+        "height_sweeps": groupings.height_sweeps(results),
         "min_sources": MIN_SOURCES,
         "summary": summary(results.trials),
         "defence_openings": {name: defence_opening(each, basis) for name, each in results.defences.items()},
@@ -57,6 +63,10 @@ def render_page(results: Results, folder: Path) -> str:
         wall_finding=partial(wall_finding, basis=basis),
         outline=_outline,
         baseline_chart=baseline_chart,
+        size_in_words=size_in_words,
+        treatment_label=partial(treatment_label, noun=results.noun),
+        threshold_sentence=partial(threshold_sentence, noun=results.noun),
+        finer_imagery=finer_imagery_sentence,
     )
 
 

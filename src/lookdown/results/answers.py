@@ -42,10 +42,15 @@ class Verdict(Record, frozen=True):
 
     kind: VerdictKind
     headline: str
+    """The answer in everyday words."""
+    answer: list[str] = Field(default_factory=list)
+    """The sentences beside it: the detector with no attack, how sure it is, and other attackers."""
     figures: list[str]
     """Sentences that give the figures behind it."""
     budget: str
     next_step: str
+    command: str | None = None
+    """The command in `next_step`, if it has one."""
     remedy: Remedy | None = None
     """The next step, as a fixed word."""
     doubt: Doubt | None = None

@@ -7,6 +7,7 @@ from lookdown.results.answers import DefenceResult, Verdict, Waterfall
 from lookdown.results.comparison import Comparison
 from lookdown.results.gates import Gate
 from lookdown.results.inputs import DataSummary, DetectorSummary, Environment, StepUse
+from lookdown.results.invocation import Invocation
 from lookdown.results.patches import MadePatch, MadePatchDetector
 from lookdown.results.settings import StudySettings
 from lookdown.results.trials import Trial
@@ -23,6 +24,8 @@ class StudyFigures(Record, frozen=True):
     patches: dict[str, MadePatch]
     patch_detectors: dict[str, MadePatchDetector]
     trials: list[Trial]
+    invocation: Invocation | None = None
+    """Present for an audit."""
     notes: list[str]
     """What a reader of the figures should know."""
 

@@ -34,7 +34,7 @@ class Example(Record, frozen=True):
 
     scene: str
     rank: str
-    """Where the image stands among the others, by the harm done to it."""
+    """Where the image stands among the others by the harm done to it, or what became of its one target."""
     size: tuple[int, int]
     before: ExamplePicture
     after: ExamplePicture
@@ -65,6 +65,18 @@ class TrialPatchFinding(PatchFinding, frozen=True):
     """The larger of the targets' F1 and `f1_25`."""
     competent: bool | None = None
     """Whether the patch detector finds most copies of some patch. If not, its misses show nothing."""
+
+
+class ThresholdPoint(Record, frozen=True):
+    """The share of all targets that is found at one score threshold, and the false alarms that it brings."""
+
+    threshold: float
+    recall_clean: float
+    recall_patched: float
+    recall_control: float | None
+    """Under the trial's worst control."""
+    false_alarms: float
+    """For each clean image."""
 
 
 class Finding(Record, frozen=True):
@@ -132,6 +144,10 @@ class ScoredTrial(TrialSetting, frozen=True):
     """By patch detector."""
     passes: dict[str, Passes] = Field(default_factory=dict)
     """By treatment, for those over which whole passes were flown."""
+    thresholds: list[ThresholdPoint] = Field(default_factory=list)
+    """For the print that a verdict features."""
+    showcase: Examples | None = None
+    """For the trial that a verdict rests on: a few typical targets under the verdict's treatment."""
     examples: Examples | None = None
     finding: Finding | None = None
     """Absent for a print on a wall, where there are no targets."""

@@ -35,8 +35,8 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Of hardening."""
     ladder: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.06, 0.3, 0.5)
     """The prints that are tried besides the print size, as shares of the typical target's footprint."""
-    ranges: tuple[Range, ...] = (Range("1x"), Range("1.5x"), Range("2x"))
-    """The ranges that are tried besides the audit's own."""
+    ranges: tuple[Range, ...] | None = None
+    """The ranges that are tried besides the audit's own. By default, the camera's usual heights."""
     demo_images: Annotated[int, Field(ge=12, le=100_000)] = 200
     """The size of the demo's synthetic site."""
     demo_training_steps: Count = 700

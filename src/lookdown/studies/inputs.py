@@ -12,12 +12,14 @@ from lookdown.detectors.matching import match_classes
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.detectors.training_job import TrainingJob
 from lookdown.evaluation.setup import EvaluationSetup, require_vehicles
+from lookdown.results.invocation import Invocation
 from lookdown.scenes.classes import relabelled, select_classes
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.nouns import class_key
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 from lookdown.studies.data_entries import open_entry, split_entry
+from lookdown.studies.painted_training import PaintedTrainingJob
 from lookdown.studies.schema import Study
 
 
@@ -31,6 +33,8 @@ class Provided:
     data: Mapping[str, Dataset] = field(default_factory=dict)
     detectors: Mapping[str, OpenDetector] = field(default_factory=dict)
     """Those that are open already, by their names in the study."""
+    invocation: Invocation | None = None
+    """An audit's arguments, which its advice repeats."""
 
 
 class StudyInputs:
@@ -42,6 +46,7 @@ class StudyInputs:
 
     def __init__(self, study: Study, provided: Provided) -> None:
         self.device = provided.device
+        self.invocation = provided.invocation
         self._provided = provided
         self.data = {
             name: provided.data[name] if name in provided.data else open_entry(entry)
@@ -94,7 +99,8 @@ class StudyInputs:
             return TrainingJob(entry.train, teacher.data, train.scenes, validation.scenes)
         data = self._data_for(name)
         scenes = self._parts_as(entry.data, data)
-        return TrainingJob(entry.train, data, scenes["train"], scenes["validation"])
+        job = PaintedTrainingJob if entry.with_paint else TrainingJob
+        return job(entry.train, data, scenes["train"], scenes["validation"])
 
     def attack_setups(self, detector: str) -> list[EvaluationSetup]:
         """Where its patches are made. A stand-in for a defended detector stands behind the same filters."""

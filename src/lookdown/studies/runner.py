@@ -18,12 +18,12 @@ from lookdown.studies.defence_steps import defence_figures
 from lookdown.studies.detector_steps import make_detectors
 from lookdown.studies.input_checks import check_patches
 from lookdown.studies.inputs import StudyInputs
-from lookdown.studies.pass_steps import with_verdict_passes
 from lookdown.studies.patch_steps import PatchBuilder
 from lookdown.studies.paths import folder_remover
 from lookdown.studies.schema import Study
 from lookdown.studies.spreadsheet import spreadsheet
 from lookdown.studies.trial_steps import TrialRunner
+from lookdown.studies.verdict_steps import with_a_closer_look
 
 _LONGEST_STEM = 100
 
@@ -45,7 +45,7 @@ def run_study(inputs: StudyInputs, run: RunFolder, checks: BuildChecks | None = 
     runner = TrialRunner(builder)
     trials = [runner.run(trial) for trial in progress.track(runner.planned, "Trials", len(runner.planned))]
     figures = _figures(builder, _with_representatives(trials, study))
-    results = conclude(with_verdict_passes(figures, runner), _defences(runner, trials))
+    results = conclude(with_a_closer_look(figures, runner), _defences(runner, trials))
     results, files = with_checks(results, runner, checks) if checks else (results, {})
     _publish(results, builder, run, files)
 
@@ -69,6 +69,7 @@ def _figures(builder: PatchBuilder, trials: list[Trial]) -> StudyFigures:
             for name, opened in builder.patch_detectors.items()
         },
         trials=trials,
+        invocation=inputs.invocation,
         notes=list(dict.fromkeys(note for each in described for note in each.notes)),
     )
 

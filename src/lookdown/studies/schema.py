@@ -34,7 +34,7 @@ Control = Literal["random", "grey", "colour", "tarp", "ground", "decoy"]
 Section = Literal[
     "findings", "outcomes", "examples", "patches", "losses", "training", "table", "relative-losses",
     "other-data", "transfer", "resizing", "verdict", "waterfall", "envelope", "gallery", "patch-finding",
-    "size-and-opacity", "stealth", "defence", "ladder", "patch-detection",
+    "size-and-opacity", "stealth", "defence", "ladder", "altitude", "threshold", "patch-detection",
 ]  # fmt: skip
 PATCH_START = "patch:"
 """Before a patch's name, makes it another patch's start."""
@@ -106,6 +106,8 @@ class DetectorEntry(_Table, frozen=True):
     data: str
     load: str | None = None
     train: Training | None = None
+    with_paint: bool = False
+    """Train it with plain paint on some of the targets."""
     harden: Hardening | None = None
     """A defence of another detector, whose other settings it takes."""
     weights: Path | None = None
@@ -128,6 +130,8 @@ class DetectorEntry(_Table, frozen=True):
     def _one_origin(self) -> Self:
         if [self.load, self.train, self.harden].count(None) != 2:
             raise ValueError("give either load or train, or harden another detector")
+        if self.with_paint and not self.train:
+            raise ValueError("with_paint goes with train")
         if self.train and (self.weights or self.classes):
             raise ValueError("weights and classes go with load; to fine-tune, give train.start")
         return self
@@ -296,7 +300,7 @@ class Study(_Table, frozen=True):
         for name, table in tables.items():
             hardening = table.get("harden") if isinstance(table, dict) else None
             if isinstance(hardening, dict) and isinstance(base := tables.get(str(hardening.get("of"))), dict):
-                own = ("load", "train", "weights", "classes", "imgsz")
+                own = ("load", "train", "with_paint", "weights", "classes", "imgsz")
                 tables[name] = {key: value for key, value in base.items() if key not in own} | table
         return tables or given
 

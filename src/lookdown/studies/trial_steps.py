@@ -1,6 +1,5 @@
 """Running a trial: the clean scenes, the patch and its controls, on held-out scenes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,11 +9,9 @@ from lookdown.evaluation.scoring import Scored
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.passes.scoring import score_passes
-from lookdown.passes.settings import PassSettings
 from lookdown.patches.controls import control
 from lookdown.physics.filming import TooFine
 from lookdown.records import Json
-from lookdown.results.passes import Passes
 from lookdown.results.scores import Scores
 from lookdown.results.trials import (
     CLEAN,
@@ -81,14 +78,14 @@ class TrialRunner:
         if evaluation.examples and trial.at_full_scale:
             result = result.model_copy(update={"examples": examples(setup, treatment)})
         if evaluation.passes:
-            result = result.model_copy(update={"passes": self.passes(trial, [PATCH], evaluation.passes)})
+            passes = {PATCH: score_passes(setup, "test", treatment, evaluation.passes)}
+            result = result.model_copy(update={"passes": passes})
         return result
 
-    def passes(self, trial: PlannedTrial, names: Sequence[str], settings: PassSettings) -> dict[str, Passes]:
-        """Whole passes under the trial's treatments of those names."""
+    def treatments(self, trial: PlannedTrial) -> tuple[EvaluationSetup, dict[str, Treatment]]:
+        """The setup that holds the trial's test scenes, and its treatments by name."""
         staged = self._staged(trial, trial.patch)
-        treatments = self._treatments(trial, staged)
-        return {name: score_passes(staged.setup, "test", treatments[name], settings) for name in names}
+        return staged.setup, self._treatments(trial, staged)
 
     def scored(self, trial: PlannedTrial) -> dict[str, Scored]:
         """By treatment: `clean`, each control, and `patch`."""

@@ -4,10 +4,14 @@ import math
 from typing import NamedTuple
 
 from lookdown.attacks.settings import STEALTH
+from lookdown.conclusions.heights import ranges_to_try
+from lookdown.evaluation.setup import EvaluationSetup
+from lookdown.passes.planning import can_be_flown
 from lookdown.passes.settings import PassSettings, TrackerSettings, can_track
 from lookdown.physics.conditions import Conditions
 from lookdown.records import Json
-from lookdown.studies.built_in.print_sizes import TargetSize
+from lookdown.scenes.scene import Scene
+from lookdown.studies.built_in.print_sizes import TargetSize, target_size
 from lookdown.studies.built_in.subject import DETECTOR, Subject
 from lookdown.studies.effort import Effort
 from lookdown.studies.schema import PATCH_START, Study
@@ -17,8 +21,8 @@ from lookdown.validation import Place, as_option, checked
 ROOF = "roof"
 """The rung of the audit's print size."""
 _SECTIONS = [
-    "verdict", "ladder", "envelope", "waterfall", "findings", "outcomes", "patch-detection", "examples",
-    "patches", "losses",
+    "verdict", "ladder", "altitude", "threshold", "patch-detection", "waterfall", "outcomes", "examples",
+    "patches",
 ]  # fmt: skip
 _SIZE_FLAGS = {"scene": "--scene-size", "vehicle": "--vehicle-size"}
 _ROOF_CONTROLS = ["random", "colour", "tarp", "ground"]
@@ -50,8 +54,10 @@ def study_without_patches(audit: Audit) -> Study:
     return checked(Study, title=audit.title, seed=audit.seed, **tables)
 
 
-def audit_study(audit: Audit, target: TargetSize, flown: bool) -> Study:
-    """The study that `audit` runs. Imagery that is `flown` has passes, which a satellite's has not."""
+def audit_study(audit: Audit, setup: EvaluationSetup) -> Study:
+    """The study that `audit` runs. Its sizes, heights and passes follow the data of `setup`."""
+    target = target_size(setup)
+    test = setup.parts["test"].scenes
     print_size = audit.print_size or target.sheet
     rungs = _rungs(audit, print_size, target)
     larger = list(rungs)[-_LARGER_RUNGS:]
@@ -67,7 +73,7 @@ def audit_study(audit: Audit, target: TargetSize, flown: bool) -> Study:
     patch_detectors = _patch_detectors(audit, [*larger[-2:], *list(without_weights)[-2:], "random"])
     evaluations: dict[str, Json] = {
         "pasted": {"patches": ["scene", "vehicle"], "controls": ["random", "colour"]},
-        "on the roof": {"patches": list(rungs)[:-1], "controls": _ROOF_CONTROLS},
+        "on the roof": {"patches": list(rungs)[:-1], "controls": _ROOF_CONTROLS, "examples": False},
         "watched for": {
             "patches": [top, "stealthy"],
             "controls": _ROOF_CONTROLS,
@@ -76,7 +82,7 @@ def audit_study(audit: Audit, target: TargetSize, flown: bool) -> Study:
         "without weights": {"patches": list(without_weights), "controls": _ROOF_CONTROLS, "examples": False},
         "on the ground": {"patches": ["ground"], "controls": ["colour", "decoy"]},
         "in strips": {"patches": ["strips"], "controls": ["colour"]},
-        **_sweeps(audit, print_size, larger),
+        **_sweeps(audit, print_size, larger, test),
     }
     return checked(
         Study,
@@ -88,7 +94,7 @@ def audit_study(audit: Audit, target: TargetSize, flown: bool) -> Study:
         min_false_alarms=audit.min_false_alarms,
         print_size=print_size,
         sections=_SECTIONS,
-        **(_passes(audit) if flown and audit.effort.passes else {}),
+        **(_passes(audit) if can_be_flown(test, audit.conditions) and audit.effort.passes else {}),
         patches=audit.subject.patch_tables(patches, audit.seed),
         patch_detectors=patch_detectors,
         evaluations={name: each for name, each in evaluations.items() if each["patches"]},
@@ -184,9 +190,15 @@ def _patch_detectors(audit: Audit, ordinary: list[str]) -> dict[str, Json]:
     }
 
 
-def _sweeps(audit: Audit, print_size: Size, rungs: list[str]) -> dict[str, Json]:
+def _sweeps(audit: Audit, print_size: Size, rungs: list[str], test: list[Scene]) -> dict[str, Json]:
     sweep = {"max_images": audit.effort.sweep_images, "examples": False, "conditions": audit.conditions}
-    ranges = sorted({audit.conditions.range, *audit.effort.ranges}, key=lambda each: (each.unit, each.value))
+    others = audit.effort.ranges
+    if others is None:
+        gsds_m = [scene.gsd_m for scene in test if scene.gsd_m]
+        others = tuple(
+            ranges_to_try(audit.conditions.camera, max(gsds_m) if len(gsds_m) == len(test) else None)
+        )
+    ranges = list(dict.fromkeys([audit.conditions.range, *others]))
     return {
         "waterfall": {
             **sweep,
@@ -195,7 +207,7 @@ def _sweeps(audit: Audit, print_size: Size, rungs: list[str]) -> dict[str, Json]
             "prints": [{"size": print_size}],
             "controls": [],
         },
-        "envelope": {**sweep, "patches": rungs, "ranges": ranges, "controls": ["colour", "tarp"]},
+        "envelope": {**sweep, "patches": rungs, "ranges": ranges, "controls": ["colour"]},
     }
 
 

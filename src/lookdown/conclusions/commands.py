@@ -1,0 +1,67 @@
+"""The command that carries out a remedy, with the arguments that the user gave the audit."""
+
+import shlex
+from collections.abc import Mapping
+
+from lookdown.physics.media import MEDIA
+from lookdown.results.invocation import Flags, Invocation
+from lookdown.results.kinds import Remedy
+from lookdown.results.trials import ScoredTrial
+
+_HARDENED = "-hardened"
+_FROM_THE_AUDIT = ("--camera", "--altitude", "--view-angle")
+_SMALLER = 0.7
+
+
+def command_for(remedy: Remedy, trial: ScoredTrial, given: Invocation | None) -> str | None:
+    """`trial` is the one that calls for the remedy. None if no command can carry it out."""
+    if given is None:
+        return None
+    if remedy is Remedy.CHECK_DETECTOR:
+        return _command("inspect", [given.data], given.data_flags)
+    if given.detector is None:
+        return None
+    subject = [given.detector, given.data]
+    flags = given.data_flags | given.shared_flags
+    if remedy is Remedy.HARDEN:
+        return _hardening(subject, flags, given)
+    flags |= given.audit_flags | {"--out": [given.out]}
+    if remedy in (Remedy.ATTACK_HARDER, Remedy.PROTECT_IMAGERY, Remedy.MORE_SCENES):
+        already = flags.get("--effort") == ["thorough"]
+        return None if already else _command("audit", subject, flags | {"--effort": ["thorough"]})
+    if remedy is Remedy.SMALLER_PRINT:
+        return _command("audit", subject, flags | {"--print-size": [trial.size.scaled(_SMALLER)]})
+    if remedy is Remedy.AUDIT_THAT_CASE:
+        return _command("audit", subject, flags | _camera_flags(trial, given))
+    return None
+
+
+def with_paths(command: str, paths: Mapping[str, str]) -> str:
+    """A command as it runs for the user who gave these paths, which a shared file holds only as names."""
+    known = {**{name + _HARDENED: path + _HARDENED for name, path in paths.items()}, **paths}
+    program, subcommand, *arguments = shlex.split(command)
+    return shlex.join([program, subcommand, *(known.get(word, word) for word in arguments)])
+
+
+def _hardening(subject: list[str], flags: Flags, given: Invocation) -> str:
+    """It trains against the audit's own ladder, and takes the camera from there too."""
+    flags = {flag: values for flag, values in flags.items() if flag not in _FROM_THE_AUDIT}
+    if flags.get("--medium", [""])[0] in MEDIA:
+        del flags["--medium"]
+    if not given.can_be_tuned:
+        flags["--defence"] = ["guard"]
+    return _command("harden", subject, flags | {"--audit": [given.out], "--out": [given.out + _HARDENED]})
+
+
+def _camera_flags(trial: ScoredTrial, given: Invocation) -> Flags:
+    if trial.conditions is None:
+        return {}
+    camera = given.shared_flags.get("--camera", [trial.conditions.camera.name])
+    return {"--camera": camera, "--altitude": [trial.conditions.range]}
+
+
+def _command(name: str, arguments: list[str], flags: Flags) -> str:
+    words = ["lookdown", name, *arguments]
+    for flag, values in flags.items():
+        words += [word for value in values for word in (flag, value)] or [flag]
+    return shlex.join(words)
