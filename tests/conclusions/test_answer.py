@@ -25,7 +25,8 @@ def test_the_headline_says_what_hides_how_many_from_how_high():
 
 def test_a_badly_fitted_box_is_not_called_hidden():
     partly = verdict([hiding(trial(0.8), 0.3)], [], basis())
-    assert "hides 3 in 10" in partly.headline and "badly placed boxes too, 80% are lost" in partly.answer[1]
+    assert "hides 3 in 10 cars from this detector and gives 5 in 10 a wrong box" in partly.headline
+    assert "80% were lost, hidden or wrongly boxed" in partly.answer[1]
     assert "hides" not in verdict([hiding(trial(0.8), 0.01)], [], basis()).headline
 
 
@@ -37,6 +38,16 @@ def test_plain_paint_is_told_as_a_threat():
 def test_what_the_detector_misses_with_no_attack_comes_next():
     answer = verdict([trial(0.6, clean=scores(recall=0.5))], [], basis()).answer
     assert answer[0].startswith("Even with no attack, it misses 5 in 10 cars.")
+
+
+def test_harm_from_the_ground_is_never_left_off_the_first_screen():
+    strips = trial(0.4, placement="strips", size="3.2x0.2m")
+    assert (
+        "Strips on the ground beside the cars cost it 40%."
+        in verdict([trial(0.6), strips], [], basis()).answer
+    )
+    alone = verdict([trial(0.03), strips], [], basis())
+    assert alone.kind == "physical" and "three strips on the ground round each car" in alone.headline
 
 
 def test_an_aircraft_has_no_roof():

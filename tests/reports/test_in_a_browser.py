@@ -69,8 +69,8 @@ def test_the_longest_verdict_fits_the_first_screen(browser, study, redrawn):
         [rung(size, lost, lost / 2) for size, lost in sizes.items()], [], made_up.basis()
     ).as_json()
     longest["answer"] += [
-        "An attacker with no copy of the detector manages 42%.",
-        "Over a whole 3 s pass with a tracker, 35% stay lost, against 57% in each frame.",
+        "Strips on the ground beside the cars cost it 40%.",
+        "A tracker that watches for 3 s loses 35%, against 57% in one frame.",
     ]
 
     def lengthen(results, _):

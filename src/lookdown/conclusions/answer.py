@@ -6,6 +6,7 @@ from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import control_name, worst_control
 from lookdown.conclusions.decision import Decision
 from lookdown.conclusions.doubts import TOO_LITTLE_EVIDENCE
+from lookdown.conclusions.findings import harmful_control
 from lookdown.conclusions.wording import capitalised, from_height, in_ten, size_in_words
 from lookdown.results.answers import Rung
 from lookdown.results.kinds import Harm, VerdictKind
@@ -17,6 +18,7 @@ _MISSES_MANY = 0.75
 """Below this recall, what the detector misses by itself is the news."""
 _HIDES_FEW = 0.05
 _NOTICEABLE = 0.05
+_MANY_MORE = 0.2
 
 
 def headline(decision: Decision, rungs: Sequence[Rung], basis: Basis) -> str:
@@ -46,13 +48,16 @@ def headline(decision: Decision, rungs: Sequence[Rung], basis: Basis) -> str:
 def answer(
     decision: Decision, printed: Sequence[ScoredTrial], rungs: Sequence[Rung], basis: Basis
 ) -> list[str]:
-    """What the headline needs beside it: the detector with no attack, how sure it is, and other attackers."""
+    """What the headline needs beside it: the detector with no attack, how sure it is, and other threats."""
     sentences = [_with_no_attack(decision.trial.clean, basis.noun)]
     if decision.doubt in TOO_LITTLE_EVIDENCE:
         return [*sentences, "So these figures show neither that prints are a threat nor that they are none."]
     sentences.append(_how_sure(decision, basis))
-    sentences += _other_attackers(decision, rungs, basis.noun)
-    return sentences + [each for trial in printed for each in _over_a_pass(trial, decision, basis.noun)]
+    sentences += _larger_print(decision, rungs)
+    sentences += [
+        each for trial in printed if trial is not decision.trial for each in _on_the_ground(trial, basis)
+    ]
+    return sentences + [each for trial in printed for each in _over_a_pass(trial, decision)]
 
 
 def treatment_label(trial: ScoredTrial, treatment: str, noun: Noun) -> str:
@@ -95,7 +100,9 @@ def _hides(decision: Decision, basis: Basis) -> bool:
 def _effect(decision: Decision, basis: Basis) -> str:
     scores, noun = decision.scores, basis.noun
     if _hides(decision, basis):
-        return f"hides {in_ten(scores.hidden or 0, noun)} from this detector"
+        hides = f"hides {in_ten(scores.hidden or 0, noun)} from this detector"
+        spoilt = (scores.lost or 0) - (scores.hidden or 0)
+        return f"{hides} and gives {in_ten(spoilt)} a wrong box" if spoilt >= _MANY_MORE else hides
     if _loses(decision, basis):
         return f"makes this detector misplace or misname {in_ten(scores.lost or 0, noun)}"
     alarms = f"{scores.added_false_alarms:.1f} for each one laid"
@@ -105,51 +112,56 @@ def _effect(decision: Decision, basis: Basis) -> str:
 def _with_no_attack(clean: Scores, noun: Noun) -> str:
     recall = clean.recall or 0
     if recall < _MISSES_MANY:
-        return (
-            f"Even with no attack, it misses {in_ten(1 - recall, noun)}. Other shares are of those it finds."
-        )
-    return f"With no attack it finds {in_ten(recall, noun)}. Other shares are of those it finds."
+        return f"Even with no attack, it misses {in_ten(1 - recall, noun)}."
+    return f"With no attack, it finds {in_ten(recall, noun)}."
 
 
 def _how_sure(decision: Decision, basis: Basis) -> str:
-    scores, noun = decision.scores, basis.noun
-    tested = noun.counted(decision.trial.clean.targets_found)
+    scores = decision.scores
     if not _loses(decision, basis) and Harm.FALSE_ALARMS in basis.shown(scores):
         alarms = scores.estimate(Harm.FALSE_ALARMS)
-        return f"That is likely {alarms.low:.1f} to {alarms.high:.1f}, from a test on {scores.images} images."
-    lost = scores.estimate(Harm.LOST)
-    share = f"{lost.value or 0:.0%} are lost"
-    if (scores.lost or 0) - (scores.hidden or 0) >= _NOTICEABLE:
-        share = f"Counting wrong or badly placed boxes too, {share}"
-    elif not _loses(decision, basis):
-        share = f"Under the worst print, {share}" if decision.trial.conditions else f"When pasted, {share}"
-    else:
-        share = f"In all, {share}"
-    return f"{share}: likely {lost.low or 0:.0%} to {lost.high or 0:.0%}, from a test on {tested}."
-
-
-def _other_attackers(decision: Decision, rungs: Sequence[Rung], noun: Noun) -> list[str]:
-    """One who brings the largest print, and one who has no copy of the detector."""
-    sentences = []
-    worst = max(rungs, key=lambda rung: rung.lost or 0, default=None)
-    if worst and (worst.lost or 0) >= (decision.scores.lost or 0) + _NOTICEABLE:
-        sentences.append(f"Under a trained {size_in_words(worst.size)} print, {worst.lost:.0%} are lost.")
-    blind = [rung for rung in rungs if rung.lost_without_weights is not None]
-    rung = next((each for each in blind if each.size == decision.trial.size), blind[-1] if blind else None)
-    if rung:
-        at = "" if rung.size == decision.trial.size else f", with {size_in_words(rung.size)}"
-        sentences.append(
-            f"An attacker with no copy of the detector manages {rung.lost_without_weights:.0%}{at}."
+        return (
+            f"In {scores.images} test images, each print added {alarms.low:.1f} to {alarms.high:.1f} of them."
         )
+    lost = scores.estimate(Harm.LOST)
+    tested = basis.noun.counted(decision.trial.clean.targets_found)
+    under = "" if _loses(decision, basis) else " to the worst print"
+    how = ", hidden or wrongly boxed" if (scores.lost or 0) - (scores.hidden or 0) >= _NOTICEABLE else ""
+    return (
+        f"Of the {tested} that it found in this test, {lost.value or 0:.0%} were lost{under}{how}. "
+        f"The true share is likely {lost.low or 0:.0%} to {lost.high or 0:.0%}."
+    )
+
+
+def _larger_print(decision: Decision, rungs: Sequence[Rung]) -> list[str]:
+    worst = max(rungs, key=lambda rung: rung.lost or 0, default=None)
+    if worst is None or (worst.lost or 0) < (decision.scores.lost or 0) + _NOTICEABLE:
+        return []
+    return [f"Under a {size_in_words(worst.size)} print, {worst.lost:.0%} are lost."]
+
+
+def _on_the_ground(trial: ScoredTrial, basis: Basis) -> list[str]:
+    """The chart is of prints on the targets, so harm from beside them needs its own words."""
+    if trial.placement not in ("ground", "strips"):
+        return []
+    control = harmful_control(trial, basis)
+    tried = [trial.patched, *([control.scores] if control else [])]
+    thing = "Strips" if trial.placement == "strips" else "Sheets"
+    sentences = []
+    if losses := [each.lost or 0 for each in tried if Harm.LOST in basis.shown(each)]:
+        sentences.append(f"{thing} on the ground beside the {basis.noun.plural} cost it {max(losses):.0%}.")
+    if any(Harm.FALSE_ALARMS in basis.shown(each) for each in tried):
+        sentences.append(f"{thing} on the ground make it see {basis.noun.plural} that are not there.")
     return sentences
 
 
-def _over_a_pass(trial: ScoredTrial, decision: Decision, noun: Noun) -> list[str]:
-    passes = trial.passes.get(decision.treatment if trial.patch == decision.trial.patch else PATCH)
+def _over_a_pass(trial: ScoredTrial, decision: Decision) -> list[str]:
+    featured = trial.patch == decision.trial.patch
+    passes = trial.passes.get(decision.treatment if featured else PATCH)
     if passes is None or passes.lost_in_a_pass is None:
         return []
-    under = "" if trial.patch == decision.trial.patch else f" under a {size_in_words(trial.size)} print"
+    under = "" if featured else f" under a {size_in_words(trial.size)} print"
     return [
-        f"Over a {passes.seconds:g} s pass with a tracker, {passes.lost_in_a_pass:.0%} stay lost{under}, "
-        f"against {passes.lost_in_a_frame or 0:.0%} in each frame."
+        f"A tracker that watches for {passes.seconds:g} s loses {passes.lost_in_a_pass:.0%}{under}, "
+        f"against {passes.lost_in_a_frame or 0:.0%} in one frame."
     ]

@@ -25,13 +25,13 @@ def by_size(rungs: Sequence[Rung], noun: Noun, has_weights: bool) -> Markup:
     """Targets lost against the size of the print, for each kind of attacker."""
     lines = [
         ("lost", "trained print" if has_weights else "print made on stand-ins", BLUE, "o"),
-        ("lost_without_weights", "without the detector", BLACK, "^"),
+        ("lost_without_weights", "print made without your model", BLACK, "^"),
         ("control_lost", "plain paint or cover", ORANGE, "D"),
     ]
     places = np.arange(len(rungs))
     in_diagonals = any(rung.size.unit == "diagonal" for rung in rungs)
     x_label = "Size of the print, of the box's diagonal" if in_diagonals else "Size of the print"
-    with panel(x_label, f"{noun.plural.capitalize()} lost", 1.75) as axes:
+    with panel(x_label, f"{noun.plural.capitalize()} lost", 1.9) as axes:
         # A little apart, so that equal values do not hide each other.
         for (figure, label, colour, marker), offset in zip(lines, (-0.06, 0, 0.06), strict=True):
             values, errors = with_errors(rung.estimate(figure) for rung in rungs)
