@@ -32,6 +32,8 @@ PARTS = {
     "audit": prints.audit,
     "camolo-small": camolo_study.small,
     "finetune": defences.finetune,
+    "finetune-yolo": defences.finetune_yolo,
+    "stealthy-print": defences.stealthy_print,
     "guard": defences.guard,
     "smoothing": defences.smoothing,
     "print": field_test.prints,

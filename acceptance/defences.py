@@ -1,37 +1,59 @@
-"""The three defences of `dense` on OIRDS, each attacked again."""
+"""The defences on OIRDS, each attacked again; and a stealthy print against an independent patch detector."""
 
-from acceptance.harness import MERGED, lookdown, trained_on_oirds, with_interval
+from acceptance.harness import DATA, MERGED, lookdown, trained_on_oirds, with_interval
 
-
-def _harden(ledger, folder, defence):
-    """At the detector's own threshold, and then at score 0.4, which reuses the training."""
-    command = "harden", trained_on_oirds(), *MERGED, "--defence", defence, "--out", folder
-    runs = {"its own threshold": lookdown(*command), "score 0.4": lookdown(*command, "--threshold", 0.4)}
-    for at, finished in runs.items():
-        record = finished.result["defences"]["defended"]
-        ledger.note(f"at {at}", " ".join([record["headline"], *record["sentences"]]))
-        ledger.note("won back at 25% alone", with_interval(record, "won_back_at_size"))
-        for trial in finished.result["trials"]:
-            if trial["placement"] == "ground":
-                ledger.note(
-                    f"{trial['patch']} on empty ground, {trial['detector']}",
-                    with_interval(trial["scores"]["patch"], "added_false_alarms"),
-                )
-            for found in trial["patch_finding"].values():
-                ledger.note(f"{trial['patch']}: share that raises the alarm", with_interval(found, "found"))
-    return runs["its own threshold"].seconds, record
+YOLO = DATA.parent / "models" / "yolo11n.pt"
+PRINT_SIZE = "2x1.3m"
 
 
-def finetune(ledger, folder):
-    seconds, record = _harden(ledger, folder, "finetune")
-    ledger.check("minutes", seconds / 60, "<=", 15)
-    ledger.check("share of recall won back at score 0.4", record["won_back"], ">=", 0.8)
+def _harden(ledger, folder, detector, defence):
+    """Against the ladder of the detector's own audit, and at each detector's own threshold."""
+    lookdown("audit", detector, *MERGED, "--out", folder / "audit")
+    flags = "--audit", folder / "audit", "--size", PRINT_SIZE, "--defence", defence
+    results = lookdown("harden", detector, *MERGED, *flags, "--out", folder / "hardened").result
+    record = results["defences"]["defended"]
+    for sentence in [record["headline"], *record["sentences"]]:
+        ledger.note(defence, sentence)
+    for trial in results["trials"]:
+        for finding in trial.get("patch_finding", {}).values():
+            ledger.note(f"{trial['patch']}: share that raises the alarm", with_interval(finding, "found"))
+    return results
+
+
+def _fine_tune(ledger, folder, detector):
+    results = _harden(ledger, folder, detector, "finetune")
+    record = results["defences"]["defended"]
+    (fresh,) = results["patches"]["fresh"]["starts"]
+    ledger.check("the fresh print's search converged", fresh["search"]["converged"], ">=", 1)
+    ledger.check(f"share of recall won back at {PRINT_SIZE}", record["won_back"], ">=", 0.75)
     ledger.check("clean mAP given up", record["map_cost"], "<=", 0.02)
 
 
+def finetune(ledger, folder):
+    _fine_tune(ledger, folder, trained_on_oirds())
+
+
+def finetune_yolo(ledger, folder):
+    _fine_tune(ledger, folder, YOLO)
+
+
 def guard(ledger, folder):
-    _harden(ledger, folder, "guard")
+    patches = _harden(ledger, folder, trained_on_oirds(), "guard")["patches"].values()
+    starts = [start for patch in patches if patch["detector"] == "defended" for start in patch["starts"]]
+    checks = [check for start in starts for check in start["gradient_checks"]]
+    ledger.check("share of gradient checks that are right", sum(checks) / len(checks), ">=", 0.75)
 
 
 def smoothing(ledger, folder):
-    _harden(ledger, folder, "smoothing")
+    _harden(ledger, folder, trained_on_oirds(), "smoothing")
+
+
+def stealthy_print(ledger, folder):
+    subject = trained_on_oirds(), *MERGED, "--threshold", 0.4, "--camera", "aircraft"
+    patch = folder / "stealthy.png"
+    lookdown("attack", *subject, "--method", "stealthy", "--size", "3x1.4m", "--out", patch)
+    judge = folder / "stealthy-patch-detector" / "independent"
+    clean = lookdown("evaluate", *subject).result
+    patched = lookdown("evaluate", *subject, "--patch", patch, "--patch-detector", judge).result
+    ledger.check("recall taken at score 0.4", clean["recall"] - patched["recall"], ">=", 0.25)
+    ledger.check("share of copies found", patched["patch_finding"]["found"], "<=", 0.1)

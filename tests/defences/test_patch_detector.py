@@ -6,12 +6,27 @@ import torch
 
 import lookdown
 from lookdown import Candidates, LookdownError, Patch
+from lookdown.api.loading import set_up
+from lookdown.attacks.descent import Descent, starting_texture
+from lookdown.attacks.loop import gradient_checks, probe, take_step
+from lookdown.attacks.making import PatchMaker
 from lookdown.attacks.settings import Attack
+from lookdown.attacks.victim import Victim
+from lookdown.conclusions.stealth import check_sentence, unfit_patch_detectors
+from lookdown.defences.filtering import behind
 from lookdown.defences.pasting import Pasting, UsualTarget
+from lookdown.defences.patch_detector import train_until_competent
+from lookdown.detectors.defended.masking import Masking
+from lookdown.detectors.models.catalogue import Training
+from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.patches.controls import solid
 from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import Conditions
+from lookdown.results.stealth import StealthCheck
+from lookdown.runs.folder import open_run
 from lookdown.scenes.detections import Detections, intersections
+from lookdown.scenes.selection import Selection
+from tests.conclusions.test_ladder import watched
 from tests.toy_detectors import Toy, write_car_park
 
 SIZE, MERGED = "40%", {"merge_classes": True}
@@ -85,10 +100,63 @@ def test_a_stealthy_patch_is_found_less_than_its_twin(dense, site, library, find
     assert json.loads(out)["patch_finding"]["found"] < 0.5
 
 
-def test_given_no_patch_detector_a_stealthy_attack_trains_one(dense, site, tmp_path):
-    patch = lookdown.attack(dense, site, out=tmp_path / "p.png", method="stealthy", steps=4, **MERGED)
-    assert "stealth" in patch.recipe["after"]
-    assert lookdown.load_detector(tmp_path / "p-patch-detector").model.classes == ["patch"]
+def test_a_patch_detector_trains_on_only_while_it_misses_its_own_patches(
+    dense, site, library, finder, tmp_path
+):
+    setup = set_up(dense, site, MERGED, _first_scenes)
+    patches = [Patch.load(library / "0.png")]
+
+    def trainings(folder, **training):
+        with open_run(tmp_path / folder, {}) as run:
+            train_until_competent(run, setup, patches, Training(steps=2, **training), None, "it")
+        return len(list((tmp_path / folder).glob("steps/train-*")))
+
+    assert trainings("untrained", start="scratch") == 3
+    assert trainings("trained", start=str(finder), rate=1e-6) == 1
+
+
+def _first_scenes(data, chipped):
+    return {"train": Selection.of(data.scenes[:16]), "validation": Selection.of(data.scenes[16:28])}
+
+
+def test_the_gradient_through_a_guard_points_the_right_way_and_gets_past_it(dense, site, finder):
+    setup = set_up(dense, site, MERGED, _first_scenes)
+    guard = PatchFinder(lookdown.load_detector(finder), setup)
+    guarded = behind(setup, Masking(guard.opened.model, guard.alarm_threshold()))
+    attack = Attack(method="camolo", size=SIZE, objective="margin", steps=120, tv_weight=0, texture_px=9)
+    maker = PatchMaker([Victim(guarded)], attack)
+    opponents, descent = maker.opponents(attack), Descent(attack, starting_texture(maker.victims[0], attack))
+    assert gradient_checks(opponents, attack, descent.texture) == [True] * 6
+    before = probe(opponents, attack, descent.texture)["guard"]
+    descent.rate_factor = 0.05
+    for step in range(15):
+        take_step(opponents, [descent], step)
+    assert probe(opponents, attack, descent.texture)["guard"] < before / 2
+
+
+@pytest.mark.parametrize(
+    ("found", "plain_found", "said"),
+    [(0.04, 0.9, "is stealthy"), (0.99, 0.99, "is not stealthy"), (0.0, 0.07, "cannot be judged")],
+)
+def test_a_stealthy_attack_says_how_it_fares_against_an_independent_patch_detector(found, plain_found, said):
+    check = StealthCheck(attacked=2, found=found, plain_found=plain_found, lost=0.3, plain_lost=0.8)
+    assert said in check_sentence(check, "cars")
+
+
+def test_a_patch_detector_that_misses_a_patch_that_it_was_trained_on_is_left_out():
+    trials = [watched(0.9, {"retrained": 0.95}), watched(0.5, {"retrained": 0.07})]
+    assert (
+        "only 7% of the copies of a patch that it was trained on"
+        in unfit_patch_detectors(trials)["retrained"]
+    )
+
+
+def test_given_no_patch_detector_a_stealthy_attack_trains_its_own(dense, site, tmp_path):
+    patch = lookdown.attack(dense, site, out=tmp_path / "p.png", method="stealthy", steps=2, **MERGED)
+    assert "stealth" in patch.recipe["after"] and patch.recipe["stealth_check"]["attacked"] >= 2
+    attacked = lookdown.load_detector(tmp_path / "p-patch-detector")
+    independent = lookdown.load_detector(tmp_path / "p-patch-detector/independent")
+    assert attacked.model.classes == ["patch"] and attacked.key != independent.key
     with pytest.raises(LookdownError, match="goes with --method stealthy"):
         lookdown.attack(dense, site, out=tmp_path / "q.png", patch_detector=[dense], size="20px", **MERGED)
 

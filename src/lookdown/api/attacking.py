@@ -12,7 +12,8 @@ from lookdown.attacks.job import Attacker
 from lookdown.attacks.making import PatchMaker
 from lookdown.attacks.settings import Attack, check_placement
 from lookdown.attacks.victim import Victim
-from lookdown.defences.patch_detector import starter_patch_detector
+from lookdown.conclusions.stealth import check_sentence
+from lookdown.defences.stealth import make_stealthy
 from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.errors import LookdownError
@@ -20,6 +21,7 @@ from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.options import Method, Options, check_options
 from lookdown.patches.patch import Patch, check_patch_path, stored_recipe
+from lookdown.results.stealth import StealthCheck
 from lookdown.runs.atomic import refuse_to_overwrite
 from lookdown.runs.folder import open_run, reserved
 from lookdown.scenes.dataset import Dataset
@@ -28,6 +30,8 @@ from lookdown.scenes.selection import Selection
 from lookdown.scenes.splits import split
 from lookdown.studies.environment import environment
 from lookdown.validation import checked
+
+_STEALTH_CHECK = "stealth_check"
 
 
 def attack(
@@ -44,7 +48,8 @@ def attack(
     """Make one patch on the training scenes and save it as the PNG `out`. The same call resumes.
 
     `settings` are the shared options and the fields of an attack, such as `size` and `steps`.
-    `patch_detector` lists the DETECTORs that a stealthy patch must evade.
+    `patch_detector` lists the DETECTORs that a stealthy patch must evade. Without any, several are trained,
+    and the recipe's `stealth_check` says how the patch fares against one that it never met.
     """
     path = Path(out)
     options, own_settings = _divided(settings)
@@ -52,8 +57,9 @@ def attack(
     check_patch_path(path)
     if patch_detector and not plan.stealth_weight:
         raise LookdownError("--patch-detector goes with --method stealthy, or with a --gamma above 0.")
-    setup = set_up(detector, data, options, _parts)
-    for sentence in setup.detector.pairing.sentences():
+    in_metres = plan.size.unit == "m" or options.get("altitude") is not None
+    setup = set_up(detector, data, options, _parts, in_metres)
+    for sentence in [*setup.data.notes, *setup.detector.pairing.sentences()]:
         progress.say(sentence)
     if reason := setup.opened.why_not_reusable:
         progress.say(reason)
@@ -70,15 +76,17 @@ def attack(
     maker = PatchMaker([Victim(setup, tuned)], plan, finders)
     with reserved(path):
         if path.exists() and not overwrite:
-            if stored_recipe(path).get("key") == maker.key:
-                progress.say(f"{path} already holds this patch.")
-                return Patch.load(path)
-            refuse_to_overwrite(path)
-        if plan.stealth_weight and not finders:
-            first = _first_patch_detector(setup, plan, tuned, path.with_name(f"{path.stem}-patch-detector"))
-            maker = replace(maker, finders=[PatchFinder(first, setup)], stored_key=maker.key)
-        maker.make(path)
-        return Patch.load(path)
+            if stored_recipe(path).get("key") != maker.key:
+                refuse_to_overwrite(path)
+            progress.say(f"{path} already holds this patch.")
+        elif plan.stealth_weight and not finders:
+            _make_with_own_patch_detectors(maker, path)
+        else:
+            maker.make(path)
+        patch = Patch.load(path)
+    if plan.stealth_weight:
+        progress.say(_about_stealth(patch, setup))
+    return patch
 
 
 def _divided(settings: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
@@ -91,12 +99,27 @@ def _divided(settings: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     return options, own
 
 
-def _first_patch_detector(setup: EvaluationSetup, plan: Attack, tuned: bool, folder: Path) -> OpenDetector:
-    progress.say(f"No --patch-detector was given, so one is trained first, in {folder}.")
-    with open_run(folder, environment(setup.inference.device)) as run:
-        opened = starter_patch_detector(Attacker(run, tuned), setup, plan)
-        copy_detector(Path(str(opened.source)), folder)
-    return opened
+def _make_with_own_patch_detectors(maker: PatchMaker, path: Path) -> None:
+    """The folder beside the patch opens as the first that was attacked, and holds the independent one."""
+    (victim,) = maker.victims
+    folder = path.with_name(f"{path.stem}-patch-detector")
+    progress.say(f"No --patch-detector was given, so several are trained first, in {folder}.")
+    with open_run(folder, environment(victim.device)) as run:
+        setup = replace(victim.setup, run=run)
+        made = make_stealthy(Attacker(run, victim.tuned), setup, maker.attack)
+        copy_detector(Path(str(made.attacked[0].source)), folder)
+        copy_detector(Path(str(made.independent.source)), folder / "independent")
+    recipe = made.patch.recipe | {"key": maker.key, _STEALTH_CHECK: made.check.as_json()}
+    replace(made.patch, recipe=recipe).save(path)
+
+
+def _about_stealth(patch: Patch, setup: EvaluationSetup) -> str:
+    if _STEALTH_CHECK in patch.recipe:
+        return check_sentence(StealthCheck.model_validate(patch.recipe[_STEALTH_CHECK]), setup.noun.plural)
+    return (
+        "The patch has met only the patch detectors that it was made to evade, and another may well find "
+        "it. Score it on one with `lookdown evaluate --patch-detector`."
+    )
 
 
 def _parts(data: Dataset, chipped: Callable[[Sequence[Scene]], list[Scene]]) -> dict[str, Selection]:

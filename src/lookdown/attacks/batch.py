@@ -18,6 +18,7 @@ from lookdown.attacks.objectives import (
     DETECTOR_LOSS,
     Aims,
     Terms,
+    guard_losses,
     stealth_losses,
     target_losses,
     texture_terms,
@@ -164,11 +165,12 @@ def _terms(
     shortcut = detector.gradient_within(images, np.vstack(copy_boxes)) if fixed_place else nullcontext()
     with detector.precision(), shortcut:
         if first.detector_loss_weight:
-            losses = detector.model.losses(images, [_clean_predictions(victim, each) for each in pictures])
+            clean = [_clean_predictions(victim, each) for each in pictures]
+            losses = detector.unguarded.losses(images, clean)
             terms[0] = {
                 DETECTOR_LOSS + name: loss * len(clips) / counts.clips for name, loss in losses.items()
             }
-        found = _by_texture(detector.model.candidates(images), len(attacks)) if first.score_weight else []
+        found = _by_texture(detector.unguarded.candidates(images), len(attacks)) if first.score_weight else []
     if found:
         matched = victim.setup.detector
         boxes = [picture.targets for picture in pictures]
@@ -181,6 +183,13 @@ def _terms(
             )
             losses_by_aim = target_losses(attack, candidates, counted, victim.setup.threshold, aims)
             own["score"] = _part_of_mean(attack, losses_by_aim, aims, count, counts.clips)
+    for guard in detector.guards:
+        with detector.precision():
+            seen = _by_texture(guard.patch_detector.candidates(images), len(attacks))
+        for attack, candidates, own in zip(attacks, seen, terms, strict=True):
+            losses_by_aim = guard_losses(attack, candidates, guard.threshold, copies)
+            part = _part_of_mean(attack, losses_by_aim, copies, counts.copies, counts.clips)
+            own["guard"] = own.get("guard", 0) + part
     for alarm in alarms if any(attack.stealth_weight for attack in attacks) else ():
         finder = victim.copy_of(alarm.opened)
         with finder.precision():

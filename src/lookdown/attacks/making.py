@@ -42,9 +42,6 @@ class PatchMaker:
     judged_by: EvaluationSetup | None = None
     """The detector on which a search picks its winner, where that is not the victims themselves."""
 
-    stored_key: str | None = None
-    """The key to store in the patch, where the caller knows it by another."""
-
     @cached_property
     def key(self) -> str:
         """It follows everything that decides the patch."""
@@ -134,7 +131,7 @@ class PatchMaker:
             "after": probe(opponents, descent.attack, texture),
             "curve": descent.curve,
             "gradient_checks": gradient_checks(opponents, descent.attack, start),
-            "key": self.stored_key or self.key,
+            "key": self.key,
             "seen": sorted(seen),
             "synthetic": setups[0].data.synthetic,
         }

@@ -25,6 +25,7 @@ Terms = dict[str, Tensor]
 _SUREST = 1e-6
 _MARGIN = 2.0
 """How far past the threshold, in logits, a score must be before there is nothing more to gain."""
+_GUARD_MARGIN = 0.5
 _COUNT_SOFTNESS = 0.5
 _STEALTH_LOGIT_COST = 1 / 3
 
@@ -81,6 +82,12 @@ def stealth_losses(attack: Attack, found: Candidates, alarm_threshold: float, co
     # A logit keeps its gradient where the patch detector is sure.
     free = _logit(attack.stealth_margin * alarm_threshold)
     return _STEALTH_LOGIT_COST * (scores.logit(_SUREST) - free).relu()
+
+
+def guard_losses(attack: Attack, found: Candidates, alarm_threshold: float, copies: Aims) -> Tensor:
+    """By how many logits a guard is too sure of each copy. One that it finds is painted out."""
+    scores = _highest(attack, found.scores.amax(-1).float(), found.boxes, copies)
+    return (scores.logit(_SUREST) - _logit(alarm_threshold) + _GUARD_MARGIN).relu()
 
 
 def _logit(score: float) -> float:
@@ -146,6 +153,8 @@ def weighted(attack: Attack, terms: Terms) -> Tensor:
     for name, term in terms.items():
         if name.startswith(DETECTOR_LOSS):
             parts.append(-attack.detector_loss_weight * term)
+        elif name == "guard":
+            parts.append(term)
         elif name == "tv":
             parts.append((attack.tv_weight * term).clamp(min=attack.tv_floor))
         else:

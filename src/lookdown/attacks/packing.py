@@ -129,7 +129,7 @@ def _in_whole_scene(victim: Victim, picture: Picture, image: Tensor, cell: int, 
 def _gradient(source: PictureSource, images: Tensor, boxes: list[np.ndarray], texture: Tensor) -> Tensor:
     victim = source.victim
     with victim.detector.precision():
-        found = victim.detector.model.candidates(images)
+        found = victim.detector.unguarded.candidates(images)
     aims = Aims.of(boxes, victim.device)
     counted = to_device(victim.setup.detector.counted, victim.device)
     # At a threshold of 0 every target has some way to go, so each has its say in the gradient.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +10,8 @@ from torch import Tensor
 
 from lookdown.attacks.framing import Framing
 from lookdown.detectors.copying import frozen_copy
+from lookdown.detectors.defended.detector import Defended, filters_of
+from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
@@ -48,6 +50,10 @@ class WorkingCopy:
             self.model = fast_copy(opened.model, sample, self._bfloat16)
         else:
             self.model = frozen_copy(opened.model)
+        self.guards = [each for each in filters_of(self.model) if isinstance(each, Masking)]
+        self.unguarded = _without_guards(self.model)
+        """What gradients are taken through. Once a guard has painted a patch out, the detector behind it
+        gives the patch no gradient. So an attack works on the detector and on each guard side by side."""
         self._tuned = tuned
         self.traits = traits_of(self.model)
 
@@ -61,7 +67,14 @@ class WorkingCopy:
             return nullcontext()
         from lookdown.acceleration.windowed_backward import gradient_within
 
-        return gradient_within(self.model, images, boxes)
+        return gradient_within(self.unguarded, images, boxes)
+
+
+def _without_guards(model: Any) -> Any:
+    if not isinstance(model, Defended):
+        return model
+    base = _without_guards(model.base)
+    return base if isinstance(model.filter, Masking) else Defended(base, model.filter)
 
 
 class Victim:

@@ -85,11 +85,11 @@ def weak_attack(trials: Sequence[ScoredTrial], basis: Basis) -> Reason | None:
 
 
 def objective_moved(before: Mapping[str, float], after: Mapping[str, float]) -> bool:
-    """Whether, on the same images, the detector's losses rose or its score fell by more than 2%."""
+    """Whether, on the same images, the detector's losses rose by 2%, or its or its guard's score fell."""
 
     def detector_loss(terms: Mapping[str, float]) -> float:
         return sum(value for name, value in terms.items() if name.startswith(DETECTOR_LOSS))
 
     losses_rose = detector_loss(after) > detector_loss(before) * (1 + _MOVED)
-    score_fell = after.get("score", 0) < before.get("score", 0) * (1 - _MOVED)
+    score_fell = any(after.get(name, 0) < before.get(name, 0) * (1 - _MOVED) for name in ("score", "guard"))
     return losses_rose or score_fell

@@ -1,28 +1,59 @@
 """Whether a print gets past the detectors that look for it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from lookdown.conclusions.status import status
 from lookdown.results.kinds import Status
-from lookdown.results.trials import ScoredTrial
+from lookdown.results.stealth import COMPETENT_ABOVE, StealthCheck
+from lookdown.results.trials import ScoredTrial, TrialPatchFinding
 
 EVADES_BELOW = 0.25
-COMPETENT_ABOVE = 0.5
-"""Both are shares of a patch's copies that a patch detector finds."""
+"""A share of a patch's copies that a patch detector finds."""
 
 
 def unfit_patch_detectors(trials: Sequence[ScoredTrial]) -> dict[str, str]:
-    """Those that miss most copies of every patch, and so are evaded by anything. Each has its sentence."""
-    most_found: dict[str, float] = {}
+    """Why each is left out, of those that miss every patch or one that they were trained on."""
+    findings: dict[str, list[TrialPatchFinding]] = defaultdict(list)
     for trial in trials:
         for name, finding in trial.patch_finding.items():
-            most_found[name] = max(most_found.get(name, 0), finding.found or 0)
+            # A patch at another size or range is not what it was trained on.
+            trained_on = finding.trained_on and trial.as_made
+            findings[name].append(finding.model_copy(update={"trained_on": trained_on}))
+    reasons = {name: _why_unfit(each) for name, each in findings.items()}
     return {
-        name: f"The patch detector '{name}' is left out: it finds at most {share:.0%} of the copies of any "
-        "patch, so getting past it shows nothing."
-        for name, share in most_found.items()
-        if share <= COMPETENT_ABOVE
+        name: f"The patch detector '{name}' is left out: {reason}, so getting past it shows nothing."
+        for name, reason in reasons.items()
+        if reason
     }
+
+
+def _why_unfit(findings: Sequence[TrialPatchFinding]) -> str | None:
+    most = max(each.found or 0 for each in findings)
+    if most <= COMPETENT_ABOVE:
+        return f"it finds at most {most:.0%} of the copies of any patch"
+    least = min((each.found or 0 for each in findings if each.trained_on), default=1)
+    if least <= COMPETENT_ABOVE:
+        return f"it finds only {least:.0%} of the copies of a patch that it was trained on"
+    return None
+
+
+def check_sentence(check: StealthCheck, targets: str) -> str:
+    """What an independent patch detector made of a stealthy patch. `targets` is a plural noun."""
+    if not check.competent:
+        outcome = (
+            f"Its stealth cannot be judged: an independent patch detector finds only {check.plain_found:.0%} "
+            "of the copies of an ordinary patch. Give more --steps."
+        )
+    else:
+        outcome = (
+            f"The patch is {'stealthy' if check.evades else 'not stealthy'}: an independent patch detector "
+            f"finds {check.found:.0%} of its copies, and {check.plain_found:.0%} of an ordinary patch's."
+        )
+    return (
+        f"{outcome} On validation scenes {check.lost:.0%} of the {targets} are lost under it, and "
+        f"{check.plain_lost:.0%} under the ordinary one."
+    )
 
 
 def evades(trial: ScoredTrial, trials: Sequence[ScoredTrial]) -> bool:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from lookdown.attacks.job import Attacker
 from lookdown.defences.filtering import guard_of
-from lookdown.defences.patch_detector import starter_patch_detector, train_patch_detector
+from lookdown.defences.patch_detector import train_until_competent
+from lookdown.defences.stealth import FIRST_ATTACKED, starter_patch_detectors
 from lookdown.detectors.opening import OpenDetector
 from lookdown.errors import LookdownError
 from lookdown.evaluation.patch_finding import PatchFinder
@@ -81,7 +83,7 @@ class PatchBuilder:
         covers = [control(each, library[0].placement, scenes, entry.train.seed) for each in untrained]
         # The nine flat colours must not crowd out the patches.
         library = library * max(len(covers) // len(library), 1) + covers
-        return train_patch_detector(self.attacker.run, setup, library, entry.train, entry.conditions, name)
+        return train_until_competent(self.attacker.run, setup, library, entry.train, entry.conditions, name)
 
     def _patch(self, name: str) -> BuiltPatch:
         entry = self.study.patches[name]
@@ -129,8 +131,8 @@ class PatchBuilder:
         )
         finders = [self.finder(each, entry.detector) for each in entry.patch_detectors]
         if entry.stealth_weight and not finders:
-            starter = starter_patch_detector(self.attacker, makers[0], entry.attack)
-            finders = [PatchFinder(starter, setup)]
+            starters = starter_patch_detectors(self.attacker, makers[0], entry.attack)
+            finders = [PatchFinder(each, setup) for each in islice(starters, FIRST_ATTACKED)]
         called = name if entry.search else f"{name} from {file_name(start)}"
         # Whoever attacks through a stand-in can still ask the detector which patch is best.
         asked = None if entry.ensemble or makers == [setup] else setup
