@@ -20,7 +20,7 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# About two hours on two cores with bfloat16. ONLY="dense demo" picks parts.
+# Several hours on two cores. ONLY="dense demo" picks parts.
 acceptance: .venv/.bench
 	$(BIN)/python -m acceptance $(ONLY)
 
