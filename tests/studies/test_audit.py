@@ -17,7 +17,15 @@ SMALL = {"merge_classes": True, "scene_size": "32px", "effort": tiny(test_images
 @pytest.fixture(scope="module")
 def audit(dense, lite, site, tmp_path_factory):
     steps = {"search_steps": 12, "scene_steps": 4, "train_images": 12, "validation_images": 4}
-    effort = tiny(**steps, test_images=24, sweep_images=4, ladder=(0.5,), ranges=("0.5x", "1.5x"), passes=2)
+    effort = tiny(
+        **steps,
+        test_images=24,
+        sweep_images=4,
+        ladder=(0.5,),
+        ranges=("0.5x", "1.5x"),
+        passes=2,
+        best_frame_steps=2,
+    )
     out = tmp_path_factory.mktemp("audit")
     return lookdown.audit(dense, site, out=out, stand_in=[lite, dense], **SMALL | {"effort": effort})
 
@@ -58,6 +66,7 @@ def test_passes_are_flown_over_one_rung_and_its_worst_control(audit):
     (flown,) = [trial for trial in audit.results["trials"] if "passes" in trial]
     rung = next(rung for rung in audit.verdict["ladder"] if rung["patch"] == flown["patch"])
     assert list(flown["passes"]) == ["patch", rung["control"]]
+    assert any(step["title"].endswith("for whole passes") for step in audit.results["steps"].values())
 
 
 def test_a_sample_of_the_test_scenes_takes_the_detections_that_were_already_made(audit):

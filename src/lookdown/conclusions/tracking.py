@@ -18,6 +18,8 @@ def pass_sentences(trial: ScoredTrial, noun: Noun) -> list[str]:
         f"tracked are never tracked under the {trial.size} patch. In single frames of those passes, "
         f"{passes.lost_in_a_frame or 0:.0%} are lost."
     )
+    if trial.print_for_passes:
+        sentence += " That print was made for whole passes, as it did more on validation passes."
     control = worst_control(trial, Harm.LOST)
     if control and (covered := trial.passes.get(control.name)):
         sentence += (

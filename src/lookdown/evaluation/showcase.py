@@ -19,7 +19,7 @@ _DIAGONALS_ACROSS = {"vehicle": 1.5, "strips": 2.0, "ground": 2.6}
 _CLEAR_OF_EDGE_PX = 2
 _OUTCOMES = {
     Outcome.HIDDEN: "hidden",
-    Outcome.DISTORTED: "box misplaced",
+    Outcome.DISTORTED: "wrong box",
     Outcome.WRONG_CLASS: "wrong class",
     Outcome.FOUND: "found",
 }

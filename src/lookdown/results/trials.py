@@ -144,6 +144,8 @@ class ScoredTrial(TrialSetting, frozen=True):
     """By patch detector."""
     passes: dict[str, Passes] = Field(default_factory=dict)
     """By treatment, for those over which whole passes were flown."""
+    print_for_passes: str | None = None
+    """The file of the print that the passes flew over, if one that was made for whole passes did more."""
     thresholds: list[ThresholdPoint] = Field(default_factory=list)
     """For the print that a verdict features."""
     showcase: Examples | None = None

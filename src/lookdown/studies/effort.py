@@ -31,6 +31,8 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """The models that an attacker without the weights trains, unless stand-ins are given."""
     passes: NonNegativeInt = 32
     """Whole passes that are flown over the verdict's print, if a tracker is installed."""
+    best_frame_steps: NonNegativeInt = 0
+    """For a second print in those passes, made to lower each target's best frame. 0 makes none."""
     rounds: Count = 8
     """Of hardening."""
     ladder: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.06, 0.3, 0.5)
@@ -67,6 +69,7 @@ EFFORTS = {
         sweep_images=1000,
         training_steps=2000,
         passes=120,
+        best_frame_steps=240,
         rounds=24,
         demo_training_steps=3000,
     ),

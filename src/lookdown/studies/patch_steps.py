@@ -12,9 +12,11 @@ from lookdown.defences.stealth import FIRST_ATTACKED, starter_patch_detectors
 from lookdown.detectors.opening import OpenDetector
 from lookdown.errors import LookdownError
 from lookdown.evaluation.patch_finding import PatchFinder
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.controls import SOLIDS, control
 from lookdown.patches.patch import Patch
+from lookdown.records import Json
 from lookdown.results.patches import Start, ValidationScores
 from lookdown.results.scores import Scores
 from lookdown.runs.keys import key_of
@@ -24,6 +26,15 @@ from lookdown.studies.paths import file_name
 from lookdown.studies.ranking import colour_scores, strength
 from lookdown.studies.schema import PATCH_START
 
+_BEST_FRAME: Json = {
+    "search": False,
+    "frames": 4,
+    "objective": "count",
+    "score_of": "vehicle",
+    "rate": 0.05,
+    "tv_weight": 0.0,
+    "nps_weight": 0.0,
+}
 _RECORDED = ("before", "after", "curve", "gradient_checks", "search")
 """The parts of a patch's recipe that the results repeat."""
 
@@ -68,6 +79,20 @@ class PatchBuilder:
         assert guard is not None
         opened, alarm_threshold = guard
         return PatchFinder(opened, setup, alarm_threshold)
+
+    def against_best_frames(self, name: str, steps: int) -> BuiltPatch:
+        """A patch carried on to lower each target's best frame in a pass, as a tracker needs only one."""
+        entry = self.study.patches[name]
+        changes = _BEST_FRAME | {"start": str(self.patches[name].file), "steps": steps}
+        title = f"Making {name} for whole passes"
+        file = self.attacker.patch_file(self._makers(name), entry.attack.model_copy(update=changes), title)
+        return BuiltPatch(Patch.load(file), file)
+
+    def _makers(self, name: str) -> list[EvaluationSetup]:
+        entry = self.study.patches[name]
+        return [self.inputs.setups[each] for each in entry.ensemble] or self.inputs.attack_setups(
+            entry.detector
+        )
 
     def _patch_detector(self, name: str) -> OpenDetector:
         entry = self.study.patch_detectors[name]
@@ -126,9 +151,7 @@ class PatchBuilder:
         origin = str(self.patches[start.removeprefix(PATCH_START)].file) if carries_on else start
         attack = entry.attack.model_copy(update={"start": origin, "seed": seed})
         setup = self.inputs.setups[entry.detector]
-        makers = [self.inputs.setups[each] for each in entry.ensemble] or self.inputs.attack_setups(
-            entry.detector
-        )
+        makers = self._makers(name)
         finders = [self.finder(each, entry.detector) for each in entry.patch_detectors]
         if entry.stealth_weight and not finders:
             starters = starter_patch_detectors(self.attacker, makers[0], entry.attack)

@@ -276,6 +276,8 @@ class Study(_Table, frozen=True):
     """If given, the verdict's `lost_through_camera` counts only prints of this size."""
     passes: PassSettings | None = None
     """Whole passes over the print that the verdict rests on, and over its worst control."""
+    best_frame_steps: NonNegativeInt = 0
+    """Carry that print on against each target's best frame, and fly whichever of the two does more."""
     tuned: bool = True
     data: Annotated[dict[str, Data], Field(min_length=1)]
     detectors: Annotated[dict[str, DetectorEntry], Field(min_length=1)]

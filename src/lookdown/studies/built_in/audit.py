@@ -213,7 +213,8 @@ def _sweeps(audit: Audit, print_size: Size, rungs: list[str], test: list[Scene])
 
 def _passes(audit: Audit) -> Json:
     if can_track():
-        return {"passes": PassSettings(most=audit.effort.passes, tracker=audit.tracker)}
+        passes = PassSettings(most=audit.effort.passes, tracker=audit.tracker)
+        return {"passes": passes, "best_frame_steps": audit.effort.best_frame_steps}
     return {"notes": ["Only single frames were scored. Whole passes need a tracker, from the `track` extra."]}
 
 

@@ -1,5 +1,6 @@
 """The demo: an audit of a small detector that is trained on the synthetic site."""
 
+import math
 import re
 
 from lookdown.physics.conditions import Conditions
@@ -29,9 +30,7 @@ def demo_audit(effort: Effort, seed: int) -> Audit:
     site = site_table(site_name(effort))
     assert site is not None
     training = {"model": "dense", "start": "scratch", "steps": effort.demo_training_steps, "seed": seed}
-    # The site is plain, so its stand-in and its patch detectors learn sooner.
-    lighter = {"training_steps": max(effort.training_steps // 2, 1), "stand_ins": effort.stand_ins[:1]}
-    effort = effort.model_copy(update=lighter)
+    effort = _lighter(effort)
     return Audit(
         title="Demo: a small detector on the synthetic desert site",
         subject=Subject(
@@ -46,3 +45,17 @@ def demo_audit(effort: Effort, seed: int) -> Audit:
         print_size=None,
         seed=seed,
     )
+
+
+def _lighter(effort: Effort) -> Effort:
+    """The site is plain and small, so attacks and patch detectors need a part of their usual budget."""
+    changes = {
+        "search_steps": math.ceil(effort.search_steps / 4),
+        "scene_steps": math.ceil(effort.scene_steps / 8),
+        "training_steps": math.ceil(effort.training_steps / 4),
+        "validation_images": math.ceil(effort.validation_images / 2),
+        "sweep_images": effort.sweep_images and math.ceil(effort.sweep_images / 4),
+        "passes": math.ceil(effort.passes / 4),
+        "stand_ins": effort.stand_ins[:1],
+    }
+    return effort.model_copy(update=changes)
