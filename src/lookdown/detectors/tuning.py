@@ -24,7 +24,9 @@ from lookdown.errors import LookdownError
 from lookdown.scenes.scene import Scene
 
 
-class _Optimisation(NamedTuple):
+class Optimisation(NamedTuple):
+    """The part of a recipe that depends on the kind of detector."""
+
     optimiser: Literal["sgd", "adamw"]
     rate: float
     weight_decay: float
@@ -32,13 +34,13 @@ class _Optimisation(NamedTuple):
     mosaic: bool = False
 
 
-_FOR_OUR_SMALL_MODELS = _Optimisation("adamw", rate=0.001, weight_decay=0.05, batch=27, mosaic=True)
+_FOR_OUR_SMALL_MODELS = Optimisation("adamw", rate=0.001, weight_decay=0.05, batch=27, mosaic=True)
 _BY_KIND = {
-    Yolt: _Optimisation("adamw", rate=0.0003, weight_decay=0.05, batch=8),
-    TorchvisionDetector: _Optimisation("sgd", rate=0.001, weight_decay=0.0005, batch=2),
-    YoloDetector: _Optimisation("adamw", rate=0.0001, weight_decay=0.0005, batch=8),
-    RtDetrDetector: _Optimisation("adamw", rate=0.00001, weight_decay=0.0001, batch=4),
-    DarknetDetector: _Optimisation("adamw", rate=0.0001, weight_decay=0.0005, batch=8),
+    Yolt: Optimisation("adamw", rate=0.0003, weight_decay=0.05, batch=8),
+    TorchvisionDetector: Optimisation("sgd", rate=0.001, weight_decay=0.0005, batch=2),
+    YoloDetector: Optimisation("adamw", rate=0.0001, weight_decay=0.0005, batch=8),
+    RtDetrDetector: Optimisation("adamw", rate=0.00001, weight_decay=0.0001, batch=4),
+    DarknetDetector: Optimisation("adamw", rate=0.0001, weight_decay=0.0005, batch=8),
 }
 
 
@@ -50,7 +52,7 @@ class Tunable:
     """A Differentiable module for `fit`. Its targets carry its own label numbers."""
     crop_px: int | None
     """The crops that one of our small models was trained on. None for a detector that resizes its input."""
-    optimisation: _Optimisation
+    optimisation: Optimisation
 
     def recipe(self, scenes: Sequence[Scene], steps: int, tile_px: int | None = None) -> Recipe:
         """Cuts crops so that targets reach the network at the deployed scale. `tile_px` is `--tile`."""
@@ -92,19 +94,19 @@ def _square_side(detector: Any, width: float, height: float) -> float:
 
 
 def tunable_copy(opened: OpenDetector) -> Tunable:
-    """Of a defended detector, what lies behind the filter is tuned."""
+    """A copy to fine-tune. Of a defended detector, what lies behind the filter is tuned."""
     architecture = opened.architecture
     kind = type(undefended(opened.model))
-    small = architecture if architecture and architecture.model != "faster-rcnn" else None
-    if not small and kind not in _BY_KIND:
+    if architecture and architecture.model != "faster-rcnn":
+        model = frozen_copy(opened.model)
+        _unfreeze_as_in_training(undefended(model), architecture)
+        return Tunable(model, architecture.crop_px, _BY_KIND.get(kind, _FOR_OUR_SMALL_MODELS))
+    if kind not in _BY_KIND:
         raise LookdownError(
             f"{opened.name} cannot be fine-tuned: that covers lookdown's own models, torchvision's, "
             "Ultralytics' and Darknet's. Use --defence guard, which works with any detector."
         )
     model = frozen_copy(opened.model)
-    if small:
-        _unfreeze_as_in_training(undefended(model), small)
-        return Tunable(model, small.crop_px, _BY_KIND.get(kind, _FOR_OUR_SMALL_MODELS))
     _unfreeze_but_keep_statistics(undefended(model))
     return Tunable(model, None, _BY_KIND[kind])
 

@@ -27,7 +27,9 @@ def before_and_after(defence: DefenceFigures) -> Markup:
             error_bars = {"yerr": errors, "error_kw": {"ecolor": BLACK, "lw": 0.9}}
             axes.bar(places, values, _BAR_WIDTH, label=f"{when} the defence", **error_bars, **style)
             for place, value, above in zip(places, values, np.nan_to_num(errors[1]), strict=True):
-                axes.text(place, value + above + 0.02, f"{value:.2f}", ha="center", va="bottom", size="small")
+                # Without its leading zero, each figure fits over its bar on a phone.
+                label = f"{value:.2f}".removeprefix("0")
+                axes.text(place, value + above + 0.02, label, ha="center", va="bottom")
         axes.set_xticks(range(len(names)), names)
         axes.set(ylim=(0, 1.14), yticks=[0, 0.5, 1])
         axes.grid(False, axis="x")

@@ -36,6 +36,7 @@ class Masking(nn.Module):
         return super().train(False)
 
     def forward(self, images: Tensor) -> Tensor:
+        """The images with each patch painted out."""
         return self.masked_and_scored(images)[0]
 
     def masked_and_scored(self, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -63,6 +64,7 @@ def _painted_out(image: Tensor, boxes: Tensor) -> Tensor:
     # The fourth channel counts pixels.
     counted = torch.cat([image, torch.ones_like(image[:1])])
     wider_rows, wider_columns = _spans(image, boxes, margin + _SURROUND_PX)
+    # [4, N]: the sum of the uncovered pixels just outside each box.
     around = ((counted * ~covered) @ wider_columns.T * wider_rows.T).sum(1)
     # The image's mean is the colour of last resort, where all that surrounds a box is covered too.
     fill = (rows.T * around[:, None]) @ columns + 1e-3 * counted.mean((1, 2), keepdim=True)
