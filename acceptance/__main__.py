@@ -45,8 +45,6 @@ PARTS = {
     "finetune": defences.finetune,
     "finetune-yolo": defences.finetune_yolo,
     "stealthy-print": defences.stealthy_print,
-    "finetune-yolo": defences.finetune_yolo,
-    "stealthy-print": defences.stealthy_print,
     "guard": defences.guard,
     "smoothing": defences.smoothing,
     "print": field_test.prints,
