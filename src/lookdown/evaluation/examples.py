@@ -117,11 +117,13 @@ def _save(path: Path, scene: Scene, window: Window, treatment: Treatment, judged
     buffer = io.BytesIO()
     picture.save(buffer, "JPEG", quality=90, subsampling=0)
     write_bytes(path, buffer.getvalue())
+    # Against an upright detector the labels are scored upright, and so are drawn that way.
+    truth = scene.truth.upright() if judged.found.oriented is None else scene.truth
     return ExamplePicture(
         file=path.name,
         correct=_boxes_within(judged.found[judged.correct], window),
         wrong=_boxes_within(judged.found[~judged.correct], window),
-        missed=_boxes_within(scene.truth[judged.vehicles != Outcome.FOUND], window),
+        missed=_boxes_within(truth[judged.vehicles != Outcome.FOUND], window),
     )
 
 

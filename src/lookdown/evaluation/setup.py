@@ -71,11 +71,11 @@ class EvaluationSetup:
             return self.part_as_read(name, conditions)
         if name not in self._labelled:
             self._labelled[name] = self._labelled_by_detector(name)
-        return self.filmed(self._labelled[name], conditions)
+        return self._at_range(self._labelled[name], conditions)
 
     def part_as_read(self, name: str, conditions: Conditions | None = None) -> Selection:
         """As `part`, but it never runs the detector, so data without labels has no targets."""
-        return self.filmed(self.parts[name], conditions)
+        return self._at_range(self.parts[name], conditions)
 
     def detections(
         self, part: str, treatment: Treatment | None = None, title: str = "Evaluating"
@@ -234,7 +234,7 @@ class EvaluationSetup:
         """As `detections`, for pictures that are no part of the data and are at the camera's range."""
         return self._observer.detections(selection, treatment or Treatment(), title, self.run)
 
-    def filmed(self, selection: Selection, conditions: Conditions | None) -> Selection:
+    def _at_range(self, selection: Selection, conditions: Conditions | None) -> Selection:
         if conditions is None:
             return selection
         # Only our own small models are known not to resize what they are given.

@@ -11,6 +11,9 @@ from lookdown.studies.schema import Hardening
 # In forward passes. A backward pass to the input costs a little more than one; to the weights, twice that.
 _ATTACK_PASSES = 2.2
 _TRAINING_PASSES = 3.2
+_FRAME_PASSES = 1.6
+"""Making a frame of a pass and tracking it add to its detection."""
+_TREATMENTS_FLOWN = 3
 _CROPS_A_STEP = 27
 _CROP_PX = 64
 _WHOLE_IMAGES_A_STEP = 4
@@ -46,6 +49,9 @@ def expected_seconds(inputs: StudyInputs) -> float:
     study = inputs.study
     speeds = {name: _Speed(setup) for name, setup in inputs.setups.items()}
     total = _scoring_seconds(inputs, speeds)
+    if passes := study.passes:
+        frames = _TREATMENTS_FLOWN * passes.most * passes.seconds * passes.frames_a_second
+        total += _FRAME_PASSES * speeds[next(iter(study.detectors))].seconds(frames)
     for name, entry in study.detectors.items():
         if entry.train:
             recipe = inputs.training_job(name).recipe
