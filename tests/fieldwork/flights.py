@@ -12,10 +12,10 @@ from lookdown.fieldwork.printing.artwork import Artwork
 from lookdown.patches.patch import texture_of
 from lookdown.patches.placement import Poses
 from lookdown.patches.rendering import render
-from lookdown.patches.staging import reflectance
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.light import draw_lighting
-from lookdown.physics.sensor import exposed
+from lookdown.physics.media import printed
+from lookdown.physics.sensor import draw_exposures, recorded
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene
 from lookdown.units import METRES_PER
@@ -72,10 +72,13 @@ def descent(site, vehicle, prints, heights_m, size=(256, 256), seed=0):
                 sides = np.array([[width, height]]) / gsd_m
                 poses = Poses(at[None], sides, np.array([heading]), lighting)
                 image = render(
-                    image, reflectance(texture_of(picture), CONDITIONS), [poses], response=CONDITIONS.response
+                    image,
+                    printed(texture_of(picture), CONDITIONS.inks),
+                    [poses],
+                    response=CONDITIONS.response,
                 )
-            recorded = exposed(image, CONDITIONS.camera, [np.random.default_rng([seed, number])])
-            shots.append(Shot(_bytes(recorded), outline, box, height_m))
+            exposures = draw_exposures(CONDITIONS.camera, [np.random.default_rng([seed, number])], [False])
+            shots.append(Shot(_bytes(recorded(image, CONDITIONS.camera, exposures)), outline, box, height_m))
         yield shots
 
 

@@ -11,7 +11,7 @@ from lookdown.physics.ambient import ambient_of
 from lookdown.physics.cameras import CAMERAS, Camera
 from lookdown.physics.conditions import Conditions
 from lookdown.physics.filming import filmed
-from lookdown.physics.sensor import compressed, draw_exposures, exposed, recorded, with_halved_colour
+from lookdown.physics.sensor import compressed, draw_exposures, recorded, with_halved_colour
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene, Window
@@ -85,7 +85,8 @@ def test_light_follows_the_scene():
 
 def test_exposure_and_noise_are_as_stated():
     camera = CAMERAS["phone"]
-    shots = exposed(torch.full((200, 3, 16, 16), 0.46), camera, np.random.default_rng(0).spawn(200))
+    exposures = draw_exposures(camera, np.random.default_rng(0).spawn(200), [False] * 200)
+    shots = recorded(torch.full((200, 3, 16, 16), 0.46), camera, exposures)
     stops = 2.2 * torch.log2(shots.mean((1, 2, 3)) / 0.46)
     assert stops.abs().max() == pytest.approx(camera.exposure_stops, rel=0.1)
     assert shots.std((1, 2, 3)).mean() == pytest.approx(camera.noise, rel=0.1)

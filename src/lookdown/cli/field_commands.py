@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import lookdown
 from lookdown.cli.app import app, show
-from lookdown.cli.field_text import field_run, printed
+from lookdown.cli.field_text import calibrated, field_run, printed
 from lookdown.cli.flags import Classes, DetectorArgument, DetectorFlags, Json, Overwrite, Seed, keywords
 
 _Several = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
@@ -145,3 +145,33 @@ def field(
         medium=medium,
     )
     show(lambda: lookdown.field(detector, footage, *more, **options), field_run, json)
+
+
+@app.command
+def calibrate(
+    patch: Path,
+    photo: Path,
+    /,
+    *more: Path,
+    out: Path,
+    camera: str | None = None,
+    medium: str | None = None,
+    boxes: Path | None = None,
+    size: str | None = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Measure your printer and camera from photos or video of a print, for --camera to use.
+
+    Args:
+        patch: The picture that was printed: a patch's file, or the chart's PDF or PNG.
+        photo: A photo, a video, or a folder of them.
+        more: Further photos and videos.
+        out: The camera file to write, such as mine.toml. A page of the same name goes beside it.
+        camera: The preset or TOML file to start from. By default, a drone for video and a phone for photos.
+        medium: The medium to start from: matte (the default), office, fabric, or a printer's ICC profile.
+        boxes: A CSV file of where the print is, if it has no markers.
+        size: The print's width by its height, such as 2x3ft, if that is not the picture's own shape.
+    """
+    options = keywords(out=out, camera=camera, medium=medium, boxes=boxes, size=size, overwrite=overwrite)
+    show(lambda: lookdown.calibrate(patch, photo, *more, **options), calibrated, json)

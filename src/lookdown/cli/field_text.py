@@ -55,6 +55,32 @@ def field_run(finished: "Run") -> str:
     return "\n".join([*lines, *(f"Note: {note}" for note in results.notes), f"Report: {finished.report}"])
 
 
+def calibrated(stored: "Json") -> str:
+    """What `calibrate` measured, and how well it matches."""
+    from lookdown.conclusions.calibration import calibration_opening
+    from lookdown.results.calibration import CalibrationResults
+
+    results = CalibrationResults.model_validate(stored)
+    opening = calibration_opening(results)
+    errors = results.delta_e
+    optics = [
+        f"{key} {results.camera[key]:g}"
+        for key in ("blur_px", "sharpening", "noise")
+        if key in results.measured
+    ]
+    lines = [
+        opening.headline,
+        f"Colour error: pasted {errors.pasted:.1f}, default {errors.default:.1f}, "
+        f"calibrated {errors.calibrated:.1f}. Pictures measured: {len(results.pictures)}.",
+    ]
+    if optics:
+        lines.append(f"Measured: {', '.join(optics)}.")
+    lines += [f"Note: {note}" for note in results.notes]
+    return "\n".join(
+        [*lines, f"Camera: {results.out}", f"Page: {results.page}", f"Next: {opening.next_step}"]
+    )
+
+
 def _table(results: "FieldResults", detector: str) -> list[str]:
     from lookdown.conclusions.wording import with_interval
 

@@ -3,20 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from torch import Tensor
 
 from lookdown.errors import LookdownError
 from lookdown.patches.layout import lay_prints
 from lookdown.patches.placement import Placement
 from lookdown.physics.conditions import OWN_RESOLUTION, Conditions
-from lookdown.physics.media import printed
 from lookdown.scenes.scene import Scene
-from lookdown.scenes.srgb import to_linear
-
-
-def reflectance(texture: Tensor, conditions: Conditions) -> Tensor:
-    """What an sRGB texture reflects once it is printed, if the simulation goes that far."""
-    return printed(texture, conditions.inks) if conditions.reaches("print") else to_linear(texture)
 
 
 def check_prints(

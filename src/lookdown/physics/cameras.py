@@ -17,6 +17,7 @@ Level = Annotated[float, Field(ge=0, le=255)]
 Mix = Annotated[float, Field(ge=-2, le=3)]
 Mixes = tuple[Mix, Mix, Mix]
 UNMIXED = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+Correction = Annotated[float, Field(ge=-255, le=255)]
 Gain = Annotated[float, Field(ge=0.25, le=4)]
 _DRONE: dict[str, float] = {
     "sensor_mm": 13.2,
@@ -76,6 +77,10 @@ class Camera(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A calibrated medium, as in `media.Inks`. It is used unless another medium is named."""
     medium_gamma: Annotated[float, Field(ge=0.3, le=3)] = 1.0
     medium_mixing: tuple[Mixes, Mixes, Mixes] = UNMIXED
+    medium_corrections: (
+        Annotated[tuple[tuple[Correction, Correction, Correction], ...], Field(min_length=64, max_length=64)]
+        | None
+    ) = None
 
     @model_validator(mode="before")
     @classmethod

@@ -77,7 +77,10 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def inks(self) -> Medium:
         """The medium, as `printed` takes it."""
         if self.medium == CALIBRATED and self.camera.medium_colours:
-            return Inks(self.camera.medium_colours, self.camera.medium_gamma, self.camera.medium_mixing)
+            camera = self.camera
+            return Inks(
+                camera.medium_colours, camera.medium_gamma, camera.medium_mixing, camera.medium_corrections
+            )
         return self.medium
 
     def check_medium(self) -> None:

@@ -27,8 +27,13 @@ class Inks(NamedTuple):
     """The file's linear values are raised to this power. Above 1, the ink spreads and darkens mid-tones."""
     mixing: tuple[tuple[float, float, float], ...] = UNMIXED
     """A matrix that then acts on them, for a printer or a camera that dulls, boosts or shifts colours."""
+    corrections: tuple[tuple[float, float, float], ...] | None = None
+    """Levels that are added to the result at each of `CORRECTED_COLOURS`, and interpolated between them."""
 
 
+_CORRECTED_LEVELS = np.linspace(0, 1, 4)
+CORRECTED_COLOURS = np.array(list(itertools.product(_CORRECTED_LEVELS, repeat=3)))
+"""[64, 3]: a grid of the file's sRGB colours, from 0 to 1."""
 Medium = str | Inks
 """A name in `MEDIA`, the path of a printer's ICC profile, or the inks themselves."""
 
@@ -102,7 +107,15 @@ def into_gamut(asked: np.ndarray, inks: Inks) -> np.ndarray:
     for _ in range(_PROJECTIONS):
         excess = colours @ normals.T - limits
         colours -= excess.max(1, keepdims=True).clip(min=0) * normals[excess.argmax(1)]
+    if inks.corrections:
+        colours += correction_weights(asked) @ inks.corrections / 255
     return colours.clip(0, 1)
+
+
+def correction_weights(asked: np.ndarray) -> np.ndarray:
+    """[N, 64]: the share that each of `CORRECTED_COLOURS` has in each sRGB colour [N, 3]."""
+    steps_away = abs(asked[:, None] - CORRECTED_COLOURS) / _CORRECTED_LEVELS[1]
+    return (1 - steps_away).clip(min=0).prod(2)
 
 
 def _faces(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -56,11 +56,6 @@ def next_exposures(first: Exposures, camera: Camera, rngs: Sequence[np.random.Ge
     )
 
 
-def exposed(images: Tensor, camera: Camera, rngs: Sequence[np.random.Generator]) -> Tensor:
-    """`recorded`, with each image's exposure drawn from its own generator."""
-    return recorded(images, camera, draw_exposures(camera, rngs, [False] * len(rngs)))
-
-
 def recorded(images: Tensor, camera: Camera, exposures: Exposures) -> Tensor:
     """`images` [B, 3, H, W] at their exposures, with the sensor's noise.
 

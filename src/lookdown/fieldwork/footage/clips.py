@@ -17,6 +17,8 @@ class Frame(NamedTuple):
     height_m: float | None
     pixels: Callable[[], np.ndarray]
     """Gives upright uint8 sRGB [height, width, 3]. A frame that is skipped is never converted."""
+    is_keyframe: bool = True
+    """False for a frame of video that is built from others, which leaves it softer."""
 
 
 class Clip(Protocol):

@@ -62,7 +62,7 @@ class Video:
                         start_s = shown_s
                     time_s = round(shown_s - start_s, 6)
                     height_m = self._telemetry.height_m(time_s) if self._telemetry else None
-                    yield Frame(count, time_s, height_m, partial(display.pixels, decoded))
+                    yield Frame(count, time_s, height_m, partial(display.pixels, decoded), decoded.key_frame)
                     count += 1
                     end_s = time_s + float(decoded.duration * decoded.time_base)
             except (_Damage, self._av.FFmpegError):
