@@ -28,7 +28,12 @@ def cut_off(path):
 
 
 def without_resolution(folder):
+    """Nor can one be estimated, since nobody knows how long a "thing" is."""
     for path in folder.glob("*.json"):
+        edit(
+            path,
+            lambda document: [each.update(name=f"thing {each['id']}") for each in document["categories"]],
+        )
         edit(path, lambda document: [image.pop("gsd") for image in document["images"]])
 
 
@@ -52,7 +57,11 @@ BAD_INPUT = {
         [*MERGE, "--scene-size", "200px"],
         ["does not fit in", ".png", "smaller"],
     ),
-    "no resolution": (without_resolution, [*MERGE, "--vehicle-size", "1.2m"], [".png", "--gsd"]),
+    "no resolution": (
+        without_resolution,
+        [*MERGE, "--detector-classes", "thing", "--vehicle-size", "1.2m"],
+        [".png", "--gsd"],
+    ),
     "size without unit": (lambda f: None, [*MERGE, "--scene-size", "40"], ["is not a size"]),
     "other classes": (lambda f: None, ["--detector-classes", "boat"], ["boat", "--class-map"]),
 }
@@ -63,7 +72,9 @@ def test_bad_input_gets_one_message_before_anything_is_written(case, cli, dense,
     spoil, flags, words = BAD_INPUT[case]
     folder = shutil.copytree(site, tmp_path / "site")
     spoil(folder)
-    code, out, error = cli("audit", dense, folder, "--out", tmp_path / "run", *flags)
+    code, out, error = cli(
+        "audit", dense, folder, "--out", tmp_path / "run", "--effort", write_effort(tmp_path), *flags
+    )
     assert (code, out, len(error.splitlines())) == (2, "", 1)
     assert all(word in error for word in words), error
     assert not (tmp_path / "run").exists()

@@ -93,10 +93,15 @@ class PictureSource:
         self._counts = {size: _running_counts(scenes) for size, scenes in self._of_size.items()}
         self._all_counts = _running_counts(self._scenes)
 
+    @property
+    def usual_cells(self) -> int:
+        """How many windows an image of the commonest size holds."""
+        commonest = max(self._of_size.values(), key=len)
+        return self.framing.grid(commonest[0]).cells
+
     def clips_for(self, windows: int) -> int:
         """How many clips hold this many windows."""
-        commonest = max(self._of_size.values(), key=len)
-        return math.ceil(windows / self.framing.grid(commonest[0]).cells)
+        return math.ceil(windows / self.usual_cells)
 
     def draw(self, rng: np.random.Generator, detected: bool = False) -> Clip:
         """With `detected`, only from scenes in which the detector finds something."""

@@ -21,6 +21,7 @@ from lookdown.runs import workers
 from lookdown.scenes.detections import Detections, ious, shares_inside
 
 _TRIAL_DRAWS = 4
+_MOST_PACKED_IMAGES = 12
 _MOST_DRAWS_A_TARGET = 2
 _SOFTNESS = 0.04
 """A score this far from the threshold counts as 73% found or lost, so that near misses break ties."""
@@ -69,6 +70,9 @@ class _OnOneDetector:
         self._alarms = alarms
         # A scene patch may act on targets anywhere in the image.
         framing = Framing() if like.attack.placement == "scene" else like.framing
+        elif framing.kind is FramingKind.PACKED:
+            # Large windows fill more images, and the test must stay quick.
+            windows = min(windows, _MOST_PACKED_IMAGES * like.usual_cells)
         targets = sum(len(scene.truth) for scene in like.victim.scenes(part, like.attack.conditions))
         windows = min(windows, _MOST_DRAWS_A_TARGET * targets)
         if framing.kind is FramingKind.WHOLE:
