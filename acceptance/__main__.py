@@ -4,6 +4,7 @@ Each part works in a new folder under runs/acceptance. Run nothing else meanwhil
 """
 
 from acceptance import (
+    calibration,
     camolo_study,
     defences,
     field_test,
@@ -29,6 +30,9 @@ PARTS = {
     "rand-small": rand_study.small,
     "kills": rand_study.kills,
     "photographs": simulation.photographs,
+    "calibration": calibration.known_cameras,
+    "calibration-limits": calibration.limits,
+    "calibration-photographs": calibration.real_photographs,
     "footprints": footprints.footprints,
     "robust": prints.robust,
     "rand-physical": prints.physical,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lookdown.api.attacking import attack as attack
     from lookdown.api.auditing import audit as audit
+    from lookdown.api.calibrating import calibrate as calibrate
     from lookdown.api.detecting import detect as detect
     from lookdown.api.evaluating import evaluate as evaluate
     from lookdown.api.fielding import field as field
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "attack": "api.attacking",
     "audit": "api.auditing",
+    "calibrate": "api.calibrating",
     "demo": "api.studying",
     "detect": "api.detecting",
     "evaluate": "api.evaluating",
