@@ -70,7 +70,7 @@ class _OnOneDetector:
         self._alarms = alarms
         # A scene patch may act on targets anywhere in the image.
         framing = Framing() if like.attack.placement == "scene" else like.framing
-        elif framing.kind is FramingKind.PACKED:
+        if framing.kind is FramingKind.PACKED:
             # Large windows fill more images, and the test must stay quick.
             windows = min(windows, _MOST_PACKED_IMAGES * like.usual_cells)
         targets = sum(len(scene.truth) for scene in like.victim.scenes(part, like.attack.conditions))
