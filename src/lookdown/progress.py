@@ -41,11 +41,13 @@ def show_progress() -> Iterator[None]:
 
 
 def say(message: str) -> None:
+    """Print a message, if progress is being shown."""
     if display := _display.get():
         display.console.print(message)
 
 
 def duration(seconds: float) -> str:
+    """A rough time, in seconds, minutes or hours."""
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

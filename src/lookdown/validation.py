@@ -15,12 +15,14 @@ Place = tuple[str | int, ...]
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the closest known word, or lists them all."""
     known = list(known)
     close = difflib.get_close_matches(word, known, 1, 0.5)
     return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
 
 
 def mistakes(model: type[BaseModel], error: ValidationError) -> list[tuple[Place, str]]:
+    """Where each of pydantic's errors lies, with a sentence for the user."""
     found = []
     for each in error.errors():
         place, message = each["loc"], each["msg"].removeprefix("Value error, ").rstrip(".") + "."
@@ -46,6 +48,7 @@ def _keys_at(model: type[BaseModel], place: Place) -> list[str]:
 
 
 def as_option(place: Place) -> str:
+    """The flag that sets the value at this place."""
     words = [word for word in place if isinstance(word, str)]
     return "--" + re.sub("_(px|deg|m)$", "", words[-1]).replace("_", "-") if words else "Options"
 

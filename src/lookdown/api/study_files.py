@@ -22,6 +22,7 @@ def study_file(study: str | Path) -> Path:
 
 
 def copy_study(file: Path, copy: Path) -> Path:
+    """Write a copy of a study file to edit. It never replaces a file."""
     if copy.exists():
         raise LookdownError(f"{copy} already exists. Give --copy-to the name of a new file.")
     write_bytes(copy, file.read_bytes())
@@ -29,11 +30,11 @@ def copy_study(file: Path, copy: Path) -> Path:
 
 
 def check_data_is_there(study: Study, file: Path) -> None:
+    """Raise if any of the study's data sets is missing, naming the flags that say where they are."""
     missing = {name: data.path for name, data in study.data.items() if data.path and not data.path.exists()}
     if missing:
         # A paper's study holds placeholders, and nobody keeps imagery inside the package.
         tried = {str(path): None for path in missing.values() if not path.resolve().is_relative_to(PAPERS)}
-        raise LookdownError(
-            f"{file.name} cannot find its data{' at ' * bool(tried)}{' or '.join(tried)}. "
-            f"Say where it is: {' '.join(f'--path {name}=FOLDER' for name in missing)}"
-        )
+        where = f" at {' or '.join(tried)}" if tried else ""
+        flags = " ".join(f"--path {name}=FOLDER" for name in missing)
+        raise LookdownError(f"{file.name} cannot find its data{where}. Say where it is: {flags}")

@@ -52,9 +52,13 @@ def train(
         Patch.load(file, size=None if stored_recipe(file) else patch_size) for file in _pictures(patches)
     ]
     if library and model == "dense":
-        start, budget["steps"] = start or SCRATCH, steps or (None if epochs else DEFAULT_STEPS)
+        # A patch is a simple thing, and needs neither a pretrained trunk nor long training.
+        start = start or SCRATCH
+        if not steps and not epochs:
+            budget["steps"] = DEFAULT_STEPS
     training = checked(Training, model=model, start=start and str(start), seed=seed, **budget)
-    folder, target = Path(out), choose_device(device)
+    folder = Path(out)
+    chosen_device = choose_device(device)
     dataset = load_data(data, **options)
     splits = split(dataset)
     parts = training, dataset, splits.train, splits.validation
@@ -68,7 +72,7 @@ def train(
                 return card.as_json()
             refuse_to_overwrite(folder)
         progress.say(f"Training {model} on {len(splits.train)} images for {job.recipe.steps} steps.")
-        job.run(folder, target)
+        job.run(folder, chosen_device)
     return DetectorCard.read(folder).as_json()
 
 

@@ -45,16 +45,15 @@ def _is_hex(row: Any) -> bool:
     return isinstance(row, str) and re.fullmatch("#[0-9a-fA-F]{6}", row) is not None
 
 
+def _numbers_in(row: Any) -> Any:
+    if _is_hex(row):
+        return bytes.fromhex(row[1:])
+    return re.findall(r"[^\s,;]+", row) if isinstance(row, str) else row
+
+
 def _colour(row: Any) -> Colour:
     try:
-        parts = (
-            bytes.fromhex(row[1:])
-            if _is_hex(row)
-            else re.findall(r"[^\s,;]+", row)
-            if isinstance(row, str)
-            else row
-        )
-        red, green, blue = map(float, parts)
+        red, green, blue = map(float, _numbers_in(row))
         if all(0 <= value <= 255 for value in (red, green, blue)):
             return red, green, blue
     except (TypeError, ValueError):

@@ -17,10 +17,12 @@ def non_printability(texture: Tensor, palette: Palette) -> Tensor:
 
 
 def total_variation(texture: Tensor) -> Tensor:
+    """The differences between neighbouring texels, summed and divided by 3 P^2."""
     return (texture.diff(dim=1).abs().sum() + texture.diff(dim=2).abs().sum()) / texture.numel()
 
 
 def median_filtered(texture: Tensor, side_px: int) -> Tensor:
+    """Each texel replaced by the median of the square around it."""
     if side_px == 1:
         return texture
     padded = functional.pad(texture, (side_px // 2,) * 4, mode="replicate")

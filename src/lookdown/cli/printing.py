@@ -28,15 +28,6 @@ def steps(listed: list[str]) -> str:
     return "\n".join(f"{number:4}. {step}" for number, step in enumerate(listed, 1))
 
 
-def detections(found: list[Json]) -> str:
-    """A line for each: the image, the class, the score, and the box's x, y, width and height."""
-    lines = [
-        "{image}\t{class}\t{score:.3f}\t{:.1f} {:.1f} {:.1f} {:.1f}".format(*each["bbox"], **each)
-        for each in found
-    ]
-    return "\n".join(lines) or "No detections."
-
-
 def detector(card: Json, folder: Path) -> str:
     """What `train` saved."""
     training = card["training"]

@@ -12,6 +12,7 @@ from lookdown.runs import workers
 
 
 def write_bytes(path: Path, content: bytes, reported_as: Path | None = None) -> None:
+    """Write a whole file. An error names `reported_as`, where the file itself is only a temporary one."""
     def write() -> None:
         with replacing(path, reported_as) as file:
             file.write(content)
@@ -20,6 +21,7 @@ def write_bytes(path: Path, content: bytes, reported_as: Path | None = None) -> 
 
 
 def remove(path: Path) -> None:
+    """Delete a file if it is there."""
     workers.by_the_first(lambda: path.unlink(missing_ok=True))
 
 
@@ -40,6 +42,7 @@ def replacing(path: Path, reported_as: Path | None = None) -> Iterator[BinaryIO]
 
 @contextmanager
 def writing_to(folder: Path, reported_as: Path | None = None) -> Iterator[None]:
+    """Make the folder, and explain any failure to write in it during the block."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield
@@ -51,10 +54,12 @@ def writing_to(folder: Path, reported_as: Path | None = None) -> Iterator[None]:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write a whole JSON file."""
     write_bytes(path, json.dumps(value, indent=1, allow_nan=False).encode())
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file that lookdown wrote."""
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -62,6 +67,7 @@ def read_json(path: Path) -> Any:
 
 
 def check_version(stored: Any, supported: int, path: Path) -> None:
+    """Raise unless the stored value has the format version that this code reads."""
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if version != supported:
         raise LookdownError(
@@ -78,5 +84,6 @@ def check_writable(path: Path) -> None:
 
 
 def refuse_to_overwrite(path: Path) -> None:
+    """Raise if the file is already there."""
     if path.exists():
         raise LookdownError(f"{path} already exists. Give another name, or replace it with --overwrite.")

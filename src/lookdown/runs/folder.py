@@ -11,26 +11,36 @@ from filelock import FileLock, Timeout
 
 from lookdown import progress
 from lookdown.errors import LookdownError
+from lookdown.records import Json
 from lookdown.runs import workers
 from lookdown.runs.atomic import check_version, check_writable, read_json, remove, write_bytes, write_json
 from lookdown.runs.keys import key_of
 
 FORMAT_VERSION = 1
-RESULTS, TABLE, REPORT, PATCHES = "results.json", "results.csv", "report.html", "patches"
+RESULTS = "results.json"
+TABLE = "results.csv"
+REPORT = "report.html"
+PATCHES = "patches"
 SUMMARY = "summary.md"
 COMPARABLE = "comparable.json"
-_MARKER, STEP_RECORD = "run.json", "step.json"
+STEP_RECORD = "step.json"
+_MARKER = "run.json"
 
 
 class Step(NamedTuple):
+    """A finished step: the folder with its files, and the JSON that its work returned."""
+
     folder: Path
     result: Any
 
 
 class RunFolder:
-    def __init__(self, path: Path, environment: dict[str, Any]) -> None:
-        self.path, self.environment = path, environment
-        self.steps: dict[str, dict[str, Any]] = {}
+    """An open run folder, which does each step once and keeps it."""
+
+    def __init__(self, path: Path, environment: Json) -> None:
+        self.path = path
+        self.environment = environment
+        self.steps: dict[str, Json] = {}
         """The steps that this run has used, by folder name."""
 
     def step(self, kind: str, key: str, title: str, work: Callable[[Path], Any]) -> Step:
@@ -51,7 +61,7 @@ class RunFolder:
         self.steps.setdefault(folder.name, used)
         return Step(folder, record["result"])
 
-    def publish(self, results: dict[str, Any], files: dict[str, bytes]) -> None:
+    def publish(self, results: Json, files: dict[str, bytes]) -> None:
         """Write the results, after putting any different ones that were there under earlier/."""
         outdated = []
         if (self.path / RESULTS).exists() and (key := read_results(self.path)["key"]) != results["key"]:
@@ -109,7 +119,8 @@ def reserved(file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_run(path: Path, environment: dict[str, Any]) -> Iterator[RunFolder]:
+def open_run(path: Path, environment: Json) -> Iterator[RunFolder]:
+    """Make or reopen a run folder, and keep other commands out of it for the block."""
     check_run_folder(path)
     with exclusive(path / ".lock", path):
         for leftover in path.rglob(".*.partial"):
@@ -119,7 +130,8 @@ def open_run(path: Path, environment: dict[str, Any]) -> Iterator[RunFolder]:
         yield RunFolder(path, environment)
 
 
-def read_results(path: Path) -> dict[str, Any]:
+def read_results(path: Path) -> Json:
+    """A finished run's results.json."""
     if not (path / RESULTS).exists():
         raise LookdownError(
             f"{path} has no {RESULTS}. Give a finished run; the command that began a run resumes it."
