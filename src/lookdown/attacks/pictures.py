@@ -174,7 +174,7 @@ def form(victim: Victim, pictures: Sequence[Picture], textures: Tensor | None) -
     cells = [cell for picture in pictures for cell in picture.cells]
     windows = [cell.window for cell in cells]
     pixels = victim.pixels([cell.scene for cell in cells], windows)
-    drawn = Parameters.join([picture.drawn for picture in pictures]).within(windows).trimmed()
+    drawn = Parameters.join([picture.drawn for picture in pictures]).within(windows).trimmed().coarser()
     if textures is None:
         return pictures[0].grid.pack(apply(pixels, [], replace(drawn, groups=(), exact_window=None)))
     if len(textures) > 1:

@@ -149,6 +149,14 @@ class Parameters:
         exact_window = _exact_window(groups[0].copies, self.count) if len(groups) == 1 else None
         return Parameters(self.count, self.process, tuple(groups), self.exposures, exact_window)
 
+    def coarser(self) -> "Parameters":
+        """The same pictures from two cells a pixel, not three: half the work, and enough for an attack."""
+        groups = [
+            Group(stamp._replace(cells_a_pixel=min(stamp.cells_a_pixel, 2)), each)
+            for stamp, each in self.groups
+        ]
+        return replace(self, groups=tuple(groups))
+
     def padded(self, slots: int, like: "Parameters") -> "Parameters":
         """The same pictures in shapes that are the same at every step, so that a GPU can replay the step.
 

@@ -13,6 +13,7 @@ from lookdown.runs import workers
 
 def write_bytes(path: Path, content: bytes, reported_as: Path | None = None) -> None:
     """Write a whole file. An error names `reported_as`, where the file itself is only a temporary one."""
+
     def write() -> None:
         with replacing(path, reported_as) as file:
             file.write(content)
