@@ -144,6 +144,7 @@ def test_help_and_usage_errors_do_not_import_torch(line, word):
     assert finished.returncode == (0 if line in HELP else 2)
     assert word in finished.stdout + finished.stderr
     assert "lookdown.cli" in finished.stderr and "torch" not in finished.stderr
+    assert "pydantic" not in finished.stderr
 
 
 def test_lists_of_classes_may_be_joined_by_commas_or_repeated():

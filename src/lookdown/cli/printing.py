@@ -1,9 +1,13 @@
 """Each command's result as text for a person."""
 
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from lookdown.records import Json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+# Importing pydantic would slow --help, and cyclopts would then word usage errors in pydantic's way.
+if TYPE_CHECKING:
+    from lookdown.records import Json
 
 _MOST_LISTED = 8
 
