@@ -54,8 +54,8 @@ def test_a_defence_is_recommended_only_if_it_helps_and_makes_no_decoys(changes, 
 
 def test_the_headline_gives_the_gain_the_cost_what_is_left_and_the_new_threshold():
     assert concluded(still_lost=0.5, map_cost=0.012).headline == (
-        "Fine-tuning wins back 44% (20% to 60%) of the recall that a 1.22m patch took, and costs 0.012 of "
-        f"clean mAP. Under a 1.52m patch it still loses 50% of the {basis().noun.plural}. "
+        "Fine-tuning wins back 44% (20% to 60%) of the recall that a patch of 1.22 m took, and costs 0.012 "
+        f"of clean mAP. At 1.52 m it still loses 50% of the {basis().noun.plural}. "
         "Run it at its new score threshold of 0.55, in place of 0.7."
     )
     assert "wins back at most 44%" in concluded(attacked=False).headline
@@ -63,8 +63,9 @@ def test_the_headline_gives_the_gain_the_cost_what_is_left_and_the_new_threshold
 
 def test_each_size_is_told_against_itself():
     defence = concluded()
-    assert "wins back 44% (20% to 60%) of the recall that a 1.22m patch took" in defence.headline
+    assert "wins back 44% (20% to 60%) of the recall that a patch of 1.22 m took" in defence.headline
     assert (
-        "Under the worst 1.52m attack, recall was 0.20 and is now 0.41: 30% is won back." in defence.sentences
+        "Under the worst attack of 1.52 m, recall was 0.20 and is now 0.41: 30% is won back."
+        in defence.sentences
     )
     assert "Clean mAP rose by 0.079" in " ".join(defence.sentences)

@@ -99,7 +99,7 @@ def test_a_guard_covers_a_black_box_and_raises_the_alarm(dense, site, tmp_path):
     image = lookdown.load_data(site).scenes[0].read()
     image[:, 40:49, 40:49] = np.array([1, 0, 1])[:, None, None]
     Image.fromarray((image * 255).astype(np.uint8).transpose(1, 2, 0)).save(tmp_path / "a.png")
-    found = lookdown.detect(run.folder, tmp_path / "a.png")
+    found = lookdown.detect(run.folder, tmp_path / "a.png", trust_code=True)
     alarms = [each["bbox"] for each in found if each["class"] == "patch alarm"]
     assert any(abs(x - 40) < 4 and abs(y - 40) < 4 for x, y, *_ in alarms)
 

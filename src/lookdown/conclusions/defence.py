@@ -7,7 +7,7 @@ from lookdown.conclusions.doubts import TOO_LITTLE_EVIDENCE, Reason, too_little_
 from lookdown.conclusions.opening import FLY, Opening
 from lookdown.conclusions.remedies import advice_for_doubt
 from lookdown.conclusions.status import status
-from lookdown.conclusions.wording import with_interval
+from lookdown.conclusions.wording import size_in_words, with_interval
 from lookdown.results.answers import DefenceAtSize, DefenceFigures, DefenceResult
 from lookdown.results.kinds import Doubt, FindingKind, Harm, Status
 from lookdown.results.scores import Scores
@@ -86,8 +86,9 @@ def _worst_harm_left(figures: DefenceFigures, basis: Basis) -> DefenceAtSize | N
 
 def _won_and_paid(figures: DefenceFigures, untested: bool) -> str:
     """The one sentence for a reader who reads no other."""
+    size = size_in_words(figures.size or figures.sizes[0].size)
     if figures.won_back is None:
-        return f"A {figures.size} patch took no recall, so there was none to win back."
+        return f"A patch of {size} took no recall, so there was none to win back."
     share = with_interval(figures.estimate("won_back"), "z.0%")
     if untested:
         share = f"at most {share}"
@@ -98,7 +99,7 @@ def _won_and_paid(figures: DefenceFigures, untested: bool) -> str:
         costs.append(f"{figures.false_alarm_cost:.2f} more false alarms an image")
     paid = f"costs {' and '.join(costs)}" if costs else "costs neither clean mAP nor false alarms"
     name = _NAMES[figures.kind]
-    return f"{name} wins back {share} of the recall that a {figures.size} patch took, and {paid}."
+    return f"{name} wins back {share} of the recall that a patch of {size} took, and {paid}."
 
 
 def _what_is_left(figures: DefenceFigures, basis: Basis) -> list[str]:
@@ -106,7 +107,7 @@ def _what_is_left(figures: DefenceFigures, basis: Basis) -> list[str]:
     sentences = []
     if worst := _worst_harm_left(figures, basis):
         sentences.append(
-            f"Under a {worst.size} patch it still loses {worst.lost_after:.0%} of the {targets}."
+            f"At {size_in_words(worst.size)} it still loses {worst.lost_after:.0%} of the {targets}."
         )
     if _makes_decoys(figures, basis):
         sentences.append(f"It takes patches on empty ground for {targets}.")
@@ -127,7 +128,7 @@ def _clean_recall(figures: DefenceFigures) -> str:
 
 def _at_size(at: DefenceAtSize) -> str:
     recalls = (
-        f"Under the worst {at.size} attack, recall was {at.recall_before or 0:.2f} "
+        f"Under the worst attack of {size_in_words(at.size)}, recall was {at.recall_before or 0:.2f} "
         f"and is now {at.recall_after or 0:.2f}"
     )
     if at.won_back is None:

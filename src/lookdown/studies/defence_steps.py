@@ -102,7 +102,7 @@ def _attacks_on(detector: str, defence: Hardening, runner: TrialRunner, trials: 
         all_scenes = trial.own_data and not runner.study.evaluations[trial.evaluation].max_images
         if not (trial.ran and on_targets and all_scenes and planned.conditions == defence.conditions):
             continue
-        size = trial.size if trial.patch_scale == 1 else f"{trial.size} times {trial.patch_scale:g}"
+        size = trial.size if trial.patch_scale == 1 else trial.size.scaled(trial.patch_scale)
         treatments = runner.scored(planned)
         clean = treatments.pop(CLEAN).figures
         for treatment, each in treatments.items():
