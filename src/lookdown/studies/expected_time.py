@@ -19,6 +19,11 @@ _CROP_PX = 64
 _WHOLE_IMAGES_A_STEP = 4
 _PATCH_DETECTOR_SHARE = 0.3
 """Of the time of the detector that it watches."""
+_SEARCH_PASSES_A_STEP = 4.5
+"""For each step of a search's limit: several textures at first, their tests, and an early stop."""
+_SEARCH_PASSES = 300
+"""For ranking paints and checking packed windows."""
+_FINALISTS = 5
 _TIMED_IMAGES = 4
 _SLOW_S = 1
 
@@ -75,6 +80,10 @@ def _hardening_seconds(defence: Hardening, speed: _Speed) -> float:
 
 def _patch_seconds(name: str, inputs: StudyInputs, speeds: dict[str, _Speed]) -> float:
     patch = inputs.study.patches[name]
+    images = len(inputs.setups[patch.detector].parts["validation"].scenes)
+    if patch.search:
+        passes = _SEARCH_PASSES_A_STEP * patch.steps + _SEARCH_PASSES + _FINALISTS * images
+        return sum(speeds[maker].seconds(passes) for maker in inputs.study.makers_of(name))
     starts = patch.every_start
     attacking = 0.0
     for maker in map(speeds.__getitem__, inputs.study.makers_of(name)):
@@ -83,7 +92,6 @@ def _patch_seconds(name: str, inputs: StudyInputs, speeds: dict[str, _Speed]) ->
     validated = len(starts) if len(starts) > 1 else 0
     if "colour" in starts:
         validated += 2
-    images = len(inputs.setups[patch.detector].parts["validation"].scenes)
     return attacking + speeds[patch.detector].seconds(validated * images)
 
 
