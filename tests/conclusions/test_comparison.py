@@ -4,7 +4,7 @@ from lookdown.conclusions.comparison import comparison
 from lookdown.conclusions.gates import regression_gate
 from lookdown.results.comparison import ComparedDetector, ComparisonFigures, Difference
 from lookdown.results.scores import Estimate
-from tests.conclusions.made_up import around, basis, search, trial
+from tests.conclusions.made_up import CARS, around, basis, search, trial
 
 
 def difference(figure, size, points, spread):
@@ -57,31 +57,38 @@ def test_only_a_gain_under_attack_at_a_small_cost_is_better(changes, kind):
 def test_a_gain_comes_with_its_cost_and_with_any_weakness_of_the_attack():
     result = compared(cover=30, recall=-5, search=search(converged=False))
     assert "finds 80% of the cars, and the baseline 50%" in result.headline
-    assert "rose by 30.0 points (27.0 to 33.0), but recall with no print fell by 5.0" in result.sentences[0]
+    assert "rose by 30.0 points (95% interval: 27.0 to 33.0)" in result.sentences[0]
+    assert "But with no print, the share of cars found fell by 5.0" in result.sentences[0]
     assert "still improving" in result.sentences[-1]
+
+
+def test_a_gain_under_a_small_print_does_not_hide_what_the_largest_does():
+    result = compared(sheet=30)
+    assert "1.22 m" in result.headline
+    assert "2 x 1.3 m on each car, this detector finds 50%" in result.sentences[1]
 
 
 def test_a_detector_that_met_a_weaker_attack_can_be_worse_but_not_better():
     hidden = compared(cover=30, white_box=False)
     assert (hidden.kind, hidden.doubt) == ("no clear change", "only transfer")
-    assert regression_gate(5, hidden).outcome == "undecided"
+    assert regression_gate(5, hidden, CARS).outcome == "undecided"
     assert compared(cover=-30, white_box=False).kind == "worse"
 
 
 def test_without_intervals_nothing_is_shown_and_the_gate_does_not_pass():
     result = compared(cover=-30, spread=None)
     assert (result.kind, result.doubt) == ("no clear change", "few sources")
-    assert regression_gate(5, result).outcome == "undecided"
+    assert regression_gate(5, result, CARS).outcome == "undecided"
 
 
 def test_the_gate_counts_a_fall_even_beside_a_larger_gain():
     result = compared(cover=30, precision=-8)
-    gate = regression_gate(5, result)
+    gate = regression_gate(5, result, CARS)
     assert (result.kind, gate.outcome, gate.measured) == ("better", "failed", pytest.approx(8))
-    assert "precision with no print fell by 8.0 points (5.0 to 11.0). That is 3 points over" in gate.sentence
-    assert regression_gate(9, result).outcome == "passed"
+    assert "right fell by 8.0 points (95% interval: 5.0 to 11.0). That is 3 points over" in gate.sentence
+    assert regression_gate(9, result, CARS).outcome == "passed"
 
 
 def test_a_fall_that_may_be_chance_passes_and_is_named():
-    gate = regression_gate(5, compared(cover=-8, spread=10))
+    gate = regression_gate(5, compared(cover=-8, spread=10), CARS)
     assert gate.outcome == "passed" and "a fall of up to 18.0" in gate.sentence

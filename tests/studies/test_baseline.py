@@ -57,6 +57,9 @@ def test_a_regression_against_an_earlier_run_fails_the_build_and_says_why(improv
     # It loses almost none of the targets that it finds, which is no merit when it finds half.
     assert run.verdict["lost_through_camera"] < 0.15 and run.comparison["from_earlier_run"]
     assert run.gates[0]["measured"] == 100 * run.verdict["lost_through_camera"]
+    assert run.results["invocation"]["audit_flags"].keys() & {"--baseline", "--fail-above"} == {
+        "--fail-above"
+    }
     summary = (run.folder / "summary.md").read_text()
     assert "**Failed:** `--fail-if-worse 5`" in summary and str(tmp_path) not in summary
 

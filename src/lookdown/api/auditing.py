@@ -91,6 +91,7 @@ def audit(
         min_false_alarms=min_false_alarms,
     )
     keywords = {**options, "print_size": print_size, "stand_in": stand_in, "tracker": tracker, "tuned": tuned}
+    keywords |= build.keywords_to_repeat()
     for name, value, default in (
         ("effort", effort, "standard"),
         ("scene_size", scene_size, _SCENE_SIZE),

@@ -56,6 +56,13 @@ class BuildRequest(NamedTuple):
                 "figures that it is compared with. Give another --out."
             )
 
+    def keywords_to_repeat(self) -> dict[str, object]:
+        """For the advice to audit again. That changes a setting, so an earlier run would no longer match."""
+        keywords: dict[str, object] = {kind.value: limit for kind, limit in self.limits.items()}
+        if isinstance(self.baseline, str | Path) and not _run_folder(self.baseline):
+            return keywords | {"baseline": self.baseline, "baseline_threshold": self.baseline_threshold}
+        return keywords | {GateKind.WORSE.value: None}
+
     def opened(self, asked: Audit, inputs: StudyInputs) -> BuildChecks:
         """With the baseline open, and checked against the audit's own inputs."""
         limits: Limits = {kind: limit for kind, limit in self.limits.items() if limit is not None}

@@ -11,7 +11,7 @@ from lookdown.options import DataOptions, Options
 from lookdown.results.invocation import Flags, Invocation
 from lookdown.studies.paths import file_name
 
-_NAME_FILES = {"weights", "camera", "medium", "stand_in", "tracker", "effort"}
+_NAME_FILES = {"weights", "camera", "medium", "stand_in", "tracker", "effort", "baseline"}
 _FOR_BOTH = {*Options.__annotations__, "effort", "tuned"}
 
 

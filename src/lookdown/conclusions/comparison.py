@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.doubts import Reason, weak_attack
+from lookdown.conclusions.wording import capitalised, size_in_words
 from lookdown.metrics.intervals import MIN_SOURCES
 from lookdown.results.comparison import Change, ComparedFigure, Comparison, ComparisonFigures, Difference
 from lookdown.results.kinds import Doubt, Harm
@@ -17,8 +18,9 @@ from lookdown.scenes.nouns import Noun
 _NEGLIGIBLE_POINTS = 1
 """Rounding in an export can move a figure this far, the same way in every scene."""
 _NEXT_STEPS = {
-    Change.BETTER: "Prefer this detector to the baseline. Its own verdict says what still threatens it.",
-    Change.WORSE: "Keep the baseline until you know what caused the loss.",
+    Change.BETTER: "Prefer this detector, as it is harder to hide from. Then read its own result, below, for "
+    "what still works against it.",
+    Change.WORSE: "Keep the baseline in service until you know what made this detector worse.",
     Change.UNCLEAR: "Do not count on this detector to resist prints any better than the baseline.",
 }
 _FOR_DOUBT = {
@@ -33,7 +35,12 @@ def comparison(figures: ComparisonFigures, attacks: Sequence[ScoredTrial], basis
     reason = _doubt(figures, kind)
     if reason:
         kind = Change.UNCLEAR
-    sentences = [*_other_changes(figures, kind), _clean_recall(figures, basis.noun)]
+    sentences = _how_sure(figures, kind, basis.noun)
+    deciding = _deciding(figures, kind)
+    if kind is Change.BETTER and deciding is not figures.rungs[-1]:
+        # The headline gives the largest gain, and a larger print may still hide nearly everything.
+        sentences.append(_both_figures(figures.rungs[-1], basis.noun))
+    sentences.append(_clean_recall(figures, basis.noun))
     if kind is Change.BETTER and (weakness := weak_attack(attacks, basis)):
         sentences.append(f"A stronger attack may take some of the gain back: {weakness.clause}.")
     return Comparison(
@@ -52,15 +59,21 @@ def largest(differences: Iterable[Difference], change: Change) -> Difference | N
     return max(shown, key=lambda each: abs(each.points), default=None)
 
 
-def movement(difference: Difference) -> str:
-    """As in `mAP with no print fell by 4.2 points (1.0 to 7.5)`."""
+def movement(difference: Difference, noun: Noun) -> str:
+    """As in `with no print, the share of cars found fell by 4.2 points (95% interval: 1.0 to 7.5)`."""
+    names = {
+        ComparedFigure.RECALL: f"the share of {noun.plural} found",
+        ComparedFigure.PRECISION: "the share of boxes that are right",
+        ComparedFigure.MAP: "the accuracy score mAP",
+    }
+    under = f"under {size_in_words(difference.size)} prints" if difference.size else "with no print"
     verb, sign = ("rose", 1) if difference.points > 0 else ("fell", -1)
-    clause = f"{difference.name} {verb} by {abs(difference.points):.1f} points"
-    low, high = difference.difference.low, difference.difference.high
-    if low is None or high is None:
+    clause = f"{under}, {names[difference.figure]} {verb} by {abs(difference.points):.1f} points"
+    points = difference.in_points
+    if points.low is None or points.high is None:
         return clause
-    least, most = sorted(100 * sign * end for end in (low, high))
-    return f"{clause} ({least:z.1f} to {most:z.1f})"
+    least, most = sorted([sign * points.low, sign * points.high])
+    return f"{clause} (95% interval: {least:z.1f} to {most:z.1f})"
 
 
 def loss_left_open(figures: ComparisonFigures) -> float:
@@ -92,9 +105,8 @@ def _headline(figures: ComparisonFigures, kind: Change, reason: Reason | None, n
     name = figures.baseline.name
     if reason:
         return f"No clear change from the baseline, {name}: {reason.clause}."
-    deciding = _deciding(figures, kind)
     opening = "No clear change from" if kind is Change.UNCLEAR else f"{kind.capitalize()} than"
-    return f"{opening} the baseline, {name}. {_both_figures(deciding, noun)}"
+    return f"{opening} the baseline, {name}. {_both_figures(_deciding(figures, kind), noun)}"
 
 
 def _deciding(figures: ComparisonFigures, kind: Change) -> Difference:
@@ -107,8 +119,8 @@ def _both_figures(difference: Difference, noun: Noun) -> str:
     now, before = (f"{each.value or 0:.0%}" for each in (difference.detector, difference.baseline))
     if difference.size:
         return (
-            f"With the worst {difference.size} print or cover on each {noun.singular}, this detector finds "
-            f"{now} of the {noun.plural}, and the baseline {before}."
+            f"With the worst printed or plain sheet of {size_in_words(difference.size)} on each "
+            f"{noun.singular}, this detector finds {now} of the {noun.plural}, and the baseline {before}."
         )
     clauses = {
         ComparedFigure.RECALL: f"this detector finds {now} of the {noun.plural}, and the baseline {before}",
@@ -118,16 +130,13 @@ def _both_figures(difference: Difference, noun: Noun) -> str:
     return f"With no print at all, {clauses[difference.figure]}."
 
 
-def _other_changes(figures: ComparisonFigures, kind: Change) -> list[str]:
-    """How sure the answer is, and what speaks against it."""
+def _how_sure(figures: ComparisonFigures, kind: Change, noun: Noun) -> list[str]:
+    """The largest change that is shown each way, and what the intervals leave open."""
     gain = largest(figures.rungs, Change.BETTER) or largest(figures.clean, Change.BETTER)
     loss = largest(figures.differences, Change.WORSE)
     shown = [loss, gain] if kind is Change.WORSE else [gain, loss]
-    clauses = [movement(each) for each in shown if each]
-    sentences = []
-    if clauses:
-        sentence = ", but ".join(clauses)
-        sentences.append(f"Against the baseline, {sentence}.")
+    clauses = [movement(each, noun) for each in shown if each]
+    sentences = [f"{capitalised('. But '.join(clauses))}."] if clauses else []
     if kind is Change.UNCLEAR and loss_left_open(figures) >= _NEGLIGIBLE_POINTS:
         sentences.append(f"A loss of up to {loss_left_open(figures):.0f} points is not ruled out.")
     if not any(each.points for each in figures.differences):

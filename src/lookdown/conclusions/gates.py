@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.comparison import largest, loss_left_open, movement
 from lookdown.conclusions.controls import control_name
+from lookdown.conclusions.wording import capitalised, size_in_words
 from lookdown.results.answers import Verdict
 from lookdown.results.comparison import Change, Comparison
 from lookdown.results.gates import Gate, GateKind, GateOutcome
@@ -43,19 +44,17 @@ def gates(results: Results, limits: Limits) -> list[Gate]:
         judged.append(_false_alarm_gate(limits[GateKind.FALSE_ALARMS], printed, verdict, basis.noun))
     if GateKind.WORSE in limits:
         assert results.comparison is not None
-        judged.append(regression_gate(limits[GateKind.WORSE], results.comparison))
+        judged.append(regression_gate(limits[GateKind.WORSE], results.comparison, basis.noun))
     return judged
 
 
-def regression_gate(limit: float, comparison: Comparison) -> Gate:
+def regression_gate(limit: float, comparison: Comparison, noun: Noun) -> Gate:
     """It fails if some figure fell by more than `limit` points, and that fall's interval excludes zero."""
     loss = largest(comparison.differences, Change.WORSE)
     fall = -loss.points if loss else 0
     if loss and fall > limit:
         outcome = GateOutcome.FAILED
-        sentence = (
-            f"Against the baseline, {movement(loss)}. That is {_gap(fall, limit)} points over the limit."
-        )
+        sentence = f"{capitalised(movement(loss, noun))}. That is {_gap(fall, limit)} points over the limit."
     elif comparison.doubt:
         outcome = GateOutcome.UNDECIDED
         sentence = comparison.headline
@@ -124,9 +123,9 @@ def _worst(trials: Sequence[ScoredTrial], harm: Harm, noun: Noun) -> _Worst:
 
 
 def _in_words(trial: ScoredTrial, treatment: str, noun: Noun) -> str:
-    """As in `a trained print (1.22m) on each car`."""
+    """As in `a trained print (1.22 m) on each car`."""
     thing = "a trained print" if treatment == PATCH else control_name(treatment, noun)
-    return f"{thing} ({trial.size}) {_PLACES[trial.placement].format(noun.singular)}"
+    return f"{thing} ({size_in_words(trial.size)}) {_PLACES[trial.placement].format(noun.singular)}"
 
 
 def _gap(measured: float, limit: float) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lookdown.conclusions.wording import with_interval
+from lookdown.conclusions.wording import size_in_words, with_interval
 from lookdown.results.answers import Verdict
 from lookdown.results.comparison import Comparison
 from lookdown.results.gates import Gate
@@ -56,14 +56,24 @@ def _comparison(comparison: Comparison) -> list[str]:
 
 def _verdict(verdict: Verdict, targets: str) -> list[str]:
     rows = [
-        [rung.size, *(_share(rung.estimate(name)) for name in ("lost", "hidden", "control_lost"))]
+        [
+            size_in_words(rung.size),
+            *(_share(rung.estimate(name)) for name in ("lost", "hidden", "control_lost")),
+        ]
         for rung in verdict.ladder
     ]
     columns = ["Print size", f"{targets.capitalize()} lost", "Hidden: no box at all", "Lost to plain cover"]
-    blocks = ["### Verdict", f"**{_text(verdict.headline)}**"]
+    blocks = [
+        "### The threat to this detector",
+        f"**{_text(verdict.headline)}**",
+        _text(" ".join(verdict.answer or verdict.figures)),
+    ]
     if rows:
         blocks.append(_table(columns, rows))
-    return [*blocks, f"**Next:** {_with_code(verdict.next_step)}"]
+    blocks.append(f"**What to do:** {_with_code(verdict.next_step)}")
+    if verdict.command:
+        blocks.append("The command names its files without their folders.")
+    return blocks
 
 
 def _share(estimate: Estimate) -> str:
