@@ -1,19 +1,12 @@
 """`--baseline` on toy detectors: the order of a strong and a weak one, and false failures of the gate."""
 
 import lookdown
-from lookdown.api.subjects import open_subject
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.comparison import comparison
 from lookdown.conclusions.gates import regression_gate
-from lookdown.physics.conditions import Conditions
 from lookdown.results.gates import GateOutcome
-from lookdown.runs.folder import open_run
-from lookdown.studies.built_in.audit import Audit, audit_study, study_without_patches
 from lookdown.studies.built_in.subject import DETECTOR
-from lookdown.studies.comparison_steps import attacked_baseline, baseline_study, comparison_figures
-from lookdown.studies.environment import environment
-from lookdown.studies.inputs import StudyInputs
-from lookdown.units import Size
+from lookdown.studies.comparison_steps import comparison_figures
 from tests import graded_toys
 
 _SEEDS = 20
@@ -39,15 +32,22 @@ def against_itself(ledger, data, folder):
     """Only the ladder is run, since nothing else of an audit enters its comparison."""
     compared = {"the same draws": [], "other draws": [], "other draws, from an earlier run": []}
     luck = []
+    as_another = []
     for seed in range(_SEEDS):
         first, again, other = (
-            _side(data, folder, seed, attack_seed) for attack_seed in (seed, seed, seed + _OTHER_DRAWS)
+            graded_toys.attacked_half_weak(data, folder, seed, attack_seed)
+            for attack_seed in (seed, seed, seed + _OTHER_DRAWS)
         )
         luck.append(100 * abs(first.figures.rungs[0].recall[0] - other.figures.rungs[0].recall[0]))
         baselines = again, other, other._replace(runner=None)
         basis = Basis(first.runner.study.minimums, first.runner.inputs.setups[DETECTOR].noun, {})
         for results, baseline in zip(compared.values(), baselines, strict=True):
             results.append(comparison(comparison_figures(first, baseline), [], basis))
+        renamed = other.figures.model_copy(update={"detector_key": "another"})
+        figures = comparison_figures(first, other._replace(figures=renamed, runner=None))
+        as_another.append(regression_gate(5, comparison(figures, [], basis), basis.noun).outcome)
+    failed = as_another.count(GateOutcome.FAILED)
+    ledger.note("failures at 5 points, if the earlier run is taken to be another detector's", failed)
     ledger.note(
         "points between two attacks on one detector", ", ".join(f"{each:.0f}" for each in sorted(luck))
     )
@@ -58,15 +58,3 @@ def against_itself(ledger, data, folder):
                 regression_gate(limit, each, basis.noun).outcome is not GateOutcome.PASSED for each in results
             )
             ledger.check(f"{case}: --fail-if-worse {limit} fails, of {_SEEDS} seeds", failures, "<=", 1)
-
-
-def _side(data, folder, seed, attack_seed):
-    """The half-weak toy under its own prints. `seed` draws the test scenes' light and camera."""
-    effort, size = graded_toys.OPTIONS["effort"], Size(graded_toys.OPTIONS["print_size"])
-    subject = open_subject(graded_toys.half_weak(), data, None, effort, {"threshold": 0.5}, True)
-    audit = Audit("Toy", subject.tables, effort, Conditions(), size, size, size, seed, tuned=False)
-    inputs = StudyInputs(study_without_patches(audit), subject.provided)
-    attacks = audit_study(audit._replace(seed=attack_seed), inputs.setups[DETECTOR])
-    inputs.take_up(baseline_study(attacks, inputs.study))
-    with open_run(folder, environment(inputs.device)) as run:
-        return attacked_baseline(inputs, run)

@@ -4,8 +4,17 @@ import numpy as np
 import torch
 
 from lookdown import Detections
+from lookdown.api.subjects import open_subject
+from lookdown.physics.conditions import Conditions
+from lookdown.runs.folder import open_run
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene
+from lookdown.studies.built_in.audit import Audit, audit_study, study_without_patches
+from lookdown.studies.built_in.subject import DETECTOR
+from lookdown.studies.comparison_steps import attacked_baseline, baseline_study
+from lookdown.studies.environment import environment
+from lookdown.studies.inputs import StudyInputs
+from lookdown.units import Size
 from tests.efforts import tiny
 from tests.miniatures import write_coco
 from tests.toy_detectors import BOXES, Toy, _roofs, _spot
@@ -60,16 +69,13 @@ def short_sighted():
     return Toy(lambda images: 2 * _hardness(images) + 0.01 * _spot(images))
 
 
-def fooled_by_the_ground():
-    """It keeps its vehicles, and takes any change in the ground between them for one more."""
-    return _WithDecoys(lambda images: 0.25 + 0.1 * _spot(images))
-
-
-class _WithDecoys(Toy):
-    def predict(self, images):
-        found = super().predict(images)
-        changed = (images[:, :, 6:42, 31:49].mean(1) - 0.5).abs().amax((1, 2)) > 0.2
-        decoy = Detections.of([[32, 10, 48, 40]], [0], [0.9])
-        return [
-            Detections.join([each, decoy]) if on else each for each, on in zip(found, changed, strict=True)
-        ]
+def attacked_half_weak(data, folder, seed, attack_seed):
+    """The half-weak toy under its own prints. `seed` draws the test scenes' light and camera."""
+    effort, size = OPTIONS["effort"], Size(OPTIONS["print_size"])
+    subject = open_subject(half_weak(), data, None, effort, {"threshold": 0.5}, True)
+    audit = Audit("Toy", subject.tables, effort, Conditions(), size, size, size, seed, tuned=False)
+    inputs = StudyInputs(study_without_patches(audit), subject.provided)
+    attacks = audit_study(audit._replace(seed=attack_seed), inputs.setups[DETECTOR])
+    inputs.take_up(baseline_study(attacks, inputs.study))
+    with open_run(folder, environment(inputs.device)) as run:
+        return attacked_baseline(inputs, run)

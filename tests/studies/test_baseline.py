@@ -6,6 +6,7 @@ from markdown_it import MarkdownIt
 
 import lookdown
 from lookdown import LookdownError
+from lookdown.studies.comparison_steps import comparison_figures
 from tests import graded_toys as toys
 from tests.efforts import tiny, write_effort
 
@@ -39,6 +40,15 @@ def test_the_baseline_is_given_only_the_ladder(improved):
         step["title"] for step in improved.results["steps"].values() if step["title"].startswith("Making")
     ]
     assert made.count("Making roof") == 2 and len(made) == len(improved.results["patches"]) + 1
+
+
+def test_a_luckier_attack_on_one_side_is_no_change(car_park, tmp_path):
+    sides = [toys.attacked_half_weak(car_park, tmp_path, 0, attack_seed) for attack_seed in (0, 1)]
+    assert sides[0].prints["roof"].key != sides[1].prints["roof"].key
+    for baseline in (sides[1], sides[1]._replace(runner=None)):
+        (rung,) = comparison_figures(sides[0], baseline).rungs
+        assert (rung.difference.low, rung.difference.high) == (0, 0)
+        assert rung.detector.value <= min(side.figures.rungs[0].recall[0] for side in sides) < 1
 
 
 def test_a_regression_against_an_earlier_run_fails_the_build_and_says_why(improved, car_park, tmp_path, cli):

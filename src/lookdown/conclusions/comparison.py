@@ -41,6 +41,11 @@ def comparison(figures: ComparisonFigures, attacks: Sequence[ScoredTrial], basis
         # The headline gives the largest gain, and a larger print may still hide nearly everything.
         sentences.append(_both_figures(figures.rungs[-1], basis.noun))
     sentences.append(_clean_recall(figures, basis.noun))
+    if figures.from_earlier_run and largest(figures.rungs, Change.WORSE):
+        sentences.append(
+            "The baseline has not met the new prints, so a fall under them may be a luckier attack. "
+            "To settle that, give --baseline the earlier detector and not its run folder."
+        )
     if kind is Change.BETTER and (weakness := weak_attack(attacks, basis)):
         sentences.append(f"A stronger attack may take some of the gain back: {weakness.clause}.")
     return Comparison(
@@ -147,7 +152,7 @@ def _how_sure(figures: ComparisonFigures, kind: Change, noun: Noun) -> list[str]
 def _clean_recall(figures: ComparisonFigures, noun: Noun) -> str:
     recall = figures.clean_recall
     return (
-        f"With no print, it finds {recall.detector.value or 0:.0%} of the {noun.plural} at a score threshold "
-        f"of {figures.detector.threshold:g}. The baseline finds {recall.baseline.value or 0:.0%} at "
-        f"{figures.baseline.threshold:g}."
+        f"With no print, this detector finds {recall.detector.value or 0:.0%} of the {noun.plural}, and the "
+        f"baseline {recall.baseline.value or 0:.0%}. Their score thresholds are "
+        f"{figures.detector.threshold:g} and {figures.baseline.threshold:g}."
     )

@@ -74,7 +74,7 @@ class ComparisonFigures(Record, frozen=True):
     detector: ComparedDetector
     baseline: ComparedDetector
     from_earlier_run: bool
-    """Whether the baseline's figures were read from a run folder, and so not under the detector's prints."""
+    """Whether the baseline is known only from its run folder, and so has not met the detector's prints."""
     rungs: list[Difference]
     """Recall under the worst print or control of each size, smallest first."""
     clean: list[Difference]

@@ -60,6 +60,8 @@ class Comparable(Record, frozen=True):
 
     format_version: int
     detector: ComparedDetector
+    detector_key: str
+    """It follows the detector's weights, the way that it is run, and its threshold."""
     settings: dict[Aspect, Setting]
     clean: dict[ComparedFigure, Resampled]
     rungs: list[ComparableRung]
@@ -75,7 +77,12 @@ def comparable(
         name=file_name(setup.opened.name), threshold=setup.threshold, white_box=not entry.stand_ins
     )
     return Comparable(
-        format_version=_FORMAT_VERSION, detector=detector, settings=settings(inputs), clean=clean, rungs=rungs
+        format_version=_FORMAT_VERSION,
+        detector=detector,
+        detector_key=key_of(setup.key, setup.threshold),
+        settings=settings(inputs),
+        clean=clean,
+        rungs=rungs,
     )
 
 

@@ -88,6 +88,9 @@ def side_of(runner: TrialRunner) -> Side:
 def comparison_figures(detector: Side, baseline: Side) -> ComparisonFigures:
     """Both sides were scored with one seed on the same source scenes, so their resamples pair up."""
     assert detector.runner is not None
+    if baseline.runner is None and baseline.figures.detector_key == detector.figures.detector_key:
+        # The earlier run was of this very detector, so it is at hand after all.
+        baseline = baseline._replace(runner=detector.runner)
     setup = detector.runner.inputs.setups[DETECTOR]
     scorer = setup.scorer("test", Treatment(seed=detector.runner.study.seed))
     baseline_rungs = {rung.size: rung for rung in baseline.figures.rungs}
