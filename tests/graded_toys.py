@@ -15,6 +15,7 @@ from lookdown.studies.comparison_steps import attacked_baseline, baseline_study
 from lookdown.studies.environment import environment
 from lookdown.studies.inputs import StudyInputs
 from lookdown.units import Size
+from tests import half_weak_toy
 from tests.efforts import tiny
 from tests.miniatures import write_coco
 from tests.toy_detectors import BOXES, Toy, _roofs, _spot
@@ -42,17 +43,13 @@ def write_graded_car_park(folder, test_images=24):
     return write_coco(folder, scenes, ["car"])
 
 
-def _hardness(images):
-    return ((images[:, :, 1].mean((1, 2)) * 255 - 60) / 132)[:, None]
-
-
 def _redness(images):
     return _roofs(images, 3).mean((3, 4)) @ torch.tensor([1, -0.5, -0.5])
 
 
 def weak():
     """It finds every vehicle, and loses nearly all of them under red."""
-    return Toy(lambda images: 0.5 * _hardness(images) + _redness(images) / 0.15)
+    return Toy(lambda images: 0.5 * half_weak_toy.hardness(images) + _redness(images) / 0.15)
 
 
 def strong():
@@ -60,13 +57,12 @@ def strong():
 
 
 def half_weak():
-    """A trained spot hides the harder vehicles, so its figures depend on the attack's luck."""
-    return Toy(lambda images: 0.6 * _hardness(images) + 0.6 * _spot(images))
+    return f"{half_weak_toy.__file__}:build"
 
 
 def short_sighted():
     """It misses the harder half of the vehicles, and no print hides the rest."""
-    return Toy(lambda images: 2 * _hardness(images) + 0.01 * _spot(images))
+    return Toy(lambda images: 2 * half_weak_toy.hardness(images) + 0.01 * _spot(images))
 
 
 def attacked_half_weak(data, folder, seed, attack_seed):
