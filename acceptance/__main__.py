@@ -4,6 +4,7 @@ Each part works in a new folder under runs/acceptance. Run nothing else meanwhil
 """
 
 from acceptance import (
+    baselines,
     calibration,
     camolo_study,
     defences,
@@ -41,6 +42,7 @@ PARTS = {
     "tenfold": ladder.tenfold,
     "art": ladder.beside_art,
     "ensemble": ladder.ensemble,
+    "baseline": baselines.toys,
     "oriented": oriented_detector.beside_ultralytics,
     "other-targets": ladder.other_targets,
     "passes": passes.ladder,

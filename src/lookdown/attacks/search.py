@@ -95,6 +95,9 @@ def _variants(opponents: Opponents, attack: Attack, paint: str) -> list[Attack]:
         return attack.model_copy(update={"objective": objective, "start": start, **weights, **optimiser})
 
     variants = []
+    if attack.stealth_weight and attack.start != NOISE:
+        # From noise or paint, a stealthy patch either goes unseen and does nothing, or works and is found.
+        return [on_scores("margin", attack.start), on_scores("count", attack.start)]
     if attack.detector_loss_weight:
         variants += [attack.model_copy(update={"start": start}) for start in (NOISE, paint)]
     if attack.placement == "scene":

@@ -187,8 +187,8 @@ def run(
     """Run a study file. Running it again redoes only what changed.
 
     Args:
-        study: A TOML file, or one of the papers' studies: rand, rand-small, rand-physical, camolo or
-            camolo-small.
+        study: A TOML file, or one of the papers' studies: rand, rand-small, rand-physical, camolo,
+            camolo-small or du.
         out: The run folder. By default, lookdown- and the file's name.
         path: Where a data set or a loaded detector is, as NAME=PATH. Repeatable.
         set: Replace a value, as in patches.small.steps=500. Repeatable.
