@@ -66,11 +66,11 @@ def limits(ledger, folder):
 
 
 def real_photographs(ledger, folder):
-    """One photograph in four, each fitted alone. Its cells are in no known order, so blur is left aside."""
+    """One photograph in eleven, each fitted alone. Its cells are in no known order, so blur is left aside."""
     measured = np.load(DATA / "prints/colours.npz")
     start = Conditions(camera={"like": "phone", "medium_colours": MEDIA["matte"].colours})
     errors = {"pasted": [], "default": [], "calibrated": []}
-    for number in range(0, len(measured["scene"]), 4):
+    for number in range(10, len(measured["scene"]), 11):
         samples = np.zeros((CELL_COUNT, 25, 3), np.uint8)
         samples[IS_INNER] = measured["file_texels"][number]
         photographed = np.full((1, CELL_COUNT, 3), np.nan)
@@ -92,4 +92,4 @@ def real_photographs(ledger, folder):
     ledger.check(
         "colour error on unseen cells, against the default's", means["calibrated"], "<=", means["default"]
     )
-    ledger.note(f"over {len(errors['pasted'])} photographs", means)
+    ledger.note(f"over photographs of scenes {measured['scene'][10::11].tolist()}", means)

@@ -29,7 +29,10 @@ def match_of(errors: ColourErrors) -> Match:
 def calibration_opening(results: CalibrationResults) -> Opening:
     """The answer in words, and what to do next."""
     errors = results.delta_e
-    figures = f"a colour error of {errors.calibrated:.1f}, where the default has {errors.default:.1f}"
+    figures = (
+        f"a colour error of {errors.calibrated:.1f} once their light is fitted. In the light judged from the "
+        f"scene it has {results.delta_e_in_typical_light:.1f}, and the default has {errors.default:.1f}"
+    )
     use_it = f"Give `--camera {Path(results.out).name}` to `audit`, `attack`, `evaluate` or `field`."
     match = match_of(errors)
     if match is Match.POOR:

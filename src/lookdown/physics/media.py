@@ -104,9 +104,13 @@ def into_gamut(asked: np.ndarray, inks: Inks) -> np.ndarray:
     mixed = (to_linear(asked).clip(min=0) ** inks.gamma @ np.array(inks.mixing).T).clip(0, 1)
     colours = to_srgb(black + mixed * (white - black))
     normals, limits = _faces(corners)
+    outside = np.arange(len(colours))
     for _ in range(_PROJECTIONS):
-        excess = colours @ normals.T - limits
-        colours -= excess.max(1, keepdims=True).clip(min=0) * normals[excess.argmax(1)]
+        excess = colours[outside] @ normals.T - limits
+        face = excess.argmax(1)
+        distance = excess[np.arange(len(outside)), face].clip(min=0)
+        colours[outside] -= distance[:, None] * normals[face]
+        outside = outside[distance > 1e-9]
     if inks.corrections:
         colours += correction_weights(asked) @ inks.corrections / 255
     return colours.clip(0, 1)
