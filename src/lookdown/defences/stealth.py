@@ -1,7 +1,7 @@
 """A stealthy attack that brings its own patch detectors, and is judged by one that it never saw.
 
 A patch that is optimised against one patch detector learns that network's blind spots, and another finds it
-at once. Against several, it has to become hard to see.
+at once. Against several, it has to find a blind spot that they share.
 """
 
 import math
