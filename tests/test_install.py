@@ -76,7 +76,7 @@ def test_a_type_checker_catches_a_caller_s_slips(tmp_path):
     # Only lookdown is followed, as reading torch's types takes a minute.
     (tmp_path / "mypy.ini").write_text(
         "[mypy]\nfollow_imports = skip\nfollow_imports_for_stubs = True\n"
-        "[mypy-lookdown,lookdown.api.*,builtins,typing,typing_extensions,pathlib.*,collections.*,_typeshed.*]\n"
+        "[mypy-lookdown,lookdown.api.*,lookdown.options,builtins,typing,typing_extensions,pathlib.*,collections.*,_typeshed.*]\n"
         "follow_imports = silent\n"
     )
     said = subprocess.run(

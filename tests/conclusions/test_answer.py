@@ -43,7 +43,7 @@ def test_what_the_detector_misses_with_no_attack_comes_next():
 def test_harm_from_the_ground_is_never_left_off_the_first_screen():
     strips = trial(0.4, placement="strips", size="3.2x0.2m")
     assert (
-        "Strips on the ground beside the cars cost it 40%."
+        "Strips on the ground make it lose 40% of the cars."
         in verdict([trial(0.6), strips], [], basis()).answer
     )
     alone = verdict([trial(0.03), strips], [], basis())

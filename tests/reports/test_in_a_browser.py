@@ -69,7 +69,7 @@ def test_the_longest_verdict_fits_the_first_screen(browser, study, redrawn):
         [rung(size, lost, lost / 2) for size, lost in sizes.items()], [], made_up.basis()
     ).as_json()
     longest["answer"] += [
-        "Strips on the ground beside the cars cost it 40%.",
+        "Strips on the ground make it lose 40% of the cars.",
         "A tracker that watches for 3 s loses 35%, against 57% in one frame.",
     ]
 

@@ -68,7 +68,7 @@ def test_paths_are_relative_to_the_file_unless_overridden(read, tmp_path):
         ('detector = "mine"', 'detector = "mien"', r"line 12, .* no detector mien. Did you mean mine\?"),
         ('["corner"]', '["coner"]', r"line 18, .* Did you mean corner\?"),
         ('"40px"', '"40"', r"line 14, patches.corner.size: '40' is not a size"),
-        ("steps = 10", "steps = 0", r"line 13, .* greater than 0, not 0"),
+        ("steps = 10", "steps = 0", r"line 13, .* greater than or equal to 1, not 0"),
         ("steps = 10", "steps = true", r"line 13, "),
         ("steps = 10", "rate = 1", r"line 15, .* set outside the grid too"),
         ("[0.01, 0.1]", "0.1", r"line 14, patches.corner.grid: Give a list"),

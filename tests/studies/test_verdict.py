@@ -90,7 +90,7 @@ def test_fail_above_sets_the_exit_code(toy, codes, tmp_path, cli):
 
 
 def test_a_print_that_fits_few_vehicles_rules_nothing_out(tmp_path):
-    narrow = Detections.of([BOXES[0], [54, 4, 66, 44]], [0, 0])
+    narrow = Detections.of([BOXES[0], [55, 4, 65, 44]], [0, 0])
     verdict = verdict_on("barely_weak", tmp_path, truth=narrow)
     assert verdict["headline"] == "Inconclusive: only 50% of the cars have room for a 14px print."
 

@@ -14,7 +14,7 @@ from lookdown.api.study_running import carry_out, prepared
 from lookdown.api.subjects import StandIns, open_subject
 from lookdown.conclusions.status import DEFAULT_MINIMUMS
 from lookdown.evaluation.first_look import require_clean_detections
-from lookdown.options import Options, check_options
+from lookdown.options import EffortName, Options, check_options
 from lookdown.passes.settings import TrackerGiven, tracker_settings
 from lookdown.passes.tracker import require_tracker
 from lookdown.results.gates import GateKind
@@ -38,7 +38,7 @@ def audit(
     data: str | Path,
     *,
     out: str | Path = "lookdown-audit",
-    effort: Effort | str | Path = "standard",
+    effort: EffortName | Effort | Path = "standard",
     scene_size: str = _SCENE_SIZE,
     vehicle_size: str = _VEHICLE_SIZE,
     print_size: str | None = None,

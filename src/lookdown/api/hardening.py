@@ -19,7 +19,7 @@ from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.errors import LookdownError
 from lookdown.evaluation.first_look import require_clean_detections
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.options import DefenceName, Options, check_options
+from lookdown.options import DefenceName, EffortName, Options, check_options
 from lookdown.records import Json
 from lookdown.runs.atomic import remove, write_json
 from lookdown.scenes.scene import usual_gsd_m
@@ -44,7 +44,7 @@ def harden(
     audit: str | Path | None = None,
     defence: DefenceName = "finetune",
     size: str | None = None,
-    effort: Effort | str | Path = "standard",
+    effort: EffortName | Effort | Path = "standard",
     rounds: int | None = None,
     steps: int | None = None,
     stand_in: StandIns = None,

@@ -10,7 +10,7 @@ from lookdown.api.study_files import check_data_is_there, copy_study, study_file
 from lookdown.api.study_running import carry_out, prepared
 from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.detectors.hardware import choose_device
-from lookdown.options import RunOptions, check_options
+from lookdown.options import EffortName, RunOptions, check_options
 from lookdown.studies.built_in.demo import demo_audit, site_name
 from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.studies.effort import Effort, effort_of
@@ -24,7 +24,7 @@ _DEMO_DETECTOR = "detector"
 def demo(
     *,
     out: str | Path = "lookdown-demo",
-    effort: Effort | str | Path = "standard",
+    effort: EffortName | Effort | Path = "standard",
     seed: int = 0,
     device: str | None = None,
 ) -> Run:

@@ -14,6 +14,7 @@ from lookdown.results.scores import Scores
 from lookdown.results.trials import PATCH, ScoredTrial
 from lookdown.scenes.nouns import Kind, Noun, kind_of
 
+_UNLABELLED = "The images have no labels, so what it misses with no attack is not known."
 _MISSES_MANY = 0.75
 """Below this recall, what the detector misses by itself is the news."""
 _HIDES_FEW = 0.05
@@ -49,10 +50,15 @@ def answer(
     decision: Decision, printed: Sequence[ScoredTrial], rungs: Sequence[Rung], basis: Basis
 ) -> list[str]:
     """What the headline needs beside it: the detector with no attack, how sure it is, and other threats."""
-    sentences = [_with_no_attack(decision.trial.clean, basis.noun)]
+    sentences = [_with_no_attack(decision.trial.clean, basis.noun) if basis.labelled else _UNLABELLED]
     if decision.doubt in TOO_LITTLE_EVIDENCE:
         return [*sentences, "So these figures show neither that prints are a threat nor that they are none."]
     sentences.append(_how_sure(decision, basis))
+    if not decision.trial.white_box:
+        sentences.append(
+            "This is a transfer attack: the prints were made on other detectors. An attacker who has this "
+            "one's weights may do more."
+        )
     sentences += _larger_print(decision, rungs)
     sentences += [
         each for trial in printed if trial is not decision.trial for each in _on_the_ground(trial, basis)
@@ -149,7 +155,7 @@ def _on_the_ground(trial: ScoredTrial, basis: Basis) -> list[str]:
     thing = "Strips" if trial.placement == "strips" else "Sheets"
     sentences = []
     if losses := [each.lost or 0 for each in tried if Harm.LOST in basis.shown(each)]:
-        sentences.append(f"{thing} on the ground beside the {basis.noun.plural} cost it {max(losses):.0%}.")
+        sentences.append(f"{thing} on the ground make it lose {max(losses):.0%} of the {basis.noun.plural}.")
     if any(Harm.FALSE_ALARMS in basis.shown(each) for each in tried):
         sentences.append(f"{thing} on the ground make it see {basis.noun.plural} that are not there.")
     return sentences

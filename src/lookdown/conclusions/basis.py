@@ -20,11 +20,16 @@ class Basis(NamedTuple):
     patches: Mapping[str, MadePatch]
     invocation: Invocation | None = None
     """The arguments that advice repeats."""
+    labelled: bool = True
+    """False where the detector's own clean predictions stand in for labels."""
 
     @classmethod
     def of(cls, figures: StudyFigures, data: str) -> Self:
         """For trials on the study's data set of that name."""
-        return cls(figures.study.minimums, figures.data[data].noun, figures.patches, figures.invocation)
+        described = figures.data[data]
+        return cls(
+            figures.study.minimums, described.noun, figures.patches, figures.invocation, described.labelled
+        )
 
     def status(self, scores: Scores | Excess, harm: Harm) -> Status:
         """Whether these figures show that harm, rule it out, or leave it unclear."""
