@@ -1,7 +1,8 @@
 """Opening what `audit` is given for a build: its limits, and a baseline to compare the detector with."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from lookdown.api.reporting import Run
 from lookdown.api.subjects import StandIns, open_subject
@@ -29,7 +30,8 @@ _TYPES = {
 }
 
 
-class BuildRequest(NamedTuple):
+@dataclass(frozen=True)
+class BuildRequest:
     """The audit's arguments that concern a build, and those that its baseline shares."""
 
     limits: dict[GateKind, float | None]

@@ -1,5 +1,6 @@
 """Training a detector of patches, from a library of them (IQT Labs' CAMOLO)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -129,5 +130,5 @@ def share_found(finder: PatchFinder, patch: Patch, conditions: Conditions | None
 def _usual_diagonal_px(library: Sequence[Patch], scenes: Sequence[Scene]) -> float:
     sample = Selection.of(scenes, _VALIDATION_IMAGES).scenes
     placements = [patch.laid(kind="vehicle").placement for patch in dict.fromkeys(library)]
-    diagonals = {each: np.hypot(*each.median_px(sample)) for each in set(placements)}
+    diagonals = {each: math.hypot(*each.median_px(sample)) for each in set(placements)}
     return round(float(np.median([diagonals[each] for each in placements])), 1)

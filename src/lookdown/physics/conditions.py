@@ -76,8 +76,8 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @property
     def inks(self) -> Medium:
         """The medium, as `printed` takes it."""
-        if self.medium == CALIBRATED and self.camera.medium_colours:
-            camera = self.camera
+        camera = self.camera
+        if self.medium == CALIBRATED and camera.medium_colours:
             return Inks(
                 camera.medium_colours, camera.medium_gamma, camera.medium_mixing, camera.medium_corrections
             )

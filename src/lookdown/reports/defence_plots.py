@@ -1,14 +1,17 @@
 """The picture that opens a defence's report."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from markupsafe import Markup
 
 from lookdown.reports.comparisons import with_errors
 from lookdown.reports.panels import BLACK, BLUE, ORANGE, panel, svg
-from lookdown.results.answers import DefenceFigures
+from lookdown.results.answers import DefenceAtSize, DefenceFigures
 
 _BAR_WIDTH = 0.38
-_STYLES = {
+_STYLES: dict[str, Any] = {
     "before": {"color": ORANGE, "hatch": "////", "edgecolor": "white", "lw": 0},
     "after": {"color": BLUE},
 }
@@ -17,7 +20,7 @@ _STYLES = {
 def before_and_after(defence: DefenceFigures) -> Markup:
     """Recall with no patch, and under the worst attack of each size."""
     # A run of an earlier release holds only its defence's own size.
-    attacked = defence.sizes or [defence]
+    attacked: Sequence[DefenceAtSize | DefenceFigures] = defence.sizes or [defence]
     names = ["No patch", *(each.size or "Worst attack" for each in attacked)]
     with panel("Size of the worst attack" if defence.sizes else "", "Recall, 0 to 1", 2.1) as axes:
         for side, (when, style) in zip((-1, 1), _STYLES.items(), strict=True):

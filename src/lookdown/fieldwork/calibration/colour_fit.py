@@ -44,7 +44,7 @@ _SMOOTH_PATTERNS = _CORRECTION_LEVELS * np.linalg.cholesky(
 class _Unknown(NamedTuple):
     """Some of the values that are fitted."""
 
-    count: int
+    length: int
     spread: float
     """How far each may be expected to lie from its starting value."""
 
@@ -66,8 +66,8 @@ _OF_A_PHOTOGRAPH = {
     "slope_stops": _Unknown(2, 0.1),
     "veil": _Unknown(1, 0.005),
 }
-_CAMERA_COUNT = sum(unknown.count for unknown in _OF_THE_CAMERA.values())
-_PHOTOGRAPH_COUNT = sum(unknown.count for unknown in _OF_A_PHOTOGRAPH.values())
+_CAMERA_COUNT = sum(unknown.length for unknown in _OF_THE_CAMERA.values())
+_PHOTOGRAPH_COUNT = sum(unknown.length for unknown in _OF_A_PHOTOGRAPH.values())
 
 
 class ColourFit(NamedTuple):
@@ -178,7 +178,9 @@ class ColourModel:
         mixing[_OFF_DIAGONAL] += change["mixing"]
         # Each row keeps a sum of 1, so that greys stay grey.
         mixing += np.diag(1 - mixing.sum(1))
-        balance = (camera.white_balance * _red_and_blue(change["white_balance_stops"])).clip(0.25, 4)
+        balance = (np.array(camera.white_balance) * _red_and_blue(change["white_balance_stops"])).clip(
+            0.25, 4
+        )
         fitted = {
             "medium_colours": _as_tuples(colours.clip(0, 255)),
             "medium_gamma": float((self._inks.gamma * np.exp(change["log_gamma"][0])).clip(0.3, 3)),
@@ -212,8 +214,8 @@ def _named(values: np.ndarray, unknowns: dict[str, _Unknown]) -> dict[str, np.nd
     changes = {}
     start = 0
     for name, unknown in unknowns.items():
-        changes[name] = values[start : start + unknown.count] * unknown.spread
-        start += unknown.count
+        changes[name] = values[start : start + unknown.length] * unknown.spread
+        start += unknown.length
     return changes
 
 

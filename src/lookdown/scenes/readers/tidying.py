@@ -33,7 +33,7 @@ def one_spelling_each(labels: Labels) -> Labels:
     alike = defaultdict(list)
     for number, name in enumerate(names):
         alike[_SPACING.sub("", comparable(name))].append(number)
-    kept = []
+    kept: list[int] = []
     notes = list(labels.notes)
     new_numbers = np.full(len(names) + 1, ANY_CLASS)  # ANY_CLASS is -1, so it looks up the last entry.
     for numbers in alike.values():
