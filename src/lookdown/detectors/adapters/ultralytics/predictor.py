@@ -71,7 +71,8 @@ class PredictorDetector:
 
     def _converted(self, result: Any) -> Detections:
         if self.traits.oriented:
-            return select(result.obb.xywhr, result.obb.cls, result.obb.conf)
+            height, width = result.orig_shape
+            return select(result.obb.xywhr, result.obb.cls, result.obb.conf).clipped(width, height)
         return select(result.boxes.xyxy, result.boxes.cls, result.boxes.conf)
 
 
