@@ -78,9 +78,9 @@ def _makes_decoys(figures: DefenceFigures, basis: Basis) -> bool:
 
 
 def _worst_harm_left(figures: DefenceFigures, basis: Basis) -> DefenceAtSize | None:
-    """Of the sizes at which the defended detector is shown to lose targets, that at which it loses most."""
+    """The size at which the defended detector loses most targets, if that is enough to count as harm."""
     least = basis.minimums[Harm.LOST]
-    harmful = [each for each in figures.sizes if status(each.estimate("lost_after"), least) is Status.SHOWN]
+    harmful = [each for each in figures.sizes if (each.lost_after or 0) > least]
     return max(harmful, key=lambda each: each.lost_after or 0, default=None)
 
 
