@@ -12,9 +12,9 @@ class Maker(StrEnum):
     GRADIENT_FREE = "gradient-free"
     """A random search, which only reads the detector's answers."""
     PAINT = "paint"
-    """Nothing: it is one plain colour."""
+    """One plain colour, which took no search."""
     START = "start"
-    """Nothing: it is the picture that the search was given to start from."""
+    """The picture that the search was given to start from, unchanged."""
 
 
 class Candidate(Record, frozen=True):

@@ -21,7 +21,7 @@ class DecodedImages:
 
     @contextmanager
     def keeping_all(self) -> Iterator[None]:
-        """For a loop that comes back to whole images."""
+        """Within the block, every image is kept, for a loop that comes back to the same images."""
         before = self._keeping_all
         self._keeping_all = True
         try:
@@ -50,6 +50,7 @@ class DecodedImages:
         return pixels
 
     def _shrink(self, at_least: int) -> None:
+        """Drop the oldest images until the rest fit, but hold on to `at_least` of them."""
         while self.held_bytes > self.limit_bytes and len(self._images) > at_least:
             self._drop(next(iter(self._images)))
 
