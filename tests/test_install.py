@@ -75,8 +75,9 @@ def test_a_type_checker_catches_a_caller_s_slips(tmp_path):
     (tmp_path / "caller.py").write_text(CALLER)
     # Only lookdown is followed, as reading torch's types takes a minute.
     (tmp_path / "mypy.ini").write_text(
-        "[mypy]\nfollow_imports = skip\nfollow_imports_for_stubs = True\n"
-        "[mypy-lookdown,lookdown.api.*,lookdown.options,builtins,typing,typing_extensions,pathlib.*,collections.*,_typeshed.*]\n"
+        "[mypy]\nfollow_imports = skip\n"
+        "[mypy-numpy.*]\nfollow_imports_for_stubs = True\n"
+        "[mypy-lookdown,lookdown.api.*,lookdown.options,lookdown.studies.effort]\n"
         "follow_imports = silent\n"
     )
     said = subprocess.run(
