@@ -108,11 +108,13 @@ class PassSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """How passes are flown and followed. A length alone, such as "3s", stands for a whole table."""
 
     seconds: Annotated[float, BeforeValidator(_seconds), Field(ge=1, le=3600)] = 3.0
+    """The length of a pass."""
     frames_a_second: Annotated[float, Field(ge=2, le=120)] = 5.0
-    """Of a simulated pass. Labelled video keeps its own."""
+    """The rate of a simulated pass. Labelled video keeps its own."""
     most: Annotated[int, Field(ge=1)] = 200
     """The most passes to fly. They are drawn evenly from the sources."""
     tracker: TrackerSettings = TrackerSettings()
+    """As `--tracker`, or a table of its settings."""
 
     @model_validator(mode="before")
     @classmethod

@@ -47,20 +47,23 @@ class Camera(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Made from a preset's name, a TOML file's path, or a table. `like` takes a preset's other values."""
 
     name: str = "custom"
+    """What reports call it."""
     sensor_mm: PositiveFloat
     """The sensor's width."""
     focal_mm: PositiveFloat
+    """The lens's focal length."""
     width_px: PositiveInt
-    """Of the picture as the detector gets it."""
+    """The picture's width, as the detector gets it."""
     blur_px: Annotated[float, Field(ge=0, le=10)] = 0.6
     """The standard deviation of the optical blur."""
     motion_px: Annotated[float, Field(ge=0, le=30)] = 0.5
     """The longest smear, along the picture's rows or columns."""
     noise: Annotated[float, Field(ge=0, le=0.2)] = 0.005
-    """Its standard deviation at middle grey, in sRGB from 0 to 1."""
+    """The noise's standard deviation at middle grey, in sRGB from 0 to 1."""
     exposure_stops: Annotated[float, Field(ge=0, le=3)] = 0.25
     """How much the whole picture's exposure varies, either way."""
     jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
+    """It stands for video compression too."""
     tone_contrast: Annotated[float, Field(ge=0.5, le=2.5)] = 1.2
     """The tone curve's slope in the shadows, on logarithmic axes."""
     headroom_stops: Annotated[float, Field(ge=1.5, le=8)] = 3.0
@@ -74,13 +77,16 @@ class Camera(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     medium_colours: (
         Annotated[tuple[tuple[Level, Level, Level], ...], Field(min_length=8, max_length=8)] | None
     ) = None
-    """A calibrated medium, as in `media.Inks`. It is used unless another medium is named."""
+    """The printed sRGB of black, blue, green, cyan, red, magenta, yellow and white. Perfect white is 255."""
     medium_gamma: Annotated[float, Field(ge=0.3, le=3)] = 1.0
+    """Above 1, it darkens the mid-tones, as spreading ink does."""
     medium_mixing: tuple[Mixes, Mixes, Mixes] = UNMIXED
+    """A 3 x 3 matrix on the file's linear colours."""
     medium_corrections: (
         Annotated[tuple[tuple[Correction, Correction, Correction], ...], Field(min_length=64, max_length=64)]
         | None
     ) = None
+    """64 RGB offsets, for the file's colours with levels 0, 85, 170 and 255. Blue changes fastest."""
 
     @model_validator(mode="before")
     @classmethod

@@ -32,13 +32,16 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     medium: Annotated[
         str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)
     ] = "matte"
-    """One of `MEDIA`, the path of a printer's ICC profile, or `calibrated`, the default if there is one."""
+    """As `--medium`. A camera file's own medium is called `calibrated`, and is then the default."""
     camera: Camera = CAMERAS["aircraft"]
+    """As `--camera`, or a table of a camera's keys."""
     range: Range = OWN_RESOLUTION
+    """As `--altitude`."""
     stage: Stage = "camera"
+    """The last step to simulate: `scale`, `print`, `light` or `camera`."""
 
     placement_error: Share = 0.1
-    """The limit, as a share of the target's width."""
+    """How far a print lies off centre, as a share of the target's width."""
     heading_deg: Rotation = 180.0
     """The most that a print is turned from upright, either way, if it is not lined up with its target."""
     alignment_error_deg: Rotation = ALIGNMENT_ERROR_DEG
@@ -60,8 +63,9 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     glare: Share = 0.015
     """The reflectance that the print's sheen adds."""
     dust: Share = 0.03
+    """How far dust draws the print towards the ground's colour."""
     haze: Share = 0.02
-    """Beyond what the scene itself shows."""
+    """The same for haze, beyond what the scene itself shows."""
 
     @model_validator(mode="after")
     def _with_the_cameras_medium(self) -> Self:

@@ -16,33 +16,35 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A budget, for `effort=`. What is not given is as in the `standard` effort."""
 
     search_steps: Count = 480
-    """The most for each print on the roof. Other searches take half as many. Each stops once it stalls."""
+    """The most steps for each print on the roof. Other searches take half as many."""
     scene_steps: Count = 300
-    """The most for the one patch in the scene."""
+    """The most steps for the one patch in the scene."""
     train_images: Count | None = 128
-    """The most that attacks draw on. None is no limit."""
+    """The most images that attacks draw on. None is no limit."""
     validation_images: Count = 40
+    """The most images that choices are made on."""
     test_images: Count | None = 300
+    """The most images that are scored."""
     sweep_images: Count | None = 60
     """Test images in each stage of the waterfall and at each range."""
     training_steps: Count = 600
-    """For a stand-in, and half as many for a patch detector."""
+    """Training steps for a stand-in. A patch detector takes half as many."""
     stand_ins: tuple[ModelName, ...] = ("dense", "faster-rcnn-lite")
     """The models that an attacker without the weights trains, unless stand-ins are given."""
     passes: NonNegativeInt = 32
     """Whole passes that are flown over the verdict's print, if a tracker is installed."""
     best_frame_steps: NonNegativeInt = 0
-    """For a second print in those passes, made to lower each target's best frame. 0 makes none."""
+    """Steps for a second print in those passes, made to lower each target's best frame."""
     rounds: Count = 8
-    """Of hardening."""
+    """Rounds of hardening."""
     ladder: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.06, 0.3, 0.5)
     """The prints that are tried besides the print size, as shares of the typical target's footprint."""
     ranges: tuple[Range, ...] | None = None
     """The ranges that are tried besides the audit's own. By default, the camera's usual heights."""
     demo_images: Annotated[int, Field(ge=12, le=100_000)] = 200
-    """The size of the demo's synthetic site."""
+    """The pictures in the demo's synthetic site."""
     demo_training_steps: Count = 700
-    """For the demo's own detector."""
+    """Training steps for the demo's own detector."""
 
 
 EFFORTS = {
