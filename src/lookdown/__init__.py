@@ -1,4 +1,4 @@
-"""Measure how much adversarial patches threaten an overhead vehicle detector.
+"""Measure how much adversarial patches threaten an overhead detector, and what helps.
 
 Each command is a function of the same name. They load on first use, so importing this is instant.
 """

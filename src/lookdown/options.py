@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, get_args
 
 from annotated_types import Interval
-from cyclopts import Parameter, Token
+from cyclopts import Group, Parameter, Token
 
 from lookdown.errors import LookdownError
 from lookdown.units import MAX_SIDE_PX, Size
+
+COMMON = Parameter(group=Group("Common options", sort_key=0))
+"""Marks an option that most people need, so that --help lists it first."""
 
 EffortName = Literal["quick", "standard", "thorough"]
 DefenceName = Literal["finetune", "guard", "smoothing"]
@@ -93,7 +96,7 @@ class ClassOptions(TypedDict, total=False):
 
     classes: Names
     """Keep only these classes: car,van."""
-    merge_classes: bool
+    merge_classes: Annotated[bool, COMMON]
     """Score the classes as one. The detector and the data keep the kinds that they share."""
 
 
@@ -101,10 +104,9 @@ class LabelOptions(TypedDict, total=False):
     """How a data set is read."""
 
     format: str | None
-    """Settle an ambiguity: coco, yolo, voc, xview, cowc, cowc-m, visdrone, dota, cvat, label-studio, mot or
-    images."""
-    gsd: Positive | None
-    """Ground resolution, in metres a pixel."""
+    """The labels' format, such as coco, yolo or voc. By default it is recognised from the files."""
+    gsd: Annotated[Positive | None, COMMON]
+    """Ground resolution, in metres a pixel. By default, what the data states."""
     group_by: str | None
     """A regular expression that picks the source scene out of a file's name."""
 
@@ -116,10 +118,10 @@ class DetectorOptions(TypedDict, total=False):
     """Your weights for torchvision:NAME."""
     detector_classes: Names
     """Names for the detector's labels, in order: car,van."""
-    threshold: Share | None
-    """The score at which detections count. By default, the best clean F1 on validation scenes."""
+    threshold: Annotated[Share | None, COMMON]
+    """The score at which detections count. By default, the one stored with the detector, or its best."""
     imgsz: ImageSide | None
-    """The size that the detector resizes its input to, if it is deployed at another than it was made for."""
+    """The size that the detector resizes its input to. By default, the one stored with it."""
     tile: ImageSide | None
     """Run larger images in tiles of this many pixels."""
     batch: Batch | None
@@ -142,10 +144,10 @@ class PairingOptions(TypedDict, total=False):
 class CameraOptions(TypedDict, total=False):
     """The simulated print and camera."""
 
-    camera: Annotated[Any, Parameter(metavar="STR")]
+    camera: Annotated[Any, Parameter(metavar="STR"), COMMON]
     """drone-1080p, drone-4k, phone, aircraft, satellite, or a TOML file such as `calibrate` writes."""
     altitude: str | float | None
-    """400ft or 120m; or a ground resolution, 0.3m/px. By default, the imagery's own resolution."""
+    """400ft or 120m; a ground resolution, 0.3m/px; or a multiple of the imagery's, 2x. By default, 1x."""
     medium: str | Path | None
     """matte (the default), office, fabric, or a printer's ICC profile."""
     view_angle: ViewAngle | None
@@ -155,13 +157,13 @@ class CameraOptions(TypedDict, total=False):
 class AttackOptions(TypedDict, total=False):
     """An attack's settings. The method's preset gives the defaults."""
 
-    size: SizeText | None
+    size: Annotated[SizeText | None, COMMON]
     """160px, 1.22m, 4ft, 2x3ft, or 25% of the target's box diagonal."""
-    steps: Count | None
-    """Optimisation steps."""
+    steps: Annotated[Count | None, COMMON]
+    """Optimisation steps. A search may stop sooner."""
     start: str | None
-    """noise, a colour's name, or a picture."""
-    search: bool
+    """noise, a paint's name, a picture, or plain for the same patch made without stealth."""
+    search: Annotated[bool, COMMON]
     """Try several objectives, starts and plain paints, and stop when validation stalls."""
     placement: PlacementKind | None
     """scene (at a fixed place), vehicle (on each target), ground (beside each) or strips (round each)."""
@@ -170,9 +172,9 @@ class AttackOptions(TypedDict, total=False):
     position_px: Annotated[tuple[int, int] | None, Parameter(name="--position")]
     """X and Y of a scene patch's top left corner."""
     opacity: Opacity | None
-    """Above 0, up to 1."""
+    """The patch's opacity: above 0, up to 1."""
     texture_px: Annotated[TextureSide | None, Parameter(name="--texture")]
-    """The texture's side in pixels."""
+    """The texture's longer side, in pixels. If none is set, the size at which the patch is drawn."""
     median_px: Annotated[Count | None, Parameter(name="--median")]
     """The median filter's side; 1 for none."""
     rotation_deg: Annotated[Rotation | None, Parameter(name="--rotation")]
@@ -188,27 +190,27 @@ class AttackOptions(TypedDict, total=False):
     noise: Share | None
     """Add up to this much noise to each of its pixels in each step."""
     objective: Objective | None
-    """Lower the score, its margin over the threshold or the count found; or cause a wrong class or decoys."""
+    """What the patch is trained to do: score, margin, count, wrong-class or decoy."""
     frames: Count | None
-    """See each target in this many frames of a pass, and attack its worst."""
+    """See each target in this many frames of a pass, and attack the one in which it is seen best."""
     score: ScoreKind | None
-    """What camolo lowers."""
+    """The score to lower: objectness, class or product. A detector without objectness uses class."""
     score_of: ScoreOf | None
     """Lower the highest score of each image, or of each target."""
     nps_weight: Weight | None
-    """Weight of the distance to printable colours."""
+    """Weight of the distance to printable colours (the non-printability score)."""
     palette: Annotated[Any, Parameter(metavar="STR")]
-    """The printable colours: colour, grey, or a file with one colour on each line."""
+    """The printable colours: colour, grey, or a file with #rrggbb or three numbers on each line."""
     stealth_weight: Annotated[Weight | None, Parameter(name="--gamma")]
     """Weight of the patch detectors' highest score."""
     tv_floor: Weight | None
     """The weighted total variation below which smoothness earns nothing."""
     tv_weight: Weight | None
-    """Weight of the total variation."""
+    """Weight of the total variation, which makes a patch smooth."""
     schedule: Schedule | None
-    """How the step size falls."""
+    """How the step size falls: constant, cosine, or plateau to halve it when the loss stalls."""
     update: UpdateRule | None
-    """The update rule."""
+    """The update rule: sign or adam."""
     rate: Positive | None
     """Step size, with colours from 0 to 1."""
 

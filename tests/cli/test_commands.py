@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -145,6 +147,17 @@ def test_help_and_usage_errors_do_not_import_torch(line, word):
     assert word in finished.stdout + finished.stderr
     assert "lookdown.cli" in finished.stderr and "torch" not in finished.stderr
     assert "pydantic" not in finished.stderr
+
+
+@pytest.mark.parametrize("command", [name for name in app if not name.startswith("-")])
+def test_help_opens_with_an_example_and_a_few_common_options(command, cli):
+    _, text, _ = cli(command, "--help")
+    example = text.partition("For example:")[2].strip().splitlines()[0]
+    assert app.parse_args(shlex.split(example)[1:], exit_on_error=False)[0].__name__ == command
+    if command != "report":
+        first_panel = next(panel for panel in text.split("╭") if "│ --" in panel or "*  --" in panel)
+        assert "Common options" in first_panel
+        assert len(re.findall(r"^│ [* ]{0,3}--", first_panel, re.M)) <= 9
 
 
 def test_lists_of_classes_may_be_joined_by_commas_or_repeated():

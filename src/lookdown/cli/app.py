@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 import lookdown
 from lookdown.cli.allocator import keeping_freed_memory
@@ -14,11 +14,23 @@ from lookdown.runs import workers
 
 app = App(
     name="lookdown",
-    help="Measure how much adversarial patches threaten an overhead vehicle detector.",
+    help="""Measure how much adversarial patches threaten an overhead detector, and what helps.
+
+    For example:
+      lookdown demo
+      lookdown audit best.pt my-imagery
+
+    lookdown COMMAND --help gives a command's options.
+    A command that was stopped carries on when you run it again.""",
+    group_commands=Group("Options", sort_key=3),
+    group_parameters=Group("More options", sort_key=1),
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
 )
+MAIN_JOB = Group("The main job", sort_key=0)
+SINGLE_STEPS = Group("Single steps and studies", sort_key=1)
+REAL_PRINTS = Group("Real prints", sort_key=2)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import lookdown
 from lookdown.cli import printing
-from lookdown.cli.app import app, show
+from lookdown.cli.app import MAIN_JOB, SINGLE_STEPS, app, show
 from lookdown.cli.flags import (
     AttackFlags,
     CameraFlags,
@@ -27,15 +27,25 @@ from lookdown.cli.flags import (
     Tuned,
     keywords,
 )
-from lookdown.options import Batch, Count, Method, ModelName, Opacity, PlacementKind, Positive, SizeText
+from lookdown.options import (
+    COMMON,
+    Batch,
+    Count,
+    Method,
+    ModelName,
+    Opacity,
+    PlacementKind,
+    Positive,
+    SizeText,
+)
 
 
-@app.command
+@app.command(group=MAIN_JOB, sort_key=1)
 def inspect(
     data: DataArgument,
     /,
     *,
-    sheet: Path | None = None,
+    sheet: Annotated[Path | None, COMMON] = None,
     footprints: Path | None = None,
     overwrite: Overwrite = False,
     json: Json = False,
@@ -43,10 +53,13 @@ def inspect(
     classes: ClassFlags = None,
     pixels: PixelFlags = None,
 ) -> None:
-    """Show what the reader saw: counts, sizes, splits, and anything skipped.
+    """Show what lookdown reads in a data set, and what it skips.
+
+    For example:
+      lookdown inspect my-imagery --sheet sheet.png
 
     Args:
-        sheet: A PNG or JPEG for the contact sheet. By default a temporary file, and none with --json.
+        sheet: A PNG or JPEG of sample images with their labels. By default a temporary file.
         footprints: A JSON file for each target's centre, length, width and heading.
     """
     if sheet is None and not json:
@@ -55,15 +68,15 @@ def inspect(
     show(lambda: lookdown.inspect(data, **options), printing.data, json)
 
 
-@app.command
+@app.command(group=SINGLE_STEPS)
 def train(
     data: DataArgument,
     /,
     *,
-    out: Path,
-    model: ModelName = "dense",
+    out: Annotated[Path, COMMON],
+    model: Annotated[ModelName, COMMON] = "dense",
     start: str | None = None,
-    steps: Count | None = None,
+    steps: Annotated[Count | None, COMMON] = None,
     epochs: Count | None = None,
     batch: Batch | None = None,
     rate: Positive | None = None,
@@ -78,7 +91,10 @@ def train(
     classes: ClassFlags = None,
     pixels: PixelFlags = None,
 ) -> None:
-    """Train or fine-tune a detector. The same command resumes.
+    """Train or fine-tune a detector.
+
+    For example:
+      lookdown train my-imagery --merge-classes --out my-detector
 
     Args:
         out: The detector's folder.
@@ -90,7 +106,7 @@ def train(
         rate: The peak learning rate.
         crop: The side of a training crop, in pixels.
         patches: Train a patch detector on these patches, or folders of them.
-        patch_size: The size of those that were made elsewhere.
+        patch_size: The size of any such patches that were made elsewhere.
     """
     options = keywords(labels, classes, pixels, model=model, start=start, seed=seed, device=device)
     options |= keywords(steps=steps, epochs=epochs, batch=batch, rate=rate, crop=crop)
@@ -98,14 +114,14 @@ def train(
     show(lambda: lookdown.train(data, out=out, **options), lambda card: printing.detector(card, out), json)
 
 
-@app.command
+@app.command(group=SINGLE_STEPS)
 def attack(
     detector: DetectorArgument,
     data: DataArgument,
     /,
     *,
-    out: Path,
-    method: Method = "lee-kolter",
+    out: Annotated[Path, COMMON],
+    method: Annotated[Method, COMMON] = "lee-kolter",
     patch_detector: list[str] | None = None,
     tuned: Tuned = True,
     overwrite: Overwrite = False,
@@ -118,12 +134,14 @@ def attack(
     running: DetectorFlags = None,
     pairing: PairingFlags = None,
 ) -> None:
-    """Make one patch on the training scenes. The same command resumes.
+    """Make one patch on the training scenes.
+
+    For example:
+      lookdown attack best.pt my-imagery --method robust --search --out patch.png
 
     Args:
         out: The patch's PNG file.
-        method: lee-kolter puts one patch in the scene; camolo puts one on every vehicle; stealthy also
-            evades patch detectors; robust works through simulated print, light and camera.
+        method: robust makes a print. lee-kolter and camolo paste a patch. stealthy evades patch detectors.
         patch_detector: For stealthy, a DETECTOR of patches. Repeatable. Without any, one is trained first.
     """
     options = keywords(settings, camera, labels, classes, pixels, running, pairing)
@@ -136,14 +154,14 @@ def attack(
     show(make, printing.patch, json)
 
 
-@app.command
+@app.command(group=SINGLE_STEPS)
 def evaluate(
     detector: DetectorArgument,
     data: DataArgument,
     /,
     *,
-    patch: Path | None = None,
-    control: str | None = None,
+    patch: Annotated[Path | None, COMMON] = None,
+    control: Annotated[str | None, COMMON] = None,
     scale: Positive = 1.0,
     image_scale: Positive = 1.0,
     size: SizeText | None = None,
@@ -164,11 +182,14 @@ def evaluate(
     running: DetectorFlags = None,
     pairing: PairingFlags = None,
 ) -> None:
-    """Score a detector on the test scenes, clean or under a patch: pasted, or printed and seen by a camera.
+    """Score a detector on the test scenes, with or without a patch.
+
+    For example:
+      lookdown evaluate best.pt my-imagery --patch patch.png --camera aircraft
 
     Args:
-        patch: A patch's file.
-        control: Put random, grey, a colour, tarp, ground or decoy in the patch's place.
+        patch: A patch's file. It is pasted, unless you give --camera.
+        control: Put random, grey, a paint's name, tarp, ground or decoy in the patch's place.
         scale: Resize the patch by this factor.
         image_scale: Resize the images by this factor.
         size: Override the patch's size. A picture made elsewhere needs one.

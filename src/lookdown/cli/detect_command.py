@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from lookdown.cli.app import app, working
+from lookdown.cli.app import SINGLE_STEPS, app, working
 from lookdown.cli.flags import (
     ClassFlags,
     DetectorArgument,
@@ -17,9 +17,10 @@ from lookdown.cli.flags import (
     Json,
     Overwrite,
     PixelFlags,
+    Tracker,
     keywords,
 )
-from lookdown.options import Positive
+from lookdown.options import COMMON, Positive
 from lookdown.runs import workers
 
 if TYPE_CHECKING:
@@ -29,15 +30,15 @@ _IN_MEMORY_BYTES = 1 << 20
 _TRACKING = Parameter(group="Tracking")
 
 
-@app.command
+@app.command(group=SINGLE_STEPS)
 def detect(
     detector: DetectorArgument,
     file: Path,
     /,
     *more: Path,
     json: Json = False,
-    track: Annotated[bool, _TRACKING] = False,
-    tracker: Annotated[str | None, _TRACKING] = None,
+    track: Annotated[bool, COMMON] = False,
+    tracker: Annotated[Tracker, _TRACKING] = None,
     frame_rate: Annotated[Positive | None, _TRACKING] = None,
     out: Annotated[Path | None, _TRACKING] = None,
     overwrite: Annotated[Overwrite, _TRACKING] = False,
@@ -47,11 +48,13 @@ def detect(
 ) -> None:
     """Run a detector on images of any size, or on video.
 
+    For example:
+      lookdown detect best.pt flight.mp4 --track
+
     Args:
         file: An image, a video, or a folder of them.
         more: Further images, videos or folders.
         track: Follow targets from frame to frame. Writes JSON, MOT's text format and an annotated video.
-        tracker: bytetrack (the default), sort, or a file of your tracker's settings.
         frame_rate: Frames a second. By default, a video's own, and 30 for a folder of frames.
         out: The folder for the tracks. By default, tracks.
     """

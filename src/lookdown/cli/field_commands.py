@@ -1,32 +1,41 @@
 """`print`, `field` and `calibrate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from cyclopts import Parameter
 
 import lookdown
-from lookdown.cli.app import app, show
+from lookdown.cli.app import REAL_PRINTS, app, show
 from lookdown.cli.field_text import calibrated, field_run, printed
-from lookdown.cli.flags import Classes, DetectorArgument, DetectorFlags, Json, Overwrite, Seed, keywords
+from lookdown.cli.flags import (
+    Classes,
+    DetectorArgument,
+    DetectorFlags,
+    Json,
+    Overwrite,
+    Seed,
+    Tracker,
+    keywords,
+)
+from lookdown.options import COMMON
 
-_Several = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
-_IN_SIMULATION = Parameter(group="The simulation's prediction")
+_Several = Annotated[list[Path], Parameter(consume_multiple=True)]
 
 
-@app.command
+@app.command(group=REAL_PRINTS, sort_key=0)
 def print(
     patch: Path | None = None,
     /,
     *,
-    out: Path,
+    out: Annotated[Path, COMMON],
     chart: bool = False,
-    size: str | None = None,
-    paper: str | None = None,
+    size: Annotated[str | None, COMMON] = None,
+    paper: Annotated[str | None, COMMON] = None,
     roll_width: str = "36in",
     overlap: str = "10mm",
     dpi: int | None = None,
-    markers: bool = False,
+    markers: Annotated[bool, COMMON] = False,
     control: Annotated[bool, Parameter(negative="--no-control")] = True,
     proof: Annotated[bool, Parameter(negative="--no-proof")] = True,
     medium: str = "matte",
@@ -34,7 +43,10 @@ def print(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write a patch at true size for printing, with a random control and a soft proof.
+    """Write a patch at true size for printing, with a control and a colour proof.
+
+    For example:
+      lookdown print patch.png --size 4ft --paper a4 --markers --out print.pdf
 
     Args:
         patch: A patch's file, or any picture.
@@ -68,100 +80,102 @@ def print(
     show(lambda: lookdown.print(patch, **options), printed, json)
 
 
-@app.command
+class PrintFlags(TypedDict, total=False):
+    """What was printed, and where it lies in the footage."""
+
+    patch: Annotated[Path, COMMON]
+    """The patch's file, to paste it digitally in the print's place and to track it more exactly."""
+    size: Annotated[str, COMMON]
+    """The print's true size. By default, the size that the patch was made for."""
+    boxes: Annotated[Path, COMMON]
+    """A CSV file of where the print and the target are in a few frames."""
+    placement: Literal["vehicle", "ground", "scene"]
+    """vehicle if the print lies on the target. By default, what the patch was made for."""
+
+
+class FootageFlags(TypedDict, total=False):
+    """The footage to compare with, and how all footage is read."""
+
+    control: Annotated[_Several, COMMON]
+    """Footage of the control print."""
+    bare: Annotated[_Several, COMMON]
+    """Footage of the target with nothing on it, to measure the harm of plain cover."""
+    altitude: str
+    """The height of all the footage, such as 400ft, in place of DJI's SRT files and XMP."""
+    ground: Annotated[str, Parameter(allow_leading_hyphen=True)]
+    """The height that SRT files and XMP would give on the ground beside the print. By default, 0m."""
+    band: str
+    """The width of the report's bands of altitude, in ft or m. By default, 50ft."""
+    every: int
+    """Score one frame in this many. The print is still tracked through all of them."""
+    detector_gsd: float
+    """Shrink each frame to this many metres a pixel, as the detector was trained on."""
+
+
+class PredictionFlags(TypedDict, total=False):
+    """What the simulation needs, to set its prediction beside the measurements."""
+
+    data: Path
+    """Labelled imagery like the site's, to simulate the print on."""
+    gsd: float
+    """That imagery's ground resolution, in metres a pixel."""
+    camera: str
+    """What filmed the footage: drone-1080p, drone-4k, phone, or a TOML file."""
+    medium: str
+    """matte (the default), office, fabric, or a printer's ICC profile."""
+
+
+@app.command(group=REAL_PRINTS, sort_key=1)
 def field(
     detector: DetectorArgument,
     footage: Path,
     /,
     *more: Path,
     out: Path = Path("lookdown-field"),
-    patch: Path | None = None,
-    size: str | None = None,
-    placement: Literal["vehicle", "ground", "scene"] | None = None,
-    boxes: Path | None = None,
-    control: _Several = None,
-    bare: _Several = None,
     also: list[str] | None = None,
-    altitude: str | None = None,
-    ground: Annotated[str, Parameter(allow_leading_hyphen=True)] = "0m",
-    band: str = "50ft",
-    every: int = 1,
-    detector_gsd: float | None = None,
     classes: Classes = None,
-    tracker: str | None = None,
+    tracker: Tracker = None,
     seed: Seed = 0,
     json: Json = False,
-    data: Annotated[Path | None, _IN_SIMULATION] = None,
-    gsd: Annotated[float | None, _IN_SIMULATION] = None,
-    camera: Annotated[str | None, _IN_SIMULATION] = None,
-    medium: Annotated[str | None, _IN_SIMULATION] = None,
+    the_print: Annotated[PrintFlags | None, Parameter(name="*", group="Footage")] = None,
+    reading: Annotated[FootageFlags | None, Parameter(name="*", group="Footage")] = None,
+    prediction: Annotated[PredictionFlags | None, Parameter(name="*", group="Simulation")] = None,
     running: DetectorFlags = None,
 ) -> None:
-    """Score photos and video of a printed patch. The same command resumes.
+    """Score photos and video of a printed patch.
+
+    For example:
+      lookdown field best.pt flight/ --patch patch.png --boxes boxes.csv
 
     Args:
         footage: A video, a photo, or a folder of them.
         more: Further footage.
         out: The run folder.
-        patch: The patch's file, to paste it digitally in the print's place and to track it more exactly.
-        size: The print's true size. By default, the size that the patch was made for.
-        placement: vehicle if the print lies on the target. By default, what the patch was made for.
-        boxes: A CSV file of where the print and the target are in a few frames.
-        control: Footage of the control print.
-        bare: Footage of the target with nothing on it, to measure the harm of plain cover.
-        also: Another detector to score. Repeatable.
-        altitude: The height of all the footage, such as 400ft, in place of SRT files and XMP.
-        ground: The height that SRT files and XMP would give on the ground beside the print.
-        band: The width of the report's bands of altitude, in ft or m.
-        every: Score one frame in this many. The print is still tracked through all of them.
-        detector_gsd: Shrink each frame to this many metres a pixel, as the detector was trained on.
-        tracker: For whole passes: bytetrack (the default), sort, or a file of your tracker's settings.
-        data: Labelled imagery like the site's, to simulate the print on.
-        gsd: Its ground resolution, in metres a pixel.
-        camera: What filmed the footage: drone-1080p, drone-4k, phone, or a TOML file.
-        medium: matte (the default), office, fabric, or a printer's ICC profile.
+        also: Another detector to score on the same frames. Repeatable.
     """
-    options = keywords(
-        running,
-        out=out,
-        patch=patch,
-        size=size,
-        placement=placement,
-        boxes=boxes,
-        control=control or (),
-        bare=bare or (),
-        also=also or (),
-        altitude=altitude,
-        ground=ground,
-        band=band,
-        every=every,
-        detector_gsd=detector_gsd,
-        classes=classes,
-        tracker=tracker,
-        seed=seed,
-        data=data,
-        gsd=gsd,
-        camera=camera,
-        medium=medium,
-    )
+    options = keywords(the_print, reading, prediction, running, out=out, also=also or ())
+    options |= keywords(classes=classes, tracker=tracker, seed=seed)
     show(lambda: lookdown.field(detector, footage, *more, **options), field_run, json)
 
 
-@app.command
+@app.command(group=REAL_PRINTS, sort_key=2)
 def calibrate(
     patch: Path,
     photo: Path,
     /,
     *more: Path,
-    out: Path,
-    camera: str | None = None,
+    out: Annotated[Path, COMMON],
+    camera: Annotated[str | None, COMMON] = None,
     medium: str | None = None,
     boxes: Path | None = None,
     size: str | None = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Measure your printer and camera from photos or video of a print, for --camera to use.
+    """Fit the simulation to your printer and camera, from pictures of a print.
+
+    For example:
+      lookdown calibrate chart.pdf photos/ --out mine.toml
 
     Args:
         patch: The picture that was printed: a patch's file, or the chart's PDF or PNG.

@@ -11,21 +11,22 @@ from lookdown import options
 
 Json = Annotated[bool, Parameter(help="Print one JSON value on standard output.")]
 Overwrite = Annotated[bool, Parameter(help="Replace a different result that is already there.")]
-Tuned = Annotated[bool, Parameter(negative="--no-tuned", help="Attack a folded, faster copy of the model.")]
+Tuned = Annotated[bool, Parameter(negative="--no-tuned", help="Attack a faster copy of the model.")]
 DetectorArgument = Annotated[
     str,
     Parameter(
-        help="A folder made by train; a .pt, .pth, .onnx or .cfg; torchvision:NAME, hf:ID or file.py:function"
+        help="A .pt, .pth, .onnx or .cfg file; a folder made by train or harden; torchvision:NAME, hf:ID or "
+        "file.py:function."
     ),
 ]
-DataArgument = Annotated[Path, Parameter(help="A folder of imagery, or an annotation file.")]
+DataArgument = Annotated[Path, Parameter(help="A folder of images and their labels, or an annotation file.")]
 Device = Annotated[str | None, Parameter(help="cpu, cuda or cuda:N. By default, CUDA when present.")]
 Seed = Annotated[options.Seed, Parameter(help="The same seed gives the same result on a CPU.")]
 Classes = Annotated[options.Names, Parameter(help="Keep only these classes: car,van.")]
 Tracker = Annotated[
     str | None, Parameter(help="bytetrack (the default), sort, or a file of your tracker's settings.")
 ]
-TrustCode = Annotated[bool, Parameter(help="Let the detectors' files run Python code.")]
+TrustCode = Annotated[bool, Parameter(help="Let the detectors' files run Python code, if you trust them.")]
 
 
 def _check_effort(_: object, effort: str) -> None:
@@ -38,7 +39,7 @@ Effort = Annotated[
     str,
     Parameter(
         validator=_check_effort,
-        help="quick, standard or thorough, or a TOML file of budgets: the steps and the numbers of images.",
+        help="How much work to do: quick, standard, thorough, or a TOML file of budgets.",
     ),
 ]
 

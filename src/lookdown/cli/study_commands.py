@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import lookdown
 from lookdown.cli import printing
-from lookdown.cli.app import app, show
+from lookdown.cli.app import MAIN_JOB, SINGLE_STEPS, app, show
 from lookdown.cli.field_text import field_run
 from lookdown.cli.flags import (
     CameraFlags,
@@ -30,6 +30,7 @@ from lookdown.cli.flags import (
     toml_value,
 )
 from lookdown.options import (
+    COMMON,
     Count,
     DefenceName,
     Percentage,
@@ -43,18 +44,18 @@ from lookdown.options import Seed as SeedValue
 _FOR_BUILDS = Parameter(group="Baseline and gates")
 
 
-@app.command
+@app.command(group=MAIN_JOB, sort_key=2)
 def audit(
     detector: DetectorArgument,
     data: DataArgument,
     /,
     *,
-    out: Path = Path("lookdown-audit"),
-    effort: Effort = "standard",
+    out: Annotated[Path, COMMON] = Path("lookdown-audit"),
+    effort: Annotated[Effort, COMMON] = "standard",
     scene_size: SizeText = "80px",
     vehicle_size: SizeText = "25%",
     print_size: SizeText | None = None,
-    baseline: Annotated[str | None, _FOR_BUILDS] = None,
+    baseline: Annotated[str | None, COMMON] = None,
     baseline_threshold: Annotated[Share | None, _FOR_BUILDS] = None,
     fail_above: Annotated[Percentage | None, _FOR_BUILDS] = None,
     fail_above_false_alarms: Annotated[Weight | None, _FOR_BUILDS] = None,
@@ -72,23 +73,23 @@ def audit(
     running: DetectorFlags = None,
     pairing: PairingFlags = None,
 ) -> None:
-    """The main job: attack a detector, pasted and through a simulated camera, and give a verdict.
+    """Attack a detector with prints of several sizes, and report the threat.
+
+    For example:
+      lookdown audit best.pt my-imagery --out audit
 
     Args:
         out: The run folder. The same command resumes it.
         scene_size: Size of the one patch in the scene.
-        vehicle_size: Size of the pasted patch on each vehicle.
-        print_size: Size of the prints. By default 1.22m, or 25% where the ground resolution is unknown.
+        vehicle_size: Size of the pasted patch on each target.
+        print_size: The print size that --fail-above judges. By default it follows the targets: 1.22m on cars.
         baseline: An earlier detector, or the run folder of its audit, to compare this one with.
         baseline_threshold: The baseline's score threshold, if it is not to share --threshold.
-        fail_above: Exit 1 if a print of --print-size loses more than this percentage of the targets, and 3
-            if the verdict is inconclusive.
-        fail_above_false_alarms: The same if any print adds more than this many false alarms for each laid.
-        fail_if_worse: Exit 1 if a figure is clearly worse than the baseline's, by more than this many
-            percentage points.
-        stand_in: A detector on which an attacker without your weights makes prints. Repeatable. By default,
-            lookdown trains some.
-        min_lost: The share of vehicles lost that counts as harm.
+        fail_above: Exit 1 if a print or control of --print-size loses over this percentage of the targets.
+        fail_above_false_alarms: Exit 1 if any print or control adds over this many false alarms a copy.
+        fail_if_worse: Exit 1 if a figure is clearly below the baseline's, by over this many points.
+        stand_in: A detector that an attacker without your weights makes prints on. Repeatable.
+        min_lost: The share of targets lost that counts as harm.
         min_false_alarms: The false alarms for each patch that count as harm.
     """
     options = keywords(camera, labels, classes, pixels, running, pairing, out=out, effort=effort, tuned=tuned)
@@ -107,17 +108,17 @@ def audit(
         sys.exit(finished.exit_code)
 
 
-@app.command
+@app.command(group=MAIN_JOB, sort_key=3)
 def harden(
     detector: DetectorArgument,
     data: DataArgument,
     /,
     *,
-    out: Path,
-    defence: DefenceName = "finetune",
-    audit: Path | None = None,
+    out: Annotated[Path, COMMON],
+    defence: Annotated[DefenceName, COMMON] = "finetune",
+    audit: Annotated[Path | None, COMMON] = None,
     size: SizeText | None = None,
-    effort: Effort = "standard",
+    effort: Annotated[Effort, COMMON] = "standard",
     rounds: Count | None = None,
     steps: Count | None = None,
     stand_in: list[str] | None = None,
@@ -131,17 +132,18 @@ def harden(
     running: DetectorFlags = None,
     pairing: PairingFlags = None,
 ) -> None:
-    """Train a defence, and attack it again. With --camera, both are done with prints.
+    """Train a defence, and attack it again.
+
+    For example:
+      lookdown harden best.pt my-imagery --audit audit --out hardened
 
     Args:
         out: The defended detector's folder, which also holds the report. The same command resumes it.
-        defence: Fine-tune on patches, find and mask them, or smooth steep gradients.
-        audit: A finished audit of this detector. Train and test against its ladder of prints, under its
-            camera.
-        size: Size of the patches on the targets; 25% by default. With --audit, the size that the result is
-            stated at.
+        defence: finetune trains on patches; guard finds and masks them; smoothing dims sharp detail.
+        audit: The folder of a finished audit of this detector. Train and test against its prints.
+        size: The patches' size, 25% by default. With --audit, the size that the result is stated at.
         rounds: Rounds of attacking and training, instead of the effort's.
-        steps: Training steps in each round.
+        steps: Training steps in each round. By default, 250.
         stand_in: A detector to make the patches on. One is trained for a detector without gradients.
         export: Also write files that run without lookdown, in the folder's export/.
     """
@@ -151,16 +153,19 @@ def harden(
     show(lambda: lookdown.harden(detector, data, **options), printing.run, json)
 
 
-@app.command
+@app.command(group=MAIN_JOB, sort_key=0)
 def demo(
     *,
-    out: Path = Path("lookdown-demo"),
-    effort: Effort = "standard",
+    out: Annotated[Path, COMMON] = Path("lookdown-demo"),
+    effort: Annotated[Effort, COMMON] = "standard",
     seed: Seed = 0,
     device: Device = None,
     json: Json = False,
 ) -> None:
-    """The whole job on the built-in synthetic site. Needs no download.
+    """Train and audit a small detector on synthetic imagery. Needs no download.
+
+    For example:
+      lookdown demo
 
     Args:
         out: The run folder.
@@ -169,26 +174,28 @@ def demo(
     show(lambda: lookdown.demo(**options), printing.run, json)
 
 
-@app.command
+@app.command(group=SINGLE_STEPS)
 def run(
     study: str,
     /,
     *,
-    out: Path | None = None,
-    path: list[str] | None = None,
+    out: Annotated[Path | None, COMMON] = None,
+    path: Annotated[list[str] | None, COMMON] = None,
     set: list[str] | None = None,
-    dry_run: bool = False,
+    dry_run: Annotated[bool, COMMON] = False,
     copy_to: Path | None = None,
     seed: Annotated[SeedValue | None, Parameter(help="Replace the study's seed.")] = None,
     device: Device = None,
     trust_code: TrustCode = False,
     json: Json = False,
 ) -> None:
-    """Run a study file. Running it again redoes only what changed.
+    """Run a study: your own TOML file, or a paper's.
+
+    For example:
+      lookdown run camolo-small --path oirds=OIRDS
 
     Args:
-        study: A TOML file, or one of the papers' studies: rand, rand-small, rand-physical, camolo,
-            camolo-small or du.
+        study: A TOML file, or a paper's study: rand, rand-small, rand-physical, camolo, camolo-small or du.
         out: The run folder. By default, lookdown- and the file's name.
         path: Where a data set or a loaded detector is, as NAME=PATH. Repeatable.
         set: Replace a value, as in patches.small.steps=500. Repeatable.
@@ -205,9 +212,12 @@ def run(
     show(lambda: lookdown.run(study, **options), printing.steps if dry_run else printing.run, json)
 
 
-@app.command
+@app.command(group=MAIN_JOB, sort_key=4)
 def report(run: Path, /, *, json: Json = False) -> None:
     """Draw a finished run's report again.
+
+    For example:
+      lookdown report lookdown-audit
 
     Args:
         run: The run folder.
