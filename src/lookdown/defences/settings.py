@@ -27,6 +27,7 @@ class Threat(BaseModel, frozen=True, extra="forbid"):
     """One size of patch on the targets that a defence is meant for."""
 
     size: Size
+    """Its width and height."""
     aligned: bool | None = None
     """Whether each copy is lined up with its target. By default it is, unless it is square."""
     file: Path | None = None
@@ -42,17 +43,19 @@ class Defence(BaseModel, frozen=True, extra="forbid"):
     """All that decides how a detector is hardened."""
 
     kind: DefenceName = "finetune"
+    """`finetune`, `guard` or `smoothing`."""
     size: Size = Size("25%")
-    """Of the patches that it is meant for. With a ladder, the size that its result is stated at."""
+    """The patches' size. With a ladder, the size that the result is stated at."""
     ladder: tuple[Threat, ...] = ()
     """Several sizes to train against, in place of `size`."""
     conditions: Conditions | None = None
     """With these, the patches are prints made by `robust`."""
     rounds: PositiveInt = 8
+    """Rounds of attacking and training."""
     steps: PositiveInt = 250
-    """Of training, in each round."""
+    """Training steps in each round."""
     attack_steps: PositiveInt = 80
-    """For each new patch."""
+    """Optimisation steps for each new patch."""
     seed: NonNegativeInt = 0
 
     @property
