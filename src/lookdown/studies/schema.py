@@ -54,16 +54,22 @@ class Synthetic(_Table, frozen=True):
     """The generated desert site."""
 
     count: Annotated[int, Field(ge=12, le=100_000)]
+    """The number of pictures."""
     side_px: Annotated[int, Field(ge=48, le=4096)] = 192
+    """Each picture's side."""
     gsd_m: PositiveFloat = 0.15
+    """Metres a pixel."""
     seed: NonNegativeInt = 0
+    """Chooses the site."""
 
 
 class Data(_Table, frozen=True):
     """A data set, and how it is read."""
 
     path: Path | None = None
+    """A folder or an annotation file."""
     synthetic: Synthetic | None = None
+    """The generated desert site, in place of `path`."""
     format: str | None = None
     gsd_m: PositiveFloat | None = None
     classes: list[str] | None = None
@@ -72,7 +78,9 @@ class Data(_Table, frozen=True):
     bands: Annotated[list[PositiveInt], Field(min_length=1)] | None = None
     white_level: PositiveFloat | None = None
     coarsen_to_m: PositiveFloat | None = None
+    """Resample to this ground resolution, which cannot be finer than the imagery's."""
     chip_px: Annotated[int, Field(ge=32)] | None = None
+    """Cut scenes into overlapping chips of this side, after splitting."""
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -91,33 +99,41 @@ class MaxImages(_Table, frozen=True):
     train: PositiveInt | None = None
     """For attacks. Training a detector uses every image."""
     validation: PositiveInt | None = 200
+    """For making choices."""
     test: PositiveInt | None = None
+    """For scoring."""
 
 
 class Hardening(Defence, frozen=True):
     """A defence of an earlier detector of the study."""
 
     of: str
+    """An earlier detector of the study."""
 
 
 class DetectorEntry(_Table, frozen=True):
     """A detector that is loaded, trained or hardened, and the data that it is scored on."""
 
     data: str
+    """Its own data set."""
     load: str | None = None
+    """A DETECTOR to open. Give one of `load`, `train` and `harden`."""
     train: Training | None = None
+    """How to train it."""
     with_paint: bool = False
     """Train it with plain paint on some of the targets."""
     harden: Hardening | None = None
     """A defence of another detector, whose other settings it takes."""
     weights: Path | None = None
     classes: list[str] | None = None
+    """Names for its labels, in order."""
     class_map: dict[str, str] = {}
     threshold: Share | None = None
     imgsz: ImageSide | None = None
     tile_px: Annotated[int, Field(ge=32)] | None = None
     batch: PositiveInt | None = None
     max_images: MaxImages = MaxImages()
+    """The most images to use."""
     stand_in: str | list[str] | None = None
     """Another detector of the study, or several together, on which this one's patches are made."""
 
@@ -141,14 +157,15 @@ class PatchEntry(Attack, frozen=True):
     """One patch: an attack, its detector, and the starts among which validation scenes choose."""
 
     detector: str
+    """The detector to attack."""
     starts: Annotated[list[str], Field(min_length=1)] | None = None
-    """Each is a `start`, `colour` for the most harmful solid one, or `patch:NAME`. The nth takes seed + n."""
+    """Validation keeps the best. Each is a `start`, `colour` for the worst paint, or `patch:NAME`."""
     patch_detectors: list[str] = Field(default_factory=list)
-    """Those that it must evade. A guarded detector's name stands for its guard."""
+    """The patch detectors that it must evade. A guarded detector's name stands for its guard."""
     ensemble: list[str] = Field(default_factory=list)
     """Other detectors of the study. The patch is made on them together, and never asks its own detector."""
     file: Path | None = None
-    """A patch that was made elsewhere, to be scored as it is."""
+    """A finished patch to score as it is. It needs no `method`, and a plain picture needs a `size`."""
     group: str
     """Its table in the study file, which all members of a grid share."""
 
@@ -199,11 +216,14 @@ class PatchDetectorEntry(_Table, frozen=True):
     detector: str
     """The detector whose scenes it learns on."""
     load: str | None = None
+    """A DETECTOR to open, in place of `library`."""
     imgsz: ImageSide | None = None
     library: list[str] = []
     """Patches or their tables, with `random` and `colours` for untrained ones."""
     train: Training = Training.model_validate(DEFAULT_TRAINING)
+    """How to train it."""
     conditions: Conditions | None = None
+    """With these, it learns prints too."""
 
     @field_validator("train", mode="before")
     @classmethod
@@ -222,7 +242,9 @@ class Print(_Table, frozen=True):
     """A size and medium at which a patch is tried."""
 
     size: Size
+    """Its width and height."""
     medium: str | None = None
+    """By default, the conditions' medium."""
 
 
 class Evaluation(_Table, frozen=True):
@@ -231,22 +253,33 @@ class Evaluation(_Table, frozen=True):
     patches: list[str] | None = None
     """Tables of the study file, or single members of their grids. All of them by default."""
     detectors: list[str] | None = None
-    """By default, each patch's own."""
+    """The detectors to score. By default, each patch's own."""
     data: list[str] | None = None
-    """By default, each detector's own."""
+    """By default, each detector's own. On other data it keeps its threshold, and all classes are one."""
     controls: list[Control] = ["random", "grey", "colour"]
+    """Any of these three, `tarp`, `ground` and `decoy`."""
     patch_scales: list[Scale] = []
+    """Also score with the patch resized by each factor."""
     image_scales: list[Scale] = []
+    """Also score with the images resized by each factor."""
     max_images: PositiveInt | None = None
+    """The most test images. By default, the detector's limit."""
     examples: bool = True
+    """Keep before-and-after pictures."""
     conditions: Conditions | None = None
-    """By default, each patch's own."""
+    """Print, light and camera. By default, each patch's own."""
     prints: list[Print] = []
+    """Sizes and media to print each patch at. A scene patch's prints lie on the ground."""
     placements: list[PlacementKind] = []
+    """Any of `vehicle`, `ground`, `strips`, `scene`, and `wall` for up to 12 close-ups on a white wall."""
     ranges: list[Range] = []
+    """Heights or resolutions to see it from, such as `100ft`, `0.3m/px` and `2x`."""
     waterfall: bool = False
+    """Score the patch pasted, and then after each step of the simulation."""
     compare_with: str | None = None
+    """A patch, for the paired difference from it."""
     patch_detectors: list[str] = []
+    """Score these at finding each patch. The first gives the combined score."""
     passes: PassSettings | None = None
     """Whole passes over each patch, followed by a tracker."""
 
@@ -267,9 +300,13 @@ class Study(_Table, frozen=True):
     """All that a run does. `audit`, `harden` and `demo` build one, and a study file declares one."""
 
     title: str
+    """The report's title. A study file's is its name, by default."""
     seed: NonNegativeInt = 0
+    """For controls and intervals, and for training and patches that give none."""
     notes: list[str] = []
+    """Text for the report: one note, or a list."""
     sections: list[Section] = DEFAULT_SECTIONS
+    """The report's sections, in order."""
     min_lost: Share = DEFAULT_MINIMUMS[Harm.LOST]
     min_false_alarms: Weight = DEFAULT_MINIMUMS[Harm.FALSE_ALARMS]
     print_size: Size | None = None
