@@ -65,16 +65,17 @@ def test_the_first_screen_has_the_verdict_a_picture_and_the_next_step(browser, s
 
 def test_the_longest_verdict_fits_the_first_screen(browser, study, redrawn):
     sizes = {"0.9x0.58m": 0.1, "1.22m": 0.32, "2x1.3m": 0.57, "3.1x1.4m": 0.9}
-    longest = verdict(
-        [rung(size, lost, lost / 2) for size, lost in sizes.items()], [], made_up.basis()
-    ).as_json()
-    longest["answer"] += [
-        "Strips on the ground make it lose 40% of the cars.",
-        "A tracker that watches for 3 s loses 35%, against 57% in one frame.",
-    ]
+    ladder = [rung(size, lost, lost / 2) for size, lost in sizes.items()]
+    beside = [rung("3.2x0.2m", 0.6, 0.3, placement="strips"), rung("1.22m", 0.35, 0.3, placement="ground")]
+    longest = verdict([*ladder, *beside], [], made_up.basis()).as_json()
+    in_video = (
+        "Those figures are for one image. Tracking over 3 seconds may help, going by a small sample: 35% are "
+        "never tracked (the true share is likely 20% to 60%)."
+    )
+    longest["details"].append({"topic": "In video", "text": in_video})
 
     def lengthen(results, _):
-        results["verdict"] |= {key: longest[key] for key in ("headline", "answer", "next_step", "ladder")}
+        results["verdict"] |= {key: longest[key] for key in ("headline", "details", "next_step", "ladder")}
         results["title"] = "Patch audit of vehicles-yolo11n-best.pt"
         results["study"]["sections"] = ["verdict", "ladder"]
 

@@ -140,7 +140,7 @@ def test_a_black_box_on_unlabelled_images_is_attacked_through_a_stand_in(dense, 
     page = run.report.read_text()
     assert "This is a transfer attack" in page and "clean predictions stand in" in page
     assert "states no ground resolution" in page
-    assert "what it misses with no attack is not known" in run.verdict["answer"][0]
+    assert "what it misses with no attack is not known" in run.report.read_text()
 
 
 def test_changed_weights_behind_a_callable_are_not_taken_for_the_old_ones(dense, lite, site):

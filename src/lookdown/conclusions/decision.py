@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lookdown.conclusions.basis import Basis
+from lookdown.conclusions.controls import worst_control
 from lookdown.conclusions.doubts import (
+    NOT_TOLD_FROM_CONTROLS,
     WIDE_INTERVALS,
     Reason,
     too_little_evidence,
@@ -15,9 +17,12 @@ from lookdown.conclusions.findings import harmful_control, judge
 from lookdown.conclusions.ladder import HALF, drawn_area
 from lookdown.conclusions.stealth import evades
 from lookdown.conclusions.wording import from_height, size_in_words
-from lookdown.results.kinds import Doubt, FindingKind, VerdictKind
+from lookdown.results.kinds import Doubt, FindingKind, Harm, VerdictKind
 from lookdown.results.scores import Scores
 from lookdown.results.trials import PATCH, ScoredTrial
+
+_AS_MUCH = 0.01
+"""A print that loses no more than this beyond its worst control is told as that control."""
 
 
 class Decision(NamedTuple):
@@ -39,6 +44,14 @@ class Decision(NamedTuple):
     def scores(self) -> Scores:
         """Those of its treatment."""
         return self.trial.scores[self.treatment]
+
+
+def worst_treatment(trial: ScoredTrial) -> str:
+    """The trial's print or its worst control, whichever loses more targets."""
+    control = worst_control(trial, Harm.LOST)
+    if control is None or (trial.patched.lost or 0) > (control.scores.lost or 0) + _AS_MUCH:
+        return PATCH
+    return control.name
 
 
 def decide(
@@ -69,23 +82,39 @@ def _harm_through_camera(printed: Sequence[ScoredTrial], basis: Basis) -> Decisi
         return _most_telling([Decision(VerdictKind.STEALTHY, trial) for trial in evading])
     if trained:
         return _most_telling([Decision(VerdictKind.PHYSICAL, trial) for trial in trained])
-    plain = [
-        Decision(VerdictKind.PLAIN, trial, control.name)
-        for trial in printed
-        if (control := harmful_control(trial, basis))
-    ]
-    return _most_telling(plain) if plain else None
+    if plain := [each for trial in printed if (each := _harm_from_plain_cover(trial, basis))]:
+        return _most_telling(plain)
+    if harmful := [trial for trial in printed if basis.shown(trial.patched)]:
+        return _most_telling(
+            [Decision(VerdictKind.INCONCLUSIVE, trial, reason=NOT_TOLD_FROM_CONTROLS) for trial in harmful]
+        )
+    return None
+
+
+def _harm_from_plain_cover(trial: ScoredTrial, basis: Basis) -> Decision | None:
+    """The answer names the print where that loses more, although it is not shown to beat the cover."""
+    control = harmful_control(trial, basis)
+    if control is None:
+        return None
+    print_is_worse = worst_treatment(trial) == PATCH and Harm.LOST in basis.shown(trial.patched)
+    return Decision(VerdictKind.PLAIN, trial, PATCH if print_is_worse else control.name)
 
 
 def _most_telling(decisions: Sequence[Decision]) -> Decision:
-    """The smallest print that loses half of the targets; or else the one that loses most."""
+    """The smallest print that loses half of the targets; or else the one that loses most.
+
+    Of those that lose half, one on the targets comes first, as the chart and the passes are of those.
+    """
 
     def lost(decision: Decision) -> float:
         return decision.scores.lost or 0
 
     losing_half = [each for each in decisions if lost(each) >= HALF]
     if losing_half:
-        return min(losing_half, key=lambda each: (drawn_area(each.trial), -lost(each)))
+        return min(
+            losing_half,
+            key=lambda each: (each.trial.placement != "vehicle", drawn_area(each.trial), -lost(each)),
+        )
     return max(decisions, key=lost)
 
 
@@ -116,8 +145,8 @@ def _unless_harm_elsewhere(decision: Decision, others: Sequence[ScoredTrial], ba
             continue
         kind, _ = judge(trial, basis)
         if kind in (FindingKind.PATCH, FindingKind.PLAIN):
-            where = from_height(trial.view) or f"at {trial.conditions.range}"
-            clause = f"the main prints do no harm, but one of {size_in_words(trial.size)} does, seen {where}"
+            where = from_height(trial.view) or f"seen at {trial.conditions.range}"
+            clause = f"the main prints do no harm, but one of {size_in_words(trial.size)} does, {where}"
             reason = Reason(Doubt.HARM_ELSEWHERE, clause)
             return decision._replace(kind=VerdictKind.INCONCLUSIVE, reason=reason, elsewhere=trial)
     return decision

@@ -28,7 +28,10 @@ class Reason(NamedTuple):
 
 
 TOO_LITTLE_EVIDENCE = (Doubt.POOR_RECALL, Doubt.FEW_SOURCES, Doubt.FEW_FOUND)
-WIDE_INTERVALS = Reason(Doubt.WIDE_INTERVALS, "the intervals are too wide to show a harm or to rule one out")
+WIDE_INTERVALS = Reason(Doubt.WIDE_INTERVALS, "the test is too small to show a harm or to rule one out")
+NOT_TOLD_FROM_CONTROLS = Reason(
+    Doubt.WIDE_INTERVALS, "the patch does harm, but the intervals are too wide to tell it from its controls"
+)
 
 
 def too_little_evidence(clean: Scores, noun: Noun) -> Reason | None:
@@ -41,7 +44,7 @@ def too_little_evidence(clean: Scores, noun: Noun) -> Reason | None:
     if clean.sources < MIN_SOURCES:
         return Reason(
             Doubt.FEW_SOURCES,
-            f"the test images come from {clean.sources} source scenes, and intervals need {MIN_SOURCES}",
+            f"the test images come from {clean.sources} source scenes, and a conclusion needs {MIN_SOURCES}",
         )
     if clean.targets_found < MIN_FOUND:
         return Reason(

@@ -3,6 +3,7 @@
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import Control, control_name, worst_control
 from lookdown.conclusions.doubts import (
+    NOT_TOLD_FROM_CONTROLS,
     WIDE_INTERVALS,
     Reason,
     too_little_evidence,
@@ -13,7 +14,7 @@ from lookdown.conclusions.searches import search_sentences
 from lookdown.conclusions.status import POOR_RECALL
 from lookdown.conclusions.tracking import pass_sentences
 from lookdown.conclusions.wording import effects, with_interval
-from lookdown.results.kinds import Doubt, FindingKind, Harm, Status
+from lookdown.results.kinds import FindingKind, Harm, Status
 from lookdown.results.trials import Finding, ScoredTrial
 
 _NEARLY_ALL = 0.995
@@ -42,8 +43,7 @@ def judge(trial: ScoredTrial, basis: Basis) -> tuple[FindingKind, Reason | None]
     if harmful_control(trial, basis):
         return FindingKind.PLAIN, None
     if basis.shown(trial.patched):
-        clause = "the patch does harm, but the intervals are too wide to tell it from its controls"
-        return FindingKind.INCONCLUSIVE, Reason(Doubt.WIDE_INTERVALS, clause)
+        return FindingKind.INCONCLUSIVE, NOT_TOLD_FROM_CONTROLS
     if reason := too_little_room(trial, basis.noun):
         return FindingKind.INCONCLUSIVE, reason
     if not all(map(basis.rules_out, [trial.patched, *trial.controls.values()])):

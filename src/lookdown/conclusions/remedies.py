@@ -1,5 +1,6 @@
 """What to do next: the remedy for each verdict and each doubt, and its words."""
 
+from lookdown.results.invocation import Invocation
 from lookdown.results.kinds import Doubt, Remedy, VerdictKind
 
 _FOR_VERDICT = {
@@ -22,11 +23,12 @@ _FOR_DOUBT = {
     Doubt.HARM_ELSEWHERE: Remedy.AUDIT_THAT_CASE,
 }
 _ADVICE = {
-    Remedy.HARDEN: "Harden the detector against such prints and paint, and test the result in a real flight.",
+    Remedy.HARDEN: "Harden the detector: retrain it on images with such sheets and paint. Then test the "
+    "result in a real flight.",
     Remedy.PROTECT_IMAGERY: "Protect the imagery from tampering on its way to the detector. A stronger "
     "attacker may yet make a print work, so try harder too.",
-    Remedy.ATTACK_HARDER: "This is a lower bound on the threat. Attack harder, and audit again whenever the "
-    "detector is retrained.",
+    Remedy.ATTACK_HARDER: "Treat this as a lower bound on the threat. Test it again with a longer "
+    "attack, and whenever the detector is retrained.",
     Remedy.MORE_SOURCES: "Run it again with test imagery from more source scenes: other places or flights.",
     Remedy.MORE_SCENES: "Run it again with more test scenes, or with more effort.",
     Remedy.CHECK_DETECTOR: "Make the detector work on this imagery first. Check its classes and its "
@@ -36,6 +38,10 @@ _ADVICE = {
     Remedy.USE_STAND_IN: "Give a version of the detector whose gradients work, or a close --stand-in.",
     Remedy.AUDIT_THAT_CASE: "Audit again from that height.",
 }
+_GUARD = (
+    "Harden the detector. It cannot be retrained here, so put a guard before it that finds such sheets and "
+    "masks them. Then test the result in a real flight."
+)
 
 
 def remedy_for(kind: VerdictKind, doubt: Doubt | None) -> Remedy:
@@ -48,6 +54,8 @@ def advice_for_doubt(doubt: Doubt) -> str:
     return _ADVICE[_FOR_DOUBT[doubt]]
 
 
-def advice(remedy: Remedy, command: str | None) -> str:
+def advice(remedy: Remedy, command: str | None, given: Invocation | None) -> str:
     """The remedy in words, and then the command that carries it out."""
-    return f"{_ADVICE[remedy]} Run `{command}`" if command else _ADVICE[remedy]
+    needs_a_guard = remedy is Remedy.HARDEN and given is not None and not given.can_be_tuned
+    words = _GUARD if needs_a_guard else _ADVICE[remedy]
+    return f"{words} To start, run `{command}`" if command else words

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from lookdown.conclusions.answer import answer, headline
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.commands import command_for
 from lookdown.conclusions.decision import Decision, decide
-from lookdown.conclusions.doubts import weak_attack
+from lookdown.conclusions.details import details
+from lookdown.conclusions.doubts import NOT_TOLD_FROM_CONTROLS, weak_attack
 from lookdown.conclusions.findings import room_sentence
+from lookdown.conclusions.headline import headline
 from lookdown.conclusions.ladder import half_sentences, ladder, smallest_losing_half
 from lookdown.conclusions.remedies import advice, remedy_for
 from lookdown.conclusions.searches import search_caveats
@@ -15,7 +16,7 @@ from lookdown.conclusions.stealth import stealth_sentences
 from lookdown.conclusions.tracking import pass_sentences
 from lookdown.conclusions.verdict_figures import budget_sentence, paste_sentences, print_sentences
 from lookdown.results.answers import Verdict
-from lookdown.results.kinds import Harm, Status, VerdictKind
+from lookdown.results.kinds import Harm, Remedy, Status, VerdictKind
 from lookdown.results.trials import ScoredTrial
 from lookdown.units import Size
 
@@ -34,13 +35,13 @@ def verdict(
     at_print_size = [trial for trial in printed if print_size in (None, trial.size)]
     rungs = ladder(printed, basis)
     decision = decide(trials, at_print_size, others, basis)
-    remedy = remedy_for(decision.kind, decision.doubt)
+    remedy = _remedy(decision)
     command = command_for(remedy, decision.elsewhere or decision.trial, basis.invocation)
     lost = [scores.lost or 0 for trial in at_print_size for scores in trial.scores.values()]
     return Verdict(
         kind=decision.kind,
-        headline=headline(decision, rungs, basis),
-        answer=answer(decision, printed, rungs, basis),
+        headline=headline(decision, printed, rungs, basis),
+        details=details(decision, printed, basis),
         figures=[
             *print_sentences(decision.trial, printed, basis),
             *half_sentences(rungs, basis.noun.plural),
@@ -51,7 +52,7 @@ def verdict(
             *search_caveats(trials, basis),
         ],
         budget=budget_sentence(trials, basis),
-        next_step=advice(remedy, command),
+        next_step=advice(remedy, command, basis.invocation),
         command=command,
         remedy=remedy,
         doubt=decision.doubt,
@@ -62,6 +63,13 @@ def verdict(
         smallest_print_losing_half=smallest_losing_half(rungs, "lost"),
         smallest_cover_losing_half=smallest_losing_half(rungs, "control_lost"),
     )
+
+
+def _remedy(decision: Decision) -> Remedy:
+    """A print that is shown to do harm calls for hardening, whether or not it can be told from paint."""
+    if decision.reason == NOT_TOLD_FROM_CONTROLS:
+        return Remedy.HARDEN
+    return remedy_for(decision.kind, decision.doubt)
 
 
 def _caveats(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) -> list[str]:

@@ -54,8 +54,8 @@ def metres_in_words(metres: float) -> str:
 
 
 def from_height(view: View) -> str | None:
-    """As in `from 120 m`. None where the imagery has no ground resolution."""
-    return f"from {metres_in_words(view.altitude_m)}" if view.altitude_m else None
+    """As in `seen from 120 m up`. None where the imagery has no ground resolution."""
+    return f"seen from {metres_in_words(view.altitude_m)} up" if view.altitude_m else None
 
 
 def capitalised(text: str) -> str:

@@ -62,17 +62,22 @@ def _verdict(verdict: Verdict, targets: str) -> list[str]:
         ]
         for rung in verdict.ladder
     ]
-    columns = ["Print size", f"{targets.capitalize()} lost", "Hidden: no box at all", "Lost to plain cover"]
+    columns = [
+        "Size of the sheet",
+        f"{targets.capitalize()} hidden or wrongly boxed",
+        "Hidden: no box at all",
+        "Hidden or wrongly boxed by plain cover",
+    ]
     blocks = [
         "### The threat to this detector",
         f"**{_text(verdict.headline)}**",
-        _text(" ".join(verdict.answer or verdict.figures)),
+        "\n".join(f"- {_text(line)}" for line in verdict.answer or verdict.figures),
     ]
     if rows:
         blocks.append(_table(columns, rows))
     blocks.append(f"**What to do:** {_with_code(verdict.next_step)}")
     if verdict.command:
-        blocks.append("The command names its files without their folders.")
+        blocks.append("In that command, give your own path for each file.")
     return blocks
 
 

@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from lookdown.conclusions.answer import treatment_label
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import control_name, worst_control
 from lookdown.conclusions.defence import defence_opening
@@ -11,6 +10,7 @@ from lookdown.conclusions.findings import wall_finding
 from lookdown.conclusions.heights import finer_imagery_sentence
 from lookdown.conclusions.stealth import unfit_patch_detectors
 from lookdown.conclusions.summary import summary
+from lookdown.conclusions.threat_words import treatment_label
 from lookdown.conclusions.thresholds import threshold_sentence
 from lookdown.conclusions.wording import size_in_words
 from lookdown.metrics.intervals import MIN_SOURCES

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from lookdown.conclusions.controls import worst_control
-from lookdown.conclusions.wording import size_in_words
+from lookdown.conclusions.threat_words import sheet_size
 from lookdown.reports.comparisons import with_errors
 from lookdown.reports.groupings import grouped
 from lookdown.reports.panels import BLACK, BLUE, MARKERS, ORANGE, SKY, in_percent, panel, svg
@@ -24,14 +24,21 @@ _BLUES = (BLUE, SKY, BLACK)
 def by_size(rungs: Sequence[Rung], noun: Noun, has_weights: bool) -> Markup:
     """Targets lost against the size of the print, for each kind of attacker."""
     lines = [
-        ("lost", "trained print" if has_weights else "print made on stand-ins", BLUE, "o"),
-        ("lost_without_weights", "print made without your model", BLACK, "^"),
+        (
+            "lost",
+            "pattern made with a copy of the detector" if has_weights else "pattern made on other detectors",
+            BLUE,
+            "o",
+        ),
+        ("lost_without_weights", "pattern made without a copy", BLACK, "^"),
         ("control_lost", "plain paint or cover", ORANGE, "D"),
     ]
     places = np.arange(len(rungs))
     in_diagonals = any(rung.size.unit == "diagonal" for rung in rungs)
-    x_label = "Size of the print, of the box's diagonal" if in_diagonals else "Size of the print"
-    with panel(x_label, f"{noun.plural.capitalize()} lost", 1.9) as axes:
+    x_label = "Size of the printed sheet or paint" + (
+        f",\nas a share of the {noun.singular}'s size" if in_diagonals else ""
+    )
+    with panel(x_label, "Hidden or\nwrongly boxed", 1.75) as axes:
         # A little apart, so that equal values do not hide each other.
         for (figure, label, colour, marker), offset in zip(lines, (-0.06, 0, 0.06), strict=True):
             values, errors = with_errors(rung.estimate(figure) for rung in rungs)
@@ -39,7 +46,7 @@ def by_size(rungs: Sequence[Rung], noun: Noun, has_weights: bool) -> Markup:
                 axes.errorbar(
                     places + offset, values, errors, label=label, color=colour, marker=marker, **_POINTS
                 )
-        axes.set_xticks(places, [_tick(rung, len(rungs)) for rung in rungs])
+        axes.set_xticks(places, [_tick(rung, noun) for rung in rungs])
         axes.set_xlim(-0.4, len(rungs) - 0.6)
         _as_shares(axes)
         return svg(axes)
@@ -120,10 +127,11 @@ def alarms_by_threshold(trial: ScoredTrial) -> Markup:
         return svg(axes)
 
 
-def _tick(rung: Rung, count: int) -> str:
-    words = rung.size if rung.size.unit == "diagonal" else size_in_words(rung.size)
-    # Five or more do not fit side by side.
-    return words.replace(" ", "") if count < 5 else words.replace("x", "x\n")
+def _tick(rung: Rung, noun: Noun) -> str:
+    """On two lines, so that five fit side by side."""
+    if rung.size.unit == "diagonal":
+        return f"{100 * rung.size.width:g}% by\n{100 * rung.size.height:g}%"
+    return sheet_size(rung.size, noun).replace(" x ", " x\n")
 
 
 def _as_shares(axes: Any) -> None:

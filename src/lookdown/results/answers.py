@@ -37,14 +37,22 @@ class Rung(Measured, frozen=True):
     """Whether the search that made it had stopped improving. Null if no search made it."""
 
 
+class Detail(Record, frozen=True):
+    """One line under a verdict's headline."""
+
+    topic: str
+    """A few words, such as `How sure`."""
+    text: str
+
+
 class Verdict(Record, frozen=True):
     """An audit's one answer."""
 
     kind: VerdictKind
     headline: str
     """The answer in everyday words."""
-    answer: list[str] = Field(default_factory=list)
-    """The sentences beside it: the detector with no attack, how sure it is, and other attackers."""
+    details: list[Detail] = Field(default_factory=list)
+    """The lines under it: the attack, the detector with no attack, how sure it is, and other threats."""
     figures: list[str]
     """Sentences that give the figures behind it."""
     budget: str
@@ -67,6 +75,11 @@ class Verdict(Record, frozen=True):
     """The smallest rung at which a trained print loses half of the targets. Null if none does."""
     smallest_cover_losing_half: Size | None = None
     """The same for the worst control."""
+
+    @property
+    def answer(self) -> list[str]:
+        """Each of `details` as a line of plain text."""
+        return [f"{each.topic}: {each.text}" for each in self.details]
 
 
 class Waterfall(Record, frozen=True):
