@@ -67,6 +67,8 @@ class Framing(NamedTuple):
 
     kind: FramingKind = FramingKind.WHOLE
     side_px: int = 0
+    usual_scene_px: int = 0
+    """For a detector that may resize: the longer side of the scenes that `side_px` is meant for."""
 
     def grid(self, scene: Scene) -> Grid:
         """The cells of an image that is made from scenes of this one's size."""
@@ -74,6 +76,10 @@ class Framing(NamedTuple):
             return Grid(1, 1, scene.width, scene.height)
         if self.kind is FramingKind.WINDOWS:
             return Grid(1, 1, min(self.side_px, scene.width), min(self.side_px, scene.height))
-        columns = min(max(scene.width // self.side_px, 1), _MOST_CELLS_ACROSS)
-        rows = min(max(scene.height // self.side_px, 1), _MOST_CELLS_ACROSS)
+        side_px = self.side_px
+        if self.usual_scene_px:
+            # The detector shrinks a larger scene more, and must still see as much around each target.
+            side_px = max(side_px, side_px * max(scene.width, scene.height) // self.usual_scene_px)
+        columns = min(max(scene.width // side_px, 1), _MOST_CELLS_ACROSS)
+        rows = min(max(scene.height // side_px, 1), _MOST_CELLS_ACROSS)
         return Grid(columns, rows, scene.width, scene.height)

@@ -16,6 +16,7 @@ from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
 
 _FILE = "patch.png"
+_OTHER_VICTIMS_KEPT = 2
 
 
 class Attacker:
@@ -66,7 +67,7 @@ class Attacker:
         return self.run.step("paints", key, f"Trying paints at {placement.size}", work).result
 
     def _victims_of(self, setups: Sequence[EvaluationSetup]) -> list[Victim]:
-        """Only the latest are kept, as each holds a copy of its model."""
-        if not all(setup in self._victims for setup in setups):
-            self._victims = {each: self._victims.get(each) or Victim(each, self.tuned) for each in setups}
+        """Only the latest few are kept, as each holds a copy of its model."""
+        wanted = {each: self._victims.pop(each, None) or Victim(each, self.tuned) for each in setups}
+        self._victims = dict(list(self._victims.items())[-_OTHER_VICTIMS_KEPT:]) | wanted
         return [self._victims[setup] for setup in setups]

@@ -21,7 +21,9 @@ from lookdown.scenes.scene import Scene
 LEAST_AGREEMENT = 0.7
 """The cosine between the patch's gradient in packed windows and in whole images."""
 _LEAST_SCORE_KEPT = 0.8
-_SIDES_OVER_TARGET = (1.6, 2.1, 3.2)
+_SIDES_OVER_TARGET = (1.25, 1.6, 2.1, 3.2)
+_LONE_WINDOW_OVER_TARGET = 1.6
+_STRIPS_OVER_TARGET = 1.25
 _FEWEST_CELLS = 4
 _CHECKED_WINDOWS = 12
 _FEWEST_STEPS = 20
@@ -34,22 +36,28 @@ def choose_framing(victim: Victim, attack: Attack) -> Framing:
     context_px = victim.setup.opened.traits.context_px
     if attack.placement == "scene":
         return Framing(FramingKind.WINDOWS, context_px) if context_px else Framing()
-    span_px = _span_px(attack, victim.scenes("train", attack.conditions))
     may_pack = victim.tuned and victim.has_gradients and attack.score_of == "vehicle"
-    if may_pack and attack.steps >= _FEWEST_STEPS and (packed := _packed_framing(victim, attack, span_px)):
+    if may_pack and attack.steps >= _FEWEST_STEPS and (packed := _packed_framing(victim, attack)):
         return packed
     if context_px:
-        return Framing(FramingKind.WINDOWS, max(context_px, round(_SIDES_OVER_TARGET[0] * span_px)))
+        span_px = _span_px(attack, victim.scenes("train", attack.conditions))
+        return Framing(FramingKind.WINDOWS, max(context_px, round(_LONE_WINDOW_OVER_TARGET * span_px)))
     return Framing()
 
 
-def _packed_framing(victim: Victim, attack: Attack, span_px: float) -> Framing | None:
+def _packed_framing(victim: Victim, attack: Attack) -> Framing | None:
     """The smallest windows that pass the check. Attacks that lay their patches alike share the answer."""
     laid = Attack.laid_as(attack.placed, attack.conditions, seed=0).model_copy(update={"texture_px": None})
+    scenes = victim.scenes("train", attack.conditions)
+    span_px = _span_px(attack, scenes)
+    usual_scene_px = 0
+    if not victim.setup.opened.traits.fully_convolutional:
+        usual_scene_px = int(np.median([max(scene.width, scene.height) for scene in scenes]))
     key = key_of(laid, span_px)
     if key not in victim.checked_framings:
         texture = starting_texture(victim, laid)
-        framings = [Framing(FramingKind.PACKED, round(share * span_px)) for share in _SIDES_OVER_TARGET]
+        sides_px = [round(share * span_px) for share in _SIDES_OVER_TARGET]
+        framings = [Framing(FramingKind.PACKED, side_px, usual_scene_px) for side_px in sides_px]
         passing = (each for each in framings if _passes_check(PictureSource(victim, laid, each), texture))
         victim.checked_framings[key] = next(passing, None)
     return victim.checked_framings[key]
@@ -64,7 +72,10 @@ def _span_px(attack: Attack, scenes: list[Scene]) -> float:
     """The side that holds a large target with its patch."""
     target_px = np.quantile(np.concatenate([scene.truth.sizes.max(1) for scene in scenes]), 0.9)
     patch_px = max(attack.placed.median_px(scenes, attack.scale_range[1]))
-    return float(max(target_px, patch_px) if attack.placement == "vehicle" else target_px + patch_px)
+    if attack.placement == "ground":
+        return float(target_px + patch_px)
+    around = _STRIPS_OVER_TARGET if attack.placement == "strips" else 1
+    return float(around * max(target_px, patch_px))
 
 
 def _finds_targets_alike(source: PictureSource) -> bool:

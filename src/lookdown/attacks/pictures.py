@@ -25,7 +25,6 @@ _JITTER = 0.08
 """How far off centre a patch may lie in its window, as a share of the window's side."""
 _IN_VIEW = 0.7
 """The share of a target's box, or of a patch's, that must lie in a window for it to count."""
-_COARSEST_STRIDE_PX = 16
 
 
 class Cell(NamedTuple):
@@ -157,7 +156,8 @@ class PictureSource:
         if self.framing.kind is FramingKind.WHOLE:
             return Cell(scene, scene.window, targets, copies)
         if self.attack.placement == "scene":
-            window = _around_scene_patch(scene, copies[0], self.framing.side_px)
+            grid_px = self.victim.setup.opened.traits.grid_px
+            window = _around_scene_patch(scene, copies[0], self.framing.side_px, grid_px)
         else:
             centres = poses.centres if self.attack.placement == "ground" else targets.centres
             centres = centres if len(centres) else scene.truth.centres
@@ -206,9 +206,9 @@ def _drifted(cell: Cell, rng: np.random.Generator) -> Window:
     return _window_at(cell.scene, centre, width, height)
 
 
-def _around_scene_patch(scene: Scene, box: np.ndarray, context_px: int) -> Window:
+def _around_scene_patch(scene: Scene, box: np.ndarray, context_px: int, grid_px: int) -> Window:
     """It starts at a multiple of the model's stride, so that the patch meets its grid as in the whole."""
-    strides = (box[:2] - context_px).clip(min=0) // _COARSEST_STRIDE_PX
-    left, top = (strides * _COARSEST_STRIDE_PX).astype(int).tolist()
+    strides = (box[:2] - context_px).clip(min=0) // grid_px
+    left, top = (strides * grid_px).astype(int).tolist()
     right, bottom = np.minimum(box[2:] + context_px, (scene.width, scene.height)).astype(int).tolist()
     return Window(left, top, right - left, bottom - top)

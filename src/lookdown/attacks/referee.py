@@ -12,6 +12,12 @@ from lookdown.runs.checkpoints import State
 _ROUNDS_IN_BUDGET = 24
 _LEAST_ROUND_STEPS = 15
 """Over fewer steps a texture changes too little for a stall to mean anything."""
+_PACKED_ROUNDS_IN_BUDGET = 48
+_LEAST_PACKED_ROUND_STEPS = 10
+"""A step on packed windows sees several times as many targets, so rounds are shorter."""
+_KEPT_SHARE = 1 / 3
+_FEWEST_KEPT_AT_FIRST = 2
+_ALL_THE_HARM = 0.99
 _FIRST_TESTED_ROUND = 2
 """A start from noise needs this long to catch up with one from paint."""
 _LEAST_GAIN = 0.005
@@ -24,14 +30,19 @@ _SLOWINGS = 2
 class ValidationReferee:
     """After each round of steps it tests every descent, and keeps each one's best texture.
 
-    The weaker half is dropped after rounds 2, 4, 8 and so on, until one is left. A round is a fixed share
+    Only the best third go on after rounds 2, 4, 8 and so on, until one is left. A round is a fixed share
     of the attack's steps, so a larger budget both waits longer and judges later.
     """
 
-    def __init__(self, test: QuickTest, descents: Sequence[Descent]) -> None:
+    def __init__(self, test: QuickTest, descents: Sequence[Descent], packed: bool = False) -> None:
         self._test = test
         self._steps = descents[0].attack.steps
-        self._round_steps = max(math.ceil(self._steps / _ROUNDS_IN_BUDGET), _LEAST_ROUND_STEPS)
+        if packed:
+            self._round_steps = max(
+                math.ceil(self._steps / _PACKED_ROUNDS_IN_BUDGET), _LEAST_PACKED_ROUND_STEPS
+            )
+        else:
+            self._round_steps = max(math.ceil(self._steps / _ROUNDS_IN_BUDGET), _LEAST_ROUND_STEPS)
         self.best_textures: list[Tensor] = [descent.average.clone() for descent in descents]
         self.best_harms = [-math.inf] * len(descents)
         self.converged = False
@@ -52,12 +63,21 @@ class ValidationReferee:
                 self.best_textures[number] = descents[number].average.clone()
         if rounds.bit_count() == 1:
             ranked = sorted(active, key=lambda number: self.best_harms[number], reverse=True)
-            for number in ranked[math.ceil(len(ranked) / 2) :]:
+            kept = math.ceil(_KEPT_SHARE * len(ranked))
+            if rounds == _FIRST_TESTED_ROUND:
+                kept = max(kept, _FEWEST_KEPT_AT_FIRST)
+            for number in ranked[kept:]:
                 descents[number].active = False
         self._watch_for_stalling(descents)
 
     def _watch_for_stalling(self, descents: Sequence[Descent]) -> None:
         best = max(self.best_harms)
+        # A print on the ground can always add more false alarms.
+        if best >= _ALL_THE_HARM and descents[0].attack.placement != "ground":
+            self.converged = True
+            for descent in descents:
+                descent.active = False
+            return
         if best >= self._to_beat:
             self._to_beat = best + _LEAST_GAIN
             self._rounds_stalled = 0

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
+from lookdown.attacks.framing import FramingKind
 from lookdown.attacks.loop import optimise
 from lookdown.attacks.referee import ValidationReferee
 from lookdown.attacks.settings import NOISE, Attack
@@ -21,13 +22,13 @@ from lookdown.options import Objective
 from lookdown.results.search import Candidate, Maker, Search
 from lookdown.runs.checkpoints import Checkpoint
 
-_RATE_FROM_NOISE = {"printed": 0.5, "pasted": 2.0}
+_RATE_FROM_NOISE = {"printed": 0.3, "pasted": 2.0}
 """A high rate flips texels between extremes, and so escapes poor minima. A camera's noise calls for less."""
-_GENTLER = 0.3
-"""From paint or a picture the rate is this much lower, to keep what the start had."""
+_RATE_FROM_A_START = {"printed": 0.15, "pasted": 0.6}
+"""From paint or a picture the rate is lower, to keep what the start had."""
 _STEALTHY_RATE = 0.05
 _VALIDATION_WINDOWS = 192
-_STEPS_FOR_EACH_BLOCK = 12
+_STEPS_FOR_EACH_BLOCK = 20
 _CLEARLY_MORE_HARM = 0.03
 
 
@@ -57,7 +58,8 @@ def search(
     victim = opponents.sources[0].victim
     descents = [Descent(each, starting_texture(victim, each)) for each in _variants(opponents, attack, paint)]
     test = QuickTest(opponents, "validation", min(attack.steps, _VALIDATION_WINDOWS))
-    referee = ValidationReferee(test, descents)
+    packed = all(source.framing.kind is FramingKind.PACKED for source in opponents.sources)
+    referee = ValidationReferee(test, descents, packed)
     optimise(opponents, descents, checkpoint, title, referee)
     entries = []
     for descent, texture, harm in zip(descents, referee.best_textures, referee.best_harms, strict=True):
@@ -88,9 +90,10 @@ def _variants(opponents: Opponents, attack: Attack, paint: str) -> list[Attack]:
     def on_scores(objective: Objective, start: str) -> Attack:
         # The printer is simulated and the texture is no finer than the camera, so no regulariser is needed.
         weights = {"score_weight": 1.0, "detector_loss_weight": 0.0, "nps_weight": 0.0, "tv_weight": 0.0}
-        rate = _RATE_FROM_NOISE["printed" if attack.conditions else "pasted"]
+        kind = "printed" if attack.conditions else "pasted"
+        rate = _RATE_FROM_NOISE[kind]
         if start != NOISE:
-            rate = _STEALTHY_RATE if attack.stealth_weight else _GENTLER * rate
+            rate = _STEALTHY_RATE if attack.stealth_weight else _RATE_FROM_A_START[kind]
         optimiser = {"update": "adam", "rate": rate, "schedule": "constant"}
         return attack.model_copy(update={"objective": objective, "start": start, **weights, **optimiser})
 

@@ -25,7 +25,7 @@ _MOST_PACKED_IMAGES = 12
 _MOST_DRAWS_A_TARGET = 2
 _SOFTNESS = 0.04
 """A score this far from the threshold counts as 73% found or lost, so that near misses break ties."""
-_WHOLE_IMAGES_A_WINDOW = 0.25
+_WHOLE_IMAGES_A_WINDOW = 0.2
 """Whole images cost several windows each, and hold several targets."""
 _FALSE_ALARM_WEIGHT = {"vehicle": 0.0, "strips": 0.0, "scene": 0.15, "ground": 1.0}
 

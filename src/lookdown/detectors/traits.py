@@ -15,6 +15,8 @@ class Traits:
     """Every scene larger than this is cut into tiles of this side."""
     context_px: int | None = None
     """About how far a patch's effect reaches. It is known only for fully convolutional detectors."""
+    grid_px: int = 16
+    """A window that starts at a multiple of this meets a fully convolutional grid as the whole image does."""
     unnamed: bool = False
     """Whether its classes are only label numbers."""
     safe_in_bfloat16: bool = False

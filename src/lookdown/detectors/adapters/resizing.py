@@ -165,9 +165,20 @@ def _resize_in_fixed_point(images: Tensor, size: Size) -> Tensor:
     """OpenCV's INTER_LINEAR on bytes. One grey level's difference is enough to flip a suppression."""
     left, right, across = _taps(images.shape[-1], size[1], images.device)
     upper, lower, down = _taps(images.shape[-2], size[0], images.device)
-    rows = (images[..., left] * (2048 - across) + images[..., right] * across) >> 4
-    down = down[:, None]
-    return (((rows[..., upper, :] * (2048 - down)) >> 16) + ((rows[..., lower, :] * down) >> 16) + 2) >> 2
+    channels = images.shape[1]
+    # With a row's channels side by side, whole rows are copied at once, and networks take that order fastest.
+    rows = images.permute(0, 2, 3, 1).flatten(2)
+
+    def columns(chosen: Tensor) -> Tensor:
+        places = chosen[:, None] * channels + torch.arange(channels, device=images.device)
+        return rows.gather(2, places.flatten().expand(*rows.shape[:2], -1)).int()
+
+    across = across.repeat_interleave(channels)
+    wide = columns(left).mul_(2048 - across).addcmul_(columns(right), across) >> 4
+    above = wide.index_select(1, upper).mul_(2048 - down[:, None]) >> 16
+    below = wide.index_select(1, lower).mul_(down[:, None]) >> 16
+    resized = above.add_(below).add_(2) >> 2
+    return resized.unflatten(2, (-1, channels)).permute(0, 3, 1, 2)
 
 
 def _taps(before: int, after: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
