@@ -21,6 +21,8 @@ from lookdown.runs.checkpoints import State
 
 _CURVE_POINTS = 100
 _PLATEAU_POINTS = 10
+_STEPS_BETWEEN_READS = 50
+"""Reading a loss makes a GPU wait, so the curve's points are read in bunches."""
 _AVERAGING = 0.15
 """The weight of the latest step in the running average of the texture."""
 
@@ -38,6 +40,8 @@ class Descent:
         self.steps = 0
         self.curve: list[dict[str, float]] = []
         self._recent: list[Terms] = []
+        self._unread: dict[int, list[Terms]] = {}
+        """The steps of each point that is not in the curve yet, by the number of its last."""
         self._adam = torch.optim.Adam([self.texture], attack.rate, amsgrad=True, fused=True)
 
     def step(self, loss: Loss) -> None:
@@ -54,17 +58,25 @@ class Descent:
             self.texture.clamp_(0, 1)
             self.average.lerp_(self.texture, _AVERAGING)
         self.steps += 1
-        # A gradient that is not finite spoils the total, which is checked when the curve is next extended.
+        # A gradient that is not finite spoils the total, which is checked when the curve is next read.
         self._recent.append(loss.terms | {"total": loss.total + 0 * loss.gradient.sum()})
 
     def extend_curve(self, finished: bool = False) -> None:
         """Add the mean of the latest steps to the curve, once there are enough or no more will come."""
         if self._recent and (finished or len(self._recent) >= self.attack.steps / _CURVE_POINTS):
-            self.curve.append({"step": self.steps, **mean_terms(self._recent)})
+            self._unread[self.steps] = self._recent
             self._recent = []
+        due = sum(map(len, self._unread.values())) >= _STEPS_BETWEEN_READS
+        if due or finished or self.texture.is_cpu or self.attack.schedule == "plateau":
+            self._read_points()
+
+    def _read_points(self) -> None:
+        self.curve += [{"step": step, **mean_terms(steps)} for step, steps in self._unread.items()]
+        self._unread = {}
 
     def state(self) -> State:
         """All that is needed to carry on. Raises if the texture is spoilt, to keep the good checkpoint."""
+        self._read_points()
         if self._recent:
             mean_terms(self._recent)
         return {
@@ -86,7 +98,8 @@ class Descent:
         self.active = state["active"]
         self.steps = state["steps"]
         self.curve = state["curve"]
-        self._recent = state["recent"]
+        device = self.texture.device
+        self._recent = [{name: term.to(device) for name, term in each.items()} for each in state["recent"]]
         self._adam.load_state_dict(state["adam"])
 
 
@@ -110,7 +123,7 @@ def rate_at(attack: Attack, step: int, totals: list[float]) -> float:
 
 def mean_terms(steps: list[Terms]) -> dict[str, float]:
     """Each term's mean over some steps. Raises if one is not a number."""
-    means = {name: torch.stack([terms[name].cpu() for terms in steps]).mean().item() for name in steps[0]}
+    means = {name: torch.stack([terms[name] for terms in steps]).mean().item() for name in steps[0]}
     if not all(map(math.isfinite, means.values())):
         raise LookdownError(
             "The attack's loss or its gradient is not a number. Check the detector's weights, "

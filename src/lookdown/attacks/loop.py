@@ -1,7 +1,8 @@
 """The optimisation loop, which every method runs, and the checks on what it did."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Protocol
 
 import torch
@@ -56,18 +57,29 @@ def optimise(
     def state() -> State:
         return {"descents": [each.state() for each in descents], "referee": referee and referee.state()}
 
-    for step in progress.track(range(done, steps), title, steps, done, show_eta=referee is None):
-        active = [descent for descent in descents if descent.active]
-        if not active:
-            break
-        take_step(opponents, active, step)
-        for descent in active:
-            descent.extend_curve()
-        if referee:
-            referee.review(descents, step + 1)
-        checkpoint.save_if_due(state)
+    with replaying(opponents):
+        for step in progress.track(range(done, steps), title, steps, done, show_eta=referee is None):
+            active = [descent for descent in descents if descent.active]
+            if not active:
+                break
+            take_step(opponents, active, step)
+            for descent in active:
+                descent.extend_curve()
+            if referee:
+                referee.review(descents, step + 1)
+            checkpoint.save_if_due(state)
     for descent in descents:
         descent.extend_curve(finished=True)
+
+
+@contextmanager
+def replaying(opponents: Opponents) -> Iterator[None]:
+    """A block of steps, whose passes a GPU replays as CUDA graphs where the detector allows."""
+    with ExitStack() as blocks:
+        for source in opponents.sources:
+            if source.victim.replayer:
+                blocks.enter_context(source.victim.replayer.replaying())
+        yield
 
 
 def take_step(opponents: Opponents, descents: Sequence[Descent], step: int) -> None:

@@ -42,18 +42,22 @@ class Aims(NamedTuple):
 
     @classmethod
     def of(
-        cls, boxes: Sequence[np.ndarray], device: torch.device, own_labels: Sequence[np.ndarray] = ()
+        cls,
+        boxes: Sequence[np.ndarray],
+        device: torch.device,
+        own_labels: Sequence[np.ndarray] = (),
+        least_rows: int = 1,
     ) -> "Aims":
         """From one array for each image."""
-        present = _padded([np.ones(len(each), bool) for each in boxes])
-        labels = to_device(_padded(own_labels), device) if own_labels else None
-        return cls(to_device(_padded(boxes), device), to_device(present, device), labels)
+        rows = max(1, least_rows, *map(len, boxes))
+        present = _padded([np.ones(len(each), bool) for each in boxes], rows)
+        labels = to_device(_padded(own_labels, rows), device) if own_labels else None
+        return cls(to_device(_padded(boxes, rows), device), to_device(present, device), labels)
 
 
-def _padded(rows: Sequence[np.ndarray]) -> np.ndarray:
-    longest = max(1, *map(len, rows))
-    padded = np.zeros((len(rows), longest, *rows[0].shape[1:]), rows[0].dtype)
-    for number, each in enumerate(rows):
+def _padded(tables: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    padded = np.zeros((len(tables), rows, *tables[0].shape[1:]), tables[0].dtype)
+    for number, each in enumerate(tables):
         padded[number, : len(each)] = each
     return padded
 
@@ -64,7 +68,7 @@ def target_losses(attack: Attack, found: Candidates, counted: Tensor, threshold:
         return _highest(attack, _published_score(attack, found, counted), found.boxes, aims)
     if attack.objective == "wrong-class":
         return _wrong_class(found, threshold, aims)
-    scores = found.scores[..., counted].amax(-1).float()
+    scores = _best_class(found.scores, counted)
     above_threshold = _highest(attack, scores, found.boxes, aims).logit(_SUREST) - _logit(threshold)
     if attack.objective == "margin":
         return (above_threshold + _MARGIN).relu()
@@ -76,7 +80,7 @@ def target_losses(attack: Attack, found: Candidates, counted: Tensor, threshold:
 
 def stealth_losses(attack: Attack, found: Candidates, alarm_threshold: float, copies: Aims) -> Tensor:
     """How plainly a patch detector sees each copy."""
-    scores = _highest(attack, _published_score(attack, found, slice(None)), found.boxes, copies)
+    scores = _highest(attack, _published_score(attack, found, None), found.boxes, copies)
     if not attack.stealth_margin:
         return scores
     # A logit keeps its gradient where the patch detector is sure.
@@ -95,9 +99,16 @@ def _logit(score: float) -> float:
     return math.log(score / (1 - score))
 
 
-def _published_score(attack: Attack, found: Candidates, counted: Tensor | slice) -> Tensor:
+def _best_class(scores: Tensor, counted: Tensor | None) -> Tensor:
+    """[B, N]: the highest of each box's scores [B, N, labels] for these labels, or for any."""
+    if counted is not None and len(counted) < scores.shape[2]:
+        scores = scores.index_select(2, counted)  # On a GPU, the backward pass of plain indexing sorts.
+    return scores.amax(2).float()
+
+
+def _published_score(attack: Attack, found: Candidates, counted: Tensor | None) -> Tensor:
     """[B, N]: the objectness, the class score or their product, as Thys et al. choose among them."""
-    class_score = found.class_scores[..., counted].amax(-1).float()
+    class_score = _best_class(found.class_scores, counted)
     if found.objectness is None or attack.score == "class":
         return class_score
     return found.objectness.float() * class_score if attack.score == "product" else found.objectness.float()

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lookdown.attacks.batch import gradient_of
 from lookdown.attacks.descent import starting_texture
+from lookdown.attacks.detector_pass import gradient_of
 from lookdown.attacks.framing import Framing, FramingKind
 from lookdown.attacks.objectives import Aims, target_losses
 from lookdown.attacks.pictures import Picture, PictureSource, form

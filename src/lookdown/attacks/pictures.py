@@ -16,6 +16,7 @@ from lookdown.attacks.victim import Victim
 from lookdown.errors import LookdownError
 from lookdown.formation.applying import apply
 from lookdown.formation.parameters import Parameters
+from lookdown.patches.atlas import Textures
 from lookdown.patches.placement import Poses
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections, shares_inside
@@ -166,21 +167,41 @@ class PictureSource:
         return Cell(scene, window, targets[_in_view(targets.boxes, window)], copies[_in_view(copies, window)])
 
 
+class Staged(NamedTuple):
+    """Pictures that lack only their textures: all that is left to do is work on tensors."""
+
+    grid: Grid
+    pixels: Tensor
+    """[cells, 3, h, w]: the bare windows, on the device."""
+    drawn: Parameters
+    """For all the windows with the first texture, then for all with the second, and so on."""
+
+    def formed(self, textures: Textures) -> Tensor:
+        """The images [T * pictures, 3, H, W], with each of T textures in turn."""
+        pixels = self.pixels.repeat(len(textures), 1, 1, 1) if len(textures) > 1 else self.pixels
+        return self.grid.pack(apply(pixels, textures, self.drawn))
+
+
+def staged(victim: Victim, pictures: Sequence[Picture], texture_count: int) -> Staged:
+    """Pictures that share a grid, made ready for this many textures. With 0, they stay bare."""
+    cells = [cell for picture in pictures for cell in picture.cells]
+    windows = [cell.window for cell in cells]
+    pixels = victim.pixels([cell.scene for cell in cells], windows)
+    drawn = Parameters.join([picture.drawn for picture in pictures]).within(windows).trimmed().coarser()
+    if texture_count == 0:
+        drawn = replace(drawn, groups=(), exact_window=None)
+    if texture_count > 1:
+        drawn = Parameters.join([drawn.showing(number) for number in range(texture_count)])
+    return Staged(pictures[0].grid, pixels, drawn)
+
+
 def form(victim: Victim, pictures: Sequence[Picture], textures: Tensor | None) -> Tensor:
     """The images [T * pictures, 3, H, W], with each of T textures in turn. They must share a grid.
 
     With no textures, they are the same images without the patch.
     """
-    cells = [cell for picture in pictures for cell in picture.cells]
-    windows = [cell.window for cell in cells]
-    pixels = victim.pixels([cell.scene for cell in cells], windows)
-    drawn = Parameters.join([picture.drawn for picture in pictures]).within(windows).trimmed().coarser()
-    if textures is None:
-        return pictures[0].grid.pack(apply(pixels, [], replace(drawn, groups=(), exact_window=None)))
-    if len(textures) > 1:
-        drawn = Parameters.join([drawn.showing(number) for number in range(len(textures))])
-        pixels = pixels.repeat(len(textures), 1, 1, 1)
-    return pictures[0].grid.pack(apply(pixels, textures, drawn))
+    shown: Textures = [] if textures is None else textures
+    return staged(victim, pictures, len(shown)).formed(shown)
 
 
 def _running_counts(scenes: Sequence[Scene]) -> np.ndarray:

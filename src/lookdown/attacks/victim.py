@@ -1,5 +1,6 @@
 """A detector as an attacker sees it: a fast frozen copy, its scenes, and its clean predictions."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -8,10 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lookdown.acceleration.graphs import Replayer
 from lookdown.attacks.framing import Framing
 from lookdown.detectors.copying import frozen_copy
 from lookdown.detectors.defended.detector import Defended, filters_of
 from lookdown.detectors.defended.masking import Masking
+from lookdown.detectors.feeding import read_batch
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
@@ -19,7 +22,6 @@ from lookdown.detectors.traits import traits_of
 from lookdown.errors import LookdownError
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.physics.conditions import Conditions
-from lookdown.runs.devices import to_device
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.imagery.cache import DECODED
 from lookdown.scenes.scene import Scene, Window
@@ -63,7 +65,8 @@ class WorkingCopy:
 
     def gradient_within(self, images: Tensor, boxes: np.ndarray) -> AbstractContextManager:
         """A block in which the backward pass may skip all that cannot reach these boxes."""
-        if not self._tuned:
+        # On a GPU, the many small kernels would cost more than the skipped work.
+        if not self._tuned or not images.is_cpu:
             return nullcontext()
         from lookdown.acceleration.windowed_backward import gradient_within
 
@@ -88,6 +91,9 @@ class Victim:
         self.has_gradients = isinstance(setup.opened.model, Differentiable)
         self.checked_framings: dict[str, Framing | None] = {}
         """For each way of laying a patch, the packed windows that passed the check, if any did."""
+        self.replayer = Replayer(self.device) if tuned and self.device.type == "cuda" else None
+        """Replays the passes of an attack as CUDA graphs."""
+        self._most_pixels = sys.maxsize
         self._copies: dict[OpenDetector, WorkingCopy] = {}
         self._clean: dict[Scene, Detections] = {}
 
@@ -110,8 +116,7 @@ class Victim:
     def pixels(self, scenes: Sequence[Scene], windows: Sequence[Window]) -> Tensor:
         """A window of each scene, as a batch on the device."""
         with DECODED.keeping_all():
-            read = [scene.read(window) for scene, window in zip(scenes, windows, strict=True)]
-        return to_device(np.stack(read), self.device)
+            return read_batch(scenes, windows, self.device)
 
     @torch.no_grad()
     def predict(self, images: Tensor) -> list[Detections]:
@@ -134,4 +139,8 @@ class Victim:
         """How many images of this size go through the detector together."""
         inference = self.setup.inference
         room = inference.room_for(self.setup.detector, Window(0, 0, width, height), slack=2)
-        return min(room, inference.batch or room)
+        return min(room, inference.batch or room, max(self._most_pixels // (width * height), 1))
+
+    def limit_passes(self, images: int, width: int, height: int) -> None:
+        """For a device that has run out of memory: no later pass has more pixels than these images."""
+        self._most_pixels = images * width * height

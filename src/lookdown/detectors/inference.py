@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lookdown.detectors.feeding import one_ahead, read_batch
+from lookdown.detectors.hardware import pixels_at_once
 from lookdown.detectors.protocols import Detector
 from lookdown.detectors.traits import traits_of
 from lookdown.runs import workers
@@ -62,8 +64,7 @@ class Inference:
 
     def room_for(self, detector: Detector, window: Window, slack: int = 1) -> int:
         """How many such windows suit the device at once. `slack` multiplies its budget of pixels."""
-        # Past about this many pixels a CPU falls out of its cache and slows down.
-        budget = 8_000_000 if self.device.type == "cuda" else 300_000
+        budget = pixels_at_once(self.device)
         pixels = max(window.width * window.height, (traits_of(detector).input_px or 0) ** 2)
         return min(max(slack * budget // pixels, 1), _MAX_BATCH)
 
@@ -84,13 +85,24 @@ Painter = Callable[[Tensor, list[View]], Tensor]
 def detect_scenes(
     detector: Detector, scenes: Iterable[Scene], inference: Inference, paint: Painter | None = None
 ) -> Iterator[Detections]:
-    """Detections for each scene in turn. Only one batch of pixels is held at a time."""
+    """Detections for each scene in turn. One batch of pixels is held at a time, or two on a GPU."""
+    return _detect_batches(detector, _batches(detector, scenes, inference), inference.device, paint)
+
+
+def _detect_batches(
+    detector: Detector, batches: Iterable[list[View]], device: torch.device, paint: Painter | None
+) -> Iterator[Detections]:
+    @torch.no_grad()
+    def prepared(views: list[View]) -> tuple[list[View], Tensor]:
+        images = read_batch([view.scene for view in views], [view.window for view in views], device)
+        return views, paint(images, views) if paint else images
+
+    # Decoding and JPEG for the next batch go on while the detector runs. MPS takes work from one thread only.
+    each = one_ahead if device.type == "cuda" else map
     tiles: list[tuple[Window, Detections]] = []
-    for views in _batches(detector, scenes, inference):
+    for views, images in each(prepared, batches):
         with torch.no_grad():
-            pixels = np.stack([view.scene.read(view.window) for view in views])
-            images = torch.from_numpy(pixels).to(inference.device)
-            found = detector.predict(paint(images, views) if paint else images)
+            found = detector.predict(images)
         for view, detections in zip(views, found, strict=True):
             tiles.append((view.window, detections))
             if view.last:
@@ -111,11 +123,16 @@ def detect_shared(
     """
     tiled = inference.tile_side(detector, scenes[0])
     chunk = 1 if tiled else max(_SCENES_A_CHUNK, inference.batch_size(detector, scenes[0].window))
+    chunk = min(workers.gathered(chunk, "sizing chunks"))  # The workers' GPUs may differ in memory.
+    starts = range(done // chunk * chunk, len(scenes), chunk * workers.count())
+    offset = chunk * workers.rank()
+    own_chunks = [scenes[start + offset : start + offset + chunk] for start in starts]
+    batches = chain.from_iterable(_batches(detector, own, inference) for own in own_chunks)
 
     def each() -> Iterator[Detections]:
-        for start in range(done // chunk * chunk, len(scenes), chunk * workers.count()):
-            first = start + chunk * workers.rank()
-            seen = detect_scenes(detector, scenes[first : first + chunk], inference, paint)
+        found = _detect_batches(detector, batches, inference.device, paint)
+        for start, own in zip(starts, own_chunks, strict=True):
+            seen = islice(found, len(own))
             if workers.count() == 1:
                 yield from seen
             else:

@@ -11,9 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.physics.cameras import Camera
-from lookdown.physics.tensors import NOISE_STARTS, clipped, constant, noise_series
-from lookdown.runs.devices import to_device
-from lookdown.scenes.rasters import to_8_bit
+from lookdown.physics.tensors import NOISE_STARTS, clipped, constant, from_8_bit, noise_series
+from lookdown.runs.devices import in_threads, to_device
 from lookdown.scenes.srgb import GAMMA
 
 _LUMA = (0.299, 0.587, 0.114)
@@ -81,12 +80,18 @@ def _noise(images: Tensor, starts: Tensor) -> Tensor:
 
 def compressed(images: Tensor, qualities: Sequence[int]) -> Tensor:
     """Each image at its quality through the real JPEG codec, which has no gradient."""
-    decoded = []
-    for image, quality in zip(images.cpu(), qualities, strict=True):
-        file = io.BytesIO()
-        Image.fromarray(to_8_bit(image)).save(file, "JPEG", quality=quality, subsampling="4:2:0")
-        decoded.append(np.asarray(Image.open(file)))
-    return to_device(np.stack(decoded), images.device).to(images.dtype).permute(0, 3, 1, 2).div_(255)
+    levels = images.clamp(0, 1).mul_(255).round_().to(torch.uint8)
+    pictures = list(zip(levels.permute(0, 2, 3, 1).contiguous().cpu().numpy(), qualities, strict=True))
+    # On a CPU, the detector has a better use for the other cores.
+    each = map if images.is_cpu else in_threads
+    decoded = to_device(np.stack(list(each(lambda pair: _through_jpeg(*pair), pictures))), images.device)
+    return from_8_bit(decoded).to(images.dtype).permute(0, 3, 1, 2)
+
+
+def _through_jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=quality, subsampling="4:2:0")
+    return np.asarray(Image.open(file))
 
 
 def with_halved_colour(images: Tensor) -> Tensor:

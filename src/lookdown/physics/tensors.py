@@ -46,6 +46,13 @@ def clipped(values: Tensor) -> Tensor:
     return torch.nn.functional.hardtanh(values, 0, 1)
 
 
+def from_8_bit(levels: Tensor) -> Tensor:
+    """uint8 as float32 from 0 to 1, with the same bits on any device."""
+    values = levels.float()
+    # Given a plain number, CUDA would multiply by its reciprocal, which rounds differently.
+    return values.div_(constant((255,), values))
+
+
 def most_precise(device: torch.device) -> torch.dtype:
     """float64, except on Apple's GPUs, which have none."""
     return torch.float32 if device.type == "mps" else torch.float64

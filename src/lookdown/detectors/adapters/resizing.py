@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lookdown.errors import LookdownError
+from lookdown.physics.tensors import constant
 
 Size = tuple[int, int]
 """Height and width in pixels."""
@@ -117,18 +118,18 @@ class Fit:
 
     def to_fractions(self, boxes: Tensor) -> Tensor:
         """Source pixels to fractions of the canvas."""
-        return self.to_canvas(boxes) / boxes.new_tensor(self.canvas[::-1] * 2)
+        return self.to_canvas(boxes) / constant(self.canvas[::-1] * 2, boxes)
 
     def from_fractions(self, boxes: Tensor) -> Tensor:
         """The reverse of `to_fractions`."""
-        return self.to_source(boxes * boxes.new_tensor(self.canvas[::-1] * 2))
+        return self.to_source(boxes * constant(self.canvas[::-1] * 2, boxes))
 
     def _gain_and_offset(self, like: Tensor) -> tuple[Tensor, Tensor]:
-        gain = [self.content[1] / self.source[1], self.content[0] / self.source[0]]
+        gain = self.content[1] / self.source[1], self.content[0] / self.source[0]
         if like.shape[-1] == 5:
             # Oriented detectors letterbox, so the two gains differ only by rounding and the angle stays.
-            return like.new_tensor([*gain, *gain, 1]), like.new_tensor([self.left, self.top, 0, 0, 0])
-        return like.new_tensor(gain * 2), like.new_tensor([self.left, self.top] * 2)
+            return constant((*gain, *gain, 1), like), constant((self.left, self.top, 0, 0, 0), like)
+        return constant(gain * 2, like), constant((self.left, self.top) * 2, like)
 
 
 def stretch(source: Size, canvas: Size) -> Fit:
@@ -153,7 +154,7 @@ def darknet_letterbox(source: Size, canvas: Size) -> Fit:
 
 
 def _weighted_channels(images: Tensor) -> Tensor:
-    return (images * images.new_tensor(_LUMA).view(3, 1, 1)).sum(dim=1, keepdim=True)
+    return (images * constant(_LUMA, images).view(3, 1, 1)).sum(dim=1, keepdim=True)
 
 
 def to_bytes(images: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class DecodedImages:
         self._images: OrderedDict[Hashable, np.ndarray] = OrderedDict()
         self._latest_unkept: Hashable | None = None
         self._lock = threading.Lock()
+        self._turns: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
         self._keeping_all = False
 
     @contextmanager
@@ -31,7 +33,13 @@ class DecodedImages:
 
     def get(self, key: Hashable, decode: Callable[[], np.ndarray], keep: bool) -> np.ndarray:
         """Without `keep`, a new image stays only until the next one is decoded."""
-        keep = keep or self._keeping_all
+        # Threads that want windows of one huge image take turns, so that only the first decodes it.
+        with self._lock:
+            turn = self._turns.setdefault(key, threading.Lock())
+        with turn:
+            return self._get(key, decode, keep or self._keeping_all)
+
+    def _get(self, key: Hashable, decode: Callable[[], np.ndarray], keep: bool) -> np.ndarray:
         with self._lock:
             if key in self._images:
                 self._images.move_to_end(key)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from torchvision.ops import box_convert
 
 from lookdown.detectors.adapters.oriented import upright_around
-from lookdown.detectors.adapters.resizing import Fit, letterbox, size_of
+from lookdown.detectors.adapters.resizing import Fit, Size, letterbox, size_of
 from lookdown.detectors.adapters.selection import best_class, every_class, select
 from lookdown.detectors.adapters.ultralytics.base import UltralyticsDetector, training_batch
 from lookdown.detectors.protocols import Candidates
@@ -114,9 +115,10 @@ class YoloDetector(UltralyticsDetector):
 
     def _decode(self, outputs: HeadOutputs) -> tuple[Tensor, Tensor]:
         """Boxes on the canvas, [B, N, 4] or oriented [B, N, 5], and class scores [B, N, classes]."""
-        from ultralytics.utils.tal import dist2rbox, make_anchors
+        from ultralytics.utils.tal import dist2rbox
 
-        cells, strides = make_anchors(outputs["feats"], self.strides)
+        sizes = tuple(size_of(grid) for grid in outputs["feats"])
+        cells, strides = _anchors(sizes, tuple(self.strides), outputs["boxes"].device)
         distances = _expected_distances(outputs["boxes"].detach().unflatten(1, (4, -1))).mT
         if self.traits.oriented:
             angles = outputs["angle"].detach().mT
@@ -124,6 +126,17 @@ class YoloDetector(UltralyticsDetector):
         else:
             boxes = torch.cat([cells - distances[..., :2], cells + distances[..., 2:]], dim=-1) * strides
         return boxes, outputs["scores"].mT.sigmoid()
+
+
+@lru_cache(maxsize=16)
+def _anchors(
+    sizes: tuple[Size, ...], strides: tuple[int, ...], device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Each cell's centre [N, 2] and stride [N, 1]. Each time they are made, a GPU has to wait."""
+    from ultralytics.utils.tal import make_anchors
+
+    with torch.inference_mode(False):
+        return make_anchors([torch.empty(0, 0, *size, device=device) for size in sizes], strides)
 
 
 def _inputs(maps: list[Tensor], sources: int | list[int]) -> Any:
