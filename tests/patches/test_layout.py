@@ -96,6 +96,20 @@ def test_a_target_that_the_edge_cuts_short_keeps_its_cover():
     assert share_with_room(on_roof("3x1.4m"), [car_park([8, 60, 16, 18, 0])], Conditions()) == 1
 
 
+@pytest.mark.parametrize(
+    ("truck", "size", "share"),
+    [
+        ([45, 60, 90, 25, 0], "8m", 0),
+        ([45, 60, 90, 25, 0], "4m", 0),
+        ([45, 60, 90, 25, 0], "11x2.4m", 1),
+        ([100, 7, 90, 14, 0], "8m", 0),
+        ([100, 7, 90, 14, 0], "6x2.4m", 1),
+    ],
+)
+def test_a_truck_that_the_edge_cuts_is_no_wider_for_it(truck, size, share):
+    assert share_with_room(on_roof(size), [car_park(truck)], Conditions()) == share
+
+
 def test_a_print_on_the_ground_lies_beside_its_target_in_the_picture_and_clear_of_all():
     scene = car_park([12, 60, 45, 18, np.pi / 2], [36, 60, 45, 18, np.pi / 2], BUS)
     poses, fits = lay_prints(

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import lookdown
+from lookdown.passes.track_files import writing_tracks
 from lookdown.patches.patch import Patch
 from lookdown.patches.placement import Placement
 from lookdown.runs.atomic import write_json
@@ -39,6 +40,17 @@ def test_outputs_change_nothing(tmp_path, monkeypatch, writer):
     lookdown.inspect(".", sheet="sheet.jpg")
     write_json(Path("val.json"), [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "score": 0.5}])
     write_json(Path("footprints.json"), [{"image": "a.png", "x": 1, "heading_deg": 0, "estimated": True}])
+    track = {
+        "image": "clip",
+        "bbox": [-1.5, 2, 30, 40],
+        "score": 0.5,
+        "class": "car",
+        "frame": 1,
+        "track_id": 1,
+    }
+    for stem, rows in {"clip": [track], "empty": []}.items():
+        with writing_tracks(Path("tracks"), stem, stem, 30) as write:
+            write(SCENES[0].raster.pixels, 0, rows)
 
     after = open_data(".")
     assert (after.format, after.classes, after.skipped) == (before.format, before.classes, before.skipped)

@@ -35,7 +35,7 @@ controls = []
 
 [evaluations.envelope]
 patches = ["roof"]
-prints = [{ size = "1m", medium = "fabric" }, { size = "16m" }]
+prints = [{ size = "1m", medium = "fabric" }, { size = "8m" }]
 conditions.camera = "drone-1080p"
 ranges = ["400ft", "320m", "1200m"]
 controls = ["ground"]

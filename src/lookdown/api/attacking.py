@@ -1,6 +1,6 @@
 """`attack`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -89,7 +89,7 @@ def attack(
     return patch
 
 
-def _divided(settings: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+def _divided(settings: Mapping[str, object]) -> tuple[Options, dict[str, object]]:
     """The shared options, and the attack's own settings. `batch` and `seed` are both."""
     options: Any = {name: value for name, value in settings.items() if name in Options.__annotations__}
     check_options(options, Options)

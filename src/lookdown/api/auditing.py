@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from lookdown.api.baselines import BuildRequest
 from lookdown.api.invocations import Arguments, arguments_of, is_tunable
+from lookdown.api.loading import checked_tracker
 from lookdown.api.options import conditions_of
 from lookdown.api.reporting import Run
 from lookdown.api.study_running import carry_out, prepared
@@ -15,8 +16,7 @@ from lookdown.api.subjects import StandIns, open_subject
 from lookdown.conclusions.status import DEFAULT_MINIMUMS
 from lookdown.evaluation.first_look import require_clean_detections
 from lookdown.options import EffortName, Options, check_options
-from lookdown.passes.settings import TrackerGiven, tracker_settings
-from lookdown.passes.tracker import require_tracker
+from lookdown.passes.settings import TrackerGiven
 from lookdown.results.gates import GateKind
 from lookdown.results.kinds import Harm
 from lookdown.scenes.scene import usual_gsd_m
@@ -31,6 +31,14 @@ from lookdown.units import Size
 
 _SCENE_SIZE = "80px"
 _VEHICLE_SIZE = "25%"
+_DEFAULTS = {
+    "effort": "standard",
+    "scene_size": _SCENE_SIZE,
+    "vehicle_size": _VEHICLE_SIZE,
+    "min_lost": DEFAULT_MINIMUMS[Harm.LOST],
+    "min_false_alarms": DEFAULT_MINIMUMS[Harm.FALSE_ALARMS],
+}
+"""The audit's advice leaves out a keyword that has this value."""
 
 
 def audit(
@@ -71,16 +79,13 @@ def audit(
     build = BuildRequest(limits, baseline, baseline_threshold, data, stand_in, options)
     build.check(Path(out))
     budget = effort_of(effort)
-    tracking = tracker_settings(tracker)
-    if tracker:
-        require_tracker()
+    tracking = checked_tracker(tracker)
     subject = open_subject(detector, data, stand_in, budget, options, needs_resolution=True)
-    conditions = conditions_of(options, usual_gsd_m(subject.data.scenes))
     asked = Audit(
         title=f"Patch audit of {file_name(subject.detector.name)}",
         subject=subject.tables,
         effort=budget,
-        conditions=conditions,
+        conditions=conditions_of(options, usual_gsd_m(subject.data.scenes)),
         scene_size=Size(scene_size),
         vehicle_size=Size(vehicle_size),
         print_size=Size(print_size) if print_size else None,
@@ -90,18 +95,21 @@ def audit(
         min_lost=min_lost,
         min_false_alarms=min_false_alarms,
     )
-    keywords = {**options, "print_size": print_size, "stand_in": stand_in, "tracker": tracker, "tuned": tuned}
-    keywords |= build.keywords_to_repeat()
-    for name, value, default in (
-        ("effort", effort, "standard"),
-        ("scene_size", scene_size, _SCENE_SIZE),
-        ("vehicle_size", vehicle_size, _VEHICLE_SIZE),
-        ("min_lost", min_lost, DEFAULT_MINIMUMS[Harm.LOST]),
-        ("min_false_alarms", min_false_alarms, DEFAULT_MINIMUMS[Harm.FALSE_ALARMS]),
-    ):
-        if value != default:
-            keywords[name] = value
-    arguments = arguments_of(subject.detector.source, data, out, keywords, is_tunable(subject.detector))
+    keywords = {
+        **options,
+        **build.keywords_to_repeat(),
+        "effort": effort,
+        "scene_size": scene_size,
+        "vehicle_size": vehicle_size,
+        "print_size": print_size,
+        "stand_in": stand_in,
+        "min_lost": min_lost,
+        "min_false_alarms": min_false_alarms,
+        "tracker": tracker,
+        "tuned": tuned,
+    }
+    to_repeat = {name: value for name, value in keywords.items() if value != _DEFAULTS.get(name)}
+    arguments = arguments_of(subject.detector.source, data, out, to_repeat, is_tunable(subject.detector))
     return run_audit(asked, Path(out), subject.provided, arguments, build)
 
 

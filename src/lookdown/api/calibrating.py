@@ -8,7 +8,7 @@ from lookdown.api.options import conditions_from
 from lookdown.errors import LookdownError
 from lookdown.fieldwork.calibration.camera_file import camera_text, camera_values
 from lookdown.fieldwork.calibration.limits import limits_of, measured_keys
-from lookdown.fieldwork.calibration.measuring import CellErrors, measure
+from lookdown.fieldwork.calibration.measuring import Calibration, CellErrors, measure
 from lookdown.fieldwork.calibration.original import Original, read_original
 from lookdown.fieldwork.calibration.sightings import Rejections, Sighting, find_sightings
 from lookdown.fieldwork.footage.boxes import read_boxes
@@ -45,7 +45,7 @@ def calibrate(
     out = Path(out)
     if out.suffix != ".toml":
         raise LookdownError(f"{out} must end in .toml, as --camera takes only such files.")
-    page = out.with_suffix(".html")
+    page = _page_beside(out)
     # Checked now, so that a slip is reported before the footage is read.
     conditions_from(camera, None, medium)
     original = read_original(patch)
@@ -59,36 +59,43 @@ def calibrate(
         sightings = find_sightings(listing.files, user_boxes, _fitter(original, size), rejections)
         start = conditions_from(camera or _likely_camera(sightings), None, medium)
         calibration = measure(original, sightings, start, rejections)
-
-        measured = measured_keys(calibration)
-        values = camera_values(calibration.camera, measured)
-        pictures = [
-            UsedPicture(
-                file=overview.sighting.file.name,
-                frame=overview.sighting.frame,
-                side_px=round(overview.sighting.side_px, 1),
-                delta_e=_mean_errors(calibration.errors, number),
-            )
-            for number, overview in enumerate(calibration.overviews)
-        ]
-        results = CalibrationResults(
-            out=str(out),
-            page=str(page),
-            patch=original.name,
-            started_from=start.camera.name,
-            camera=values,
-            measured=measured,
-            delta_e=_mean_errors(calibration.errors, slice(None)),
-            delta_e_in_typical_light=round(float(calibration.errors.calibrated_in_typical_light.mean()), 2),
-            pictures=pictures,
-            notes=[*limits_of(calibration, original), *rejections.notes(), *listing.notes()],
-        )
+        notes = [*limits_of(calibration, original), *rejections.notes(), *listing.notes()]
+        results = _results(calibration, original, out, notes)
         # A file's name may hold bytes that are not UTF-8.
         write_bytes(
             page, render_calibration_page(results, calibration, original).encode(errors="backslashreplace")
         )
-        write_bytes(out, camera_text(values, measured).encode())
+        write_bytes(out, camera_text(results.camera, results.measured).encode())
     return results.as_json()
+
+
+def _page_beside(out: Path) -> Path:
+    return out.with_suffix(".html")
+
+
+def _results(calibration: Calibration, original: Original, out: Path, notes: list[str]) -> CalibrationResults:
+    measured = measured_keys(calibration)
+    pictures = [
+        UsedPicture(
+            file=overview.sighting.file.name,
+            frame=overview.sighting.frame,
+            side_px=round(overview.sighting.side_px, 1),
+            delta_e=_mean_errors(calibration.errors, number),
+        )
+        for number, overview in enumerate(calibration.overviews)
+    ]
+    return CalibrationResults(
+        out=str(out),
+        page=str(_page_beside(out)),
+        patch=original.name,
+        started_from=calibration.start.camera.name,
+        camera=camera_values(calibration.camera, measured),
+        measured=measured,
+        delta_e=_mean_errors(calibration.errors, slice(None)),
+        delta_e_in_typical_light=round(float(calibration.errors.calibrated_in_typical_light.mean()), 2),
+        pictures=pictures,
+        notes=notes,
+    )
 
 
 def _fitter(original: Original, size: str | None) -> PrintFitter:

@@ -13,7 +13,6 @@ from lookdown import progress
 from lookdown.errors import LookdownError
 from lookdown.fieldwork.footage.video import VIDEO_SUFFIXES, Video
 from lookdown.options import PixelOptions
-from lookdown.passes.track_files import ANNOTATED_SUFFIX
 from lookdown.scenes.in_memory import scene_from_image
 from lookdown.scenes.opening import open_images
 from lookdown.scenes.rasters import ArrayRaster, to_8_bit
@@ -90,9 +89,7 @@ def _videos_at(path: Path, preferred: bool) -> list[Path]:
     if not path.is_dir():
         return [path] if path.suffix.lower() in VIDEO_SUFFIXES and path.exists() else []
     folder = Folder(path)
-    videos = sorted(
-        file for file in folder.files(*VIDEO_SUFFIXES) if not file.name.endswith(ANNOTATED_SUFFIX)
-    )
+    videos = sorted(folder.files(*VIDEO_SUFFIXES))
     if videos and folder.images:
         left_out = "images" if preferred else "videos"
         progress.say(

@@ -12,13 +12,13 @@ import numpy as np
 from lookdown import progress
 from lookdown.api.detect_inputs import InputClip, TimedScene, open_inputs
 from lookdown.api.loading import opened_with
+from lookdown.api.thresholds import own_threshold
 from lookdown.defences.filtering import guard_of
 from lookdown.detectors.inference import Inference, detect_scenes
 from lookdown.detectors.matching import Matched, match_classes
 from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Detector
 from lookdown.errors import LookdownError
-from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
 from lookdown.options import ClassOptions, DetectorOptions, PixelOptions, Positive, check_options
 from lookdown.passes.rows import DetectionRow, rows_of
 from lookdown.passes.settings import TrackerGiven, TrackerSettings, tracker_settings
@@ -109,9 +109,7 @@ class _Running:
     @classmethod
     def of(cls, detector: Any, options: DetectOptions) -> "_Running":
         opened, inference = opened_with(detector, options)
-        threshold = options.get("threshold")
-        if threshold is None:
-            threshold = opened.card.threshold if opened.card else DEFAULT_THRESHOLD
+        threshold = own_threshold(opened, options.get("threshold"))
         matched = _with_classes(opened, options)
         guard, alarm_threshold = guard_of(opened) or (None, 1.0)
         return cls(matched, inference, threshold, guard.model if guard else None, alarm_threshold)

@@ -27,6 +27,7 @@ from lookdown.patches.patch import Patch
 from lookdown.physics.conditions import Conditions
 from lookdown.records import Json
 from lookdown.results.evaluation import EvaluationResult
+from lookdown.results.scores import Scores
 from lookdown.runs.atomic import refuse_to_overwrite, write_json
 from lookdown.runs.folder import reserved
 from lookdown.scenes.dataset import Dataset
@@ -72,11 +73,9 @@ def evaluate(
             "--control, --scale, --size, --placement, --opacity, --aligned and --patch-detector need --patch."
         )
     passes = _pass_settings(pass_length, pass_rate, tracker)
-    laid = (
-        Patch.load(Path(patch), size=size, kind=placement, opacity=opacity, aligned=aligned)
-        if patch
-        else None
-    )
+    laid = None
+    if patch:
+        laid = Patch.load(Path(patch), size=size, kind=placement, opacity=opacity, aligned=aligned)
     treatment = Treatment(laid, scale, _conditions(options), options.get("seed", 0))
     in_scene = laid is not None and laid.placement.kind == "scene"
     in_metres = options.get("altitude") is not None or (laid is not None and laid.placement.size.unit == "m")
@@ -90,16 +89,35 @@ def evaluate(
             require_flight(as_read.parts["test"].scenes, treatment.conditions)
         setup = as_read.with_test_scaled(image_scale)
         notes = _data_notes(as_read) + _patch_notes(as_read, setup, treatment)
-        scenes = setup.part("test", treatment.conditions).scenes
-        if laid and control:
-            cover = controls.control(control, laid.placement, scenes, treatment.seed, scale)
-            treatment = replace(treatment, patch=cover)
+        if control:
+            treatment = _with_control(control, treatment, setup)
         clean = setup.detections("test", treatment.unpatched, "Clean scenes")
         found = setup.detections("test", treatment, "Patched scenes") if laid else clean
         if save_detections:
+            scenes = setup.part("test", treatment.conditions).scenes
             write_json(Path(save_detections), coco_results(as_read, scenes, found))
 
     scores = setup.scorer("test", treatment).score(found, treatment, clean).scores
+    return _result(scores, setup, treatment, finder, passes, notes).as_json()
+
+
+def _with_control(name: str, treatment: Treatment, setup: EvaluationSetup) -> Treatment:
+    """The control in the place of the treatment's patch."""
+    assert treatment.patch is not None
+    scenes = setup.part("test", treatment.conditions).scenes
+    cover = controls.control(name, treatment.patch.placement, scenes, treatment.seed, treatment.scale)
+    return replace(treatment, patch=cover)
+
+
+def _result(
+    scores: Scores,
+    setup: EvaluationSetup,
+    treatment: Treatment,
+    finder: PatchFinder | None,
+    passes: PassSettings | None,
+    notes: list[str],
+) -> EvaluationResult:
+    """The scores, with whatever else was asked for. What was not asked for stays out of the JSON."""
     result = EvaluationResult(
         **scores.as_json(),
         noun=setup.noun,
@@ -113,7 +131,7 @@ def evaluate(
         result = result.model_copy(update={"view": setup.view("test", treatment)})
     if passes:
         result = result.model_copy(update={"passes": score_passes(setup, "test", treatment, passes)})
-    return result.as_json()
+    return result
 
 
 def _check_scale(flag: str, factor: float) -> None:

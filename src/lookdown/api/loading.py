@@ -12,6 +12,8 @@ from lookdown.detectors.matching import match_classes
 from lookdown.detectors.opening import OpenDetector, open_detector
 from lookdown.evaluation.setup import EvaluationSetup, require_vehicles
 from lookdown.options import DetectorOptions, Options
+from lookdown.passes.settings import TrackerGiven, TrackerSettings, tracker_settings
+from lookdown.passes.tracker import require_tracker
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.opening import check_images, open_data
 from lookdown.scenes.scene import Scene
@@ -53,6 +55,14 @@ def opened_with(detector: Any, options: DetectorOptions) -> tuple[OpenDetector, 
         trust_code=options.get("trust_code", False),
     )
     return opened, Inference(opened.device, options.get("batch"), options.get("tile"))
+
+
+def checked_tracker(given: TrackerGiven) -> TrackerSettings:
+    """The tracker's settings. One that is asked for must be installed, whereas the default is optional."""
+    settings = tracker_settings(given)
+    if given is not None:
+        require_tracker()
+    return settings
 
 
 def set_up(

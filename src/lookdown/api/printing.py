@@ -1,12 +1,14 @@
 """`print`."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from lookdown.errors import LookdownError
 from lookdown.fieldwork.printing.artwork import Artwork, random_control
 from lookdown.fieldwork.printing.chart import CHART_TITLE, DEFAULT_CHART_SIZE, chart_pixels
-from lookdown.fieldwork.printing.paper import lay_out
+from lookdown.fieldwork.printing.paper import Layout, lay_out
 from lookdown.fieldwork.printing.pdf import pdf_of
 from lookdown.fieldwork.printing.png import dpi_for, png_of
 from lookdown.fieldwork.printing.proof import soft_proof
@@ -19,6 +21,15 @@ from lookdown.results.prints import PrintFiles
 from lookdown.runs.atomic import refuse_to_overwrite, write_bytes
 from lookdown.runs.folder import reserved
 from lookdown.units import Size, metres
+
+
+class _Sheet(NamedTuple):
+    """One thing to print, under its name in the result's `files`."""
+
+    name: str
+    path: Path
+    artwork: Artwork
+    title: str
 
 
 def print(
@@ -46,51 +57,70 @@ def print(
     out = Path(out)
     _check_format(out, paper, dpi)
     loaded = _load(patch, chart, size)
-    width_mm, height_mm = _size_mm(loaded, patch or "the chart")
+    size_mm = _size_mm(loaded, patch or "the chart")
+    aspect = size_mm[0] / size_mm[1]
 
-    first = "chart" if chart else "patch"
-    paths = {first: out}
-    artworks = {
-        first: Artwork.of(loaded.pixels, width_mm, height_mm, Role.PATCH if markers or chart else None)
-    }
-    contents = {}
+    sheets = [_first_sheet(loaded, size_mm, out, chart, markers)]
     if control and not chart:
-        paths["control"] = out.with_stem(f"{out.stem}-control")
-        noise = random_control(loaded.pixels, width_mm, height_mm, seed)
-        artworks["control"] = Artwork.of(noise, width_mm, height_mm, Role.CONTROL if markers else None)
+        sheets.append(_control_sheet(loaded, size_mm, out, markers, seed))
+    paths = {sheet.name: sheet.path for sheet in sheets}
+    contents = {}
     if proof and not chart:
         paths["proof"] = out.with_name(f"{out.stem}-proof.png")
-        contents["proof"] = soft_proof(loaded.pixels, width_mm / height_mm, str(medium))
-    for path in paths.values():
-        if patch and path.exists() and path.samefile(patch):
-            raise LookdownError(f"{path} is the patch itself. Give another --out.")
+        contents[paths["proof"]] = soft_proof(loaded.pixels, aspect, str(medium))
+    _refuse_to_replace(patch, paths.values())
 
-    sheet = artworks[first]
+    first = sheets[0].artwork
     made = PrintFiles(
         files={name: str(path) for name, path in paths.items()},
-        patch_mm=(width_mm, height_mm),
-        print_mm=(sheet.width_mm, sheet.height_mm),
-        notes=_notes(loaded, size, width_mm / height_mm),
+        patch_mm=size_mm,
+        print_mm=(first.width_mm, first.height_mm),
+        notes=_notes(loaded, size, aspect),
     )
-    titles = {
-        name: f"{CHART_TITLE if chart else name.capitalize()}, {width_mm:.1f} x {height_mm:.1f} mm"
-        for name in artworks
-    }
     if out.suffix.lower() == ".pdf":
-        roll_mm = 1000 * metres(roll_width, "--roll-width")
-        overlap_mm = 1000 * metres(overlap, "--overlap", any_sign=True)
-        layout = lay_out(sheet.width_mm, sheet.height_mm, paper and paper.lower(), roll_mm, overlap_mm)
-        contents |= {name: pdf_of(artwork, layout, titles[name]) for name, artwork in artworks.items()}
+        layout = _layout(first, paper, roll_width, overlap)
+        contents |= {sheet.path: pdf_of(sheet.artwork, layout, sheet.title) for sheet in sheets}
         made = made.model_copy(
             update={"page_mm": layout.page_mm, "rows": layout.rows, "columns": layout.columns}
         )
     else:
-        dpi = dpi_for(sheet, dpi)
-        contents |= {name: png_of(artwork, dpi, titles[name]) for name, artwork in artworks.items()}
-        made = made.model_copy(update={"dpi": dpi})
+        png_dpi = dpi_for(first, dpi)
+        contents |= {sheet.path: png_of(sheet.artwork, png_dpi, sheet.title) for sheet in sheets}
+        made = made.model_copy(update={"dpi": png_dpi})
     with reserved(out):
-        _write({paths[name]: content for name, content in contents.items()}, overwrite)
+        _write(contents, overwrite)
     return made.as_json()
+
+
+def _first_sheet(
+    patch: Patch, size_mm: tuple[float, float], out: Path, is_chart: bool, markers: bool
+) -> _Sheet:
+    artwork = Artwork.of(patch.pixels, *size_mm, Role.PATCH if markers or is_chart else None)
+    if is_chart:
+        return _Sheet("chart", out, artwork, _title(CHART_TITLE, size_mm))
+    return _Sheet("patch", out, artwork, _title("Patch", size_mm))
+
+
+def _control_sheet(patch: Patch, size_mm: tuple[float, float], out: Path, markers: bool, seed: int) -> _Sheet:
+    noise = random_control(patch.pixels, *size_mm, seed)
+    artwork = Artwork.of(noise, *size_mm, Role.CONTROL if markers else None)
+    return _Sheet("control", out.with_stem(f"{out.stem}-control"), artwork, _title("Control", size_mm))
+
+
+def _title(what: str, size_mm: tuple[float, float]) -> str:
+    return f"{what}, {size_mm[0]:.1f} x {size_mm[1]:.1f} mm"
+
+
+def _layout(artwork: Artwork, paper: str | None, roll_width: str, overlap: str) -> Layout:
+    roll_mm = 1000 * metres(roll_width, "--roll-width")
+    overlap_mm = 1000 * metres(overlap, "--overlap", any_sign=True)
+    return lay_out(artwork.width_mm, artwork.height_mm, paper and paper.lower(), roll_mm, overlap_mm)
+
+
+def _refuse_to_replace(patch: str | Path | None, paths: Iterable[Path]) -> None:
+    for path in paths:
+        if patch and path.exists() and path.samefile(patch):
+            raise LookdownError(f"{path} is the patch itself. Give another --out.")
 
 
 def _check_format(out: Path, paper: str | None, dpi: int | None) -> None:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from lookdown.api.thresholds import own_threshold
 from lookdown.detectors.inference import Inference, detect_shared
 from lookdown.detectors.matching import match_classes
 from lookdown.detectors.opening import OpenDetector
-from lookdown.metrics.outcomes import DEFAULT_THRESHOLD
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.footprint_scale import EstimatedResolution, with_estimated_resolution
 from lookdown.scenes.selection import Selection
@@ -40,7 +40,7 @@ def _estimated_from_detections(
     named, matched = match_classes(opened.model, opened.name, dataset, {})
     unknown = [scene for scene in dataset.scenes if scene.gsd_m is None]
     sample = Selection.of(inference.chipped(matched, unknown), _DETECTED_IMAGES).scenes
-    threshold = opened.card.threshold if opened.card else DEFAULT_THRESHOLD
+    threshold = own_threshold(opened)
     found = detect_shared(matched, sample, inference)
     sample = [replace(scene, truth=each.above(threshold)) for scene, each in zip(sample, found, strict=True)]
     _, estimate = with_estimated_resolution(replace(named, scenes=sample))

@@ -15,6 +15,9 @@ from lookdown.scenes.scene import Scene
 OVERHANG = 1.15
 """A print may be this many times as long and as wide as a footprint. A sheet can hang over a little, and
 a footprint that is estimated from pixels can be as much too narrow."""
+_LEAST_WIDTH_SHOWING = 0.5
+_LEAST_LENGTH_SHOWING = 0.25
+"""A target that the picture's edge cuts is taken to show at least these shares of its width and length."""
 _GAP_OVER_WIDTH = 0.2
 """The clear ground between a target and a print beside it."""
 _MOST_ON_A_NEIGHBOUR = 0.25
@@ -134,11 +137,17 @@ def _by_footprint(
 def _fit_on_targets(sizes: np.ndarray, footprints: Footprints, scene: Scene) -> np.ndarray:
     narrow, long = np.sort(sizes, axis=1).T / OVERHANG
     boxes = scene.truth.boxes
-    # A target that the picture's edge cuts goes on out of sight, so what shows of it may be its width.
-    cut = ((boxes[:, :2] < 1) | (boxes[:, 2:] > (scene.width - 1, scene.height - 1))).any(1)
-    return np.where(
-        cut, narrow <= footprints.lengths, (narrow <= footprints.widths) & (long <= footprints.lengths)
-    )
+    at_a_side = (boxes[:, 0] < 1) | (boxes[:, 2] > scene.width - 1)
+    at_top_or_bottom = (boxes[:, 1] < 1) | (boxes[:, 3] > scene.height - 1)
+    cut = at_a_side | at_top_or_bottom
+    # A target that the picture's edge cuts goes on out of sight, and the long side of what shows may be its
+    # width. That is ruled out where a labelled footprint meets the edge end on.
+    lies_across = abs(np.cos(footprints.headings)) > abs(np.sin(footprints.headings))
+    cut_along = np.where(footprints.estimated, cut, np.where(lies_across, at_top_or_bottom, at_a_side))
+    widest = np.minimum(footprints.lengths, footprints.widths / _LEAST_WIDTH_SHOWING)
+    widths = np.where(cut_along, widest, footprints.widths)
+    lengths = np.where(cut, footprints.lengths / _LEAST_LENGTH_SHOWING, footprints.lengths)
+    return (narrow <= widths) & (long <= lengths)
 
 
 def _axes(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

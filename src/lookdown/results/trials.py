@@ -92,8 +92,8 @@ class Finding(Record, frozen=True):
     """Why it is inconclusive."""
 
 
-class TrialSetting(Record, frozen=True):
-    """What a trial tries."""
+class TrialBasics(Record, frozen=True):
+    """Which patch a trial tries, on what, and how it is laid."""
 
     evaluation: str
     patch: str
@@ -103,6 +103,11 @@ class TrialSetting(Record, frozen=True):
     image_scale: float
     size: Size
     placement: PlacementKind
+
+
+class TrialSetting(TrialBasics, frozen=True):
+    """What a trial tries, as a finished run stores it."""
+
     conditions: ConditionsSettings | None
     """Null for a patch that is pasted digitally."""
     white_box: bool

@@ -7,22 +7,15 @@ from typing import NamedTuple
 
 from lookdown.physics.conditions import STAGES, Conditions
 from lookdown.results.settings import PlacementKind
+from lookdown.results.trials import TrialBasics
 from lookdown.studies.paths import file_name
 from lookdown.studies.schema import DetectorEntry, Evaluation, Making, Print, Study
 from lookdown.units import Size
 
 
-class PlannedTrial(NamedTuple):
-    """One patch on one detector and data set, laid and seen in one way."""
+class PlannedTrial(TrialBasics, frozen=True):
+    """A trial that is yet to run, with conditions that can be simulated."""
 
-    evaluation: str
-    patch: str
-    detector: str
-    data: str
-    patch_scale: float
-    image_scale: float
-    size: Size
-    placement: PlacementKind
     conditions: Conditions | None
     """None for a patch that is pasted digitally."""
 
@@ -30,6 +23,12 @@ class PlannedTrial(NamedTuple):
     def at_full_scale(self) -> bool:
         """Whether neither the patch nor the images are resized."""
         return self.patch_scale == self.image_scale == 1
+
+    def _asdict(self) -> dict[str, object]:
+        return dict(self)
+
+    def _replace(self, **changes: object) -> "PlannedTrial":
+        return self.model_copy(update=changes)
 
 
 class _Scales(NamedTuple):
@@ -52,7 +51,14 @@ def planned_trials(study: Study) -> list[PlannedTrial]:
             for detector in evaluation.detectors or [study.patches[patch].detector]:
                 for data in evaluation.data or [study.detectors[detector].data]:
                     planned += [
-                        PlannedTrial(name, patch, detector, data, **scales._asdict(), **laying._asdict())
+                        PlannedTrial(
+                            evaluation=name,
+                            patch=patch,
+                            detector=detector,
+                            data=data,
+                            **scales._asdict(),
+                            **laying._asdict(),
+                        )
                         for laying, scales in ways
                     ]
     return planned

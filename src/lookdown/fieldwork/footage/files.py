@@ -15,7 +15,7 @@ from lookdown.fieldwork.footage.video import VIDEO_SUFFIXES, Video
 from lookdown.results.field import Role
 from lookdown.results.pairing import listed
 from lookdown.runs.keys import file_key, key_of
-from lookdown.scenes.own_output import is_own_folder, is_own_picture
+from lookdown.scenes.own_output import is_own_folder, is_own_picture, is_own_video
 
 _SUFFIXES = (*VIDEO_SUFFIXES, *PHOTO_SUFFIXES)
 _SIDECAR_SUFFIXES = (".srt", ".lrf", ".lrv", ".thm", ".aae", ".xmp")
@@ -137,7 +137,7 @@ class _Search:
                 yield from self._walk(child, visited)
         elif path.suffix.lower() not in _SUFFIXES:
             self.skipped[path] = SkipReason.OTHER_KIND
-        elif is_own_picture(path):
+        elif is_own_video(path) or is_own_picture(path):
             self.skipped[path] = SkipReason.OWN_OUTPUT
         else:
             yield path

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from lookdown.errors import LookdownError
-from lookdown.scenes.own_output import is_own_folder, is_own_json, is_own_picture
+from lookdown.scenes.own_output import is_own_folder, is_own_json, is_own_picture, is_own_text, is_own_video
 from lookdown.scenes.rasters import IMAGE_SUFFIXES
 
 HEAD_CHARACTERS = 65_536
@@ -26,6 +26,7 @@ _COMPANION = re.compile(
 # One JSON file can hold a whole data set's boxes. PyYAML reads only about 1 MB in five seconds.
 _MAX_FILE_MB = {".json": 2000, ".geojson": 2000, ".yaml": 2, ".yml": 2}
 _MAX_OTHER_FILE_MB = 100
+_OWN_OUTPUT = {".json": is_own_json, ".txt": is_own_text, ".mp4": is_own_video}
 
 
 class Folder:
@@ -46,14 +47,15 @@ class Folder:
     @cached_property
     def by_suffix(self) -> dict[str, list[Path]]:
         """Every file, under its suffix in lower case."""
+        found = [(parent, name) for part in self._parts for parent, names in _walk(part) for name in names]
+        # A text file with an image of its name is data, which spares opening most of them.
+        image_stems = {name.rpartition(".")[0] for _, name in found if _suffix(name) in IMAGE_SUFFIXES}
         files: dict[str, list[Path]] = {}
-        for part in self._parts:
-            for parent, names in _walk(part):
-                for name in names:
-                    _, dot, ending = name.rpartition(".")
-                    files.setdefault(dot and f".{ending.lower()}", []).append(parent / name)
-        if ".json" in files:
-            files[".json"] = [path for path in files[".json"] if not is_own_json(path)]
+        for parent, name in found:
+            path, suffix = parent / name, _suffix(name)
+            is_own = _OWN_OUTPUT.get(suffix)
+            if is_own is None or (suffix == ".txt" and name[:-4] in image_stems) or not is_own(path):
+                files.setdefault(suffix, []).append(path)
         return files
 
     def files(self, *suffixes: str) -> list[Path]:
@@ -127,6 +129,11 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
             if _visible(name) and (here / name).resolve() not in above and not is_own_folder(here / name)
         ]
         yield here, sorted(filter(_visible, names))
+
+
+def _suffix(name: str) -> str:
+    _, dot, ending = name.rpartition(".")
+    return f".{ending.lower()}" if dot else ""
 
 
 def _visible(name: str) -> bool:
