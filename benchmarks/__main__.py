@@ -1,4 +1,4 @@
-"""The timings behind docs/performance.md: `python -m benchmarks [PART...]`. Run nothing else meanwhile."""
+"""The timings behind docs/results.md: `python -m benchmarks [PART...]`. Run nothing else meanwhile."""
 
 from importlib import import_module
 

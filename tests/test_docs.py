@@ -4,27 +4,39 @@ import re
 import shlex
 import shutil
 import tomllib
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from types import SimpleNamespace
+from typing import get_args
 
 import pytest
 
 import lookdown
-from lookdown.attacks.settings import Attack
-from lookdown.cli.dispatch import app
+from docs import generate
+from lookdown.options import AttackOptions, Method, Objective
+from lookdown.passes.settings import TrackerSettings
 from lookdown.patches.controls import noise
 from lookdown.patches.placement import Placement
+from lookdown.results.kinds import VerdictKind
 from lookdown.scenes.desert import Site
 from lookdown.scenes.opening import FORMATS
+from lookdown.studies.schema import Section
 from tests import miniatures
 from tests.efforts import TINY, write_effort
 from tests.fieldwork import flights
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Their commands say how figures were measured, and the acceptance checks and benchmarks run them.
-RECORDS = ("results.md", "performance.md")
+DOCS = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md"))]
+# Its examples are those of --help. The other pages run each command.
+COMMANDS = DOCS / "reference/commands.md"
+EXTENDING = DOCS / "how-to/extend-lookdown.md"
 PAPERS = {file.stem for file in ROOT.glob("studies/*.toml")}
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page, language):
@@ -41,6 +53,7 @@ def belongings(tmp_path_factory, site, dense):
     """The files that the docs take a reader to have."""
     folder, pixels, desert = tmp_path_factory.mktemp("reader"), noise(8, 8, 1), Site(5)
     (folder / "my-imagery").symlink_to(site)
+    (folder / "oirds").symlink_to(site)
     (folder / "studies").symlink_to(ROOT / "studies")
     # An audit refuses a YOLO with random weights. tests/cli audits a trained one.
     (folder / "best.pt").symlink_to(dense)
@@ -55,7 +68,7 @@ def belongings(tmp_path_factory, site, dense):
         flights.write_flight(folder / name, shots, 1)
     flights.write_boxes(folder / "boxes.csv", {"patch.mp4": marked})
     # Loaded instead of trained, which would take as long as all the rest.
-    (study,) = blocks(ROOT / "docs/studies.md", "toml")
+    (study,) = blocks(DOCS / "how-to/write-a-study.md", "toml")
     (folder / "study.toml").write_text(study.replace('train = { model = "dense" }', 'load = "my-detector"'))
     return folder
 
@@ -63,7 +76,7 @@ def belongings(tmp_path_factory, site, dense):
 def with_tiny_budget(command, folder):
     """The command, with the flags that a user in a hurry would add. A later flag replaces an earlier one."""
     effort = ["--effort", write_effort(folder)]
-    # As the `dense` fixture was trained, so that `train` finds my-detector made.
+    # As the `dense` fixture was trained, so that `train` finds its detector made.
     training = ["--steps", 2] if "--patches" in command else ["--start", "scratch", "--steps", 250]
     budgets = {
         "audit": effort,
@@ -83,14 +96,11 @@ def with_tiny_budget(command, folder):
     ]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if commands(page) and page.name not in RECORDS],
-    ids=lambda page: page.name,
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != COMMANDS], ids=name_of)
 def test_a_page_s_commands_run(page, belongings, dense, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(dense, "my-detector")
+    shutil.copytree(dense, "dense")
     made = {command[command.index("--out") + 1] for command in commands(page) if "--out" in command}
     for path in belongings.iterdir():
         if path.name not in made:
@@ -101,27 +111,74 @@ def test_a_page_s_commands_run(page, belongings, dense, cli, tmp_path, monkeypat
         assert out and code in ((0, 1, 3) if has_a_gate else (0,)), (command, error)
 
 
-def test_the_records_commands_parse():
-    for command in (command for page in PAGES if page.name in RECORDS for command in commands(page)):
-        assert app.parse_args(command, exit_on_error=False)[0].__name__ == command[0]
+def test_every_command_is_run_by_some_page():
+    run = {command[0] for page in PAGES if page != COMMANDS for command in commands(page)}
+    assert {command[0] for command in commands(COMMANDS)} == run
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_generated_tables_are_current(page):
+    text = page.read_text()
+    assert text == generate.regenerated(text), "Run: python -m docs.generate"
+
+
+def test_every_generated_table_is_on_a_page():
+    marked = [name for page in PAGES for name in re.findall("<!-- generated: (.+?) -->", page.read_text())]
+    assert sorted(marked) == sorted(generate.TABLES)
+
+
+def test_every_flag_in_the_docs_exists():
+    known = set(re.findall(r"--[a-z-]+", generate.commands() + generate.attack_settings()))
+    known |= {"--" + name.replace("_", "-") for name in AttackOptions.__annotations__}
+    of_other_programs = {"--help", "--nproc-per-node", "--max-restarts", "--body-file"}
+    for page in PAGES:
+        named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", page.read_text()))
+        assert named <= known | of_other_programs, page
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("reference/data.md", list(FORMATS)),
+        ("how-to/write-a-study.md", get_args(Section)),
+        ("reference/outputs.md", list(VerdictKind)),
+        ("reference/attacks.md", [*get_args(Method), *get_args(Objective)]),
+        ("how-to/test-through-a-tracker.md", list(TrackerSettings.model_fields)),
+    ],
+)
+def test_a_written_table_is_complete(page, names):
+    assert [name for name in names if f"`{name}`" not in (DOCS / page).read_text()] == []
+
+
+def test_the_architecture_names_code_that_exists():
+    steps = re.findall(r"^\d+\. `(\S+\.py)`: `([\w.]+)`", (DOCS / "architecture.md").read_text(), re.M)
+    assert len(steps) >= 8
+    for file, name in steps:
+        module = import_module("lookdown." + file.removesuffix(".py").replace("/", "."))
+        assert attrgetter(name)(module).__module__ == module.__name__
+
+
+def test_the_changelog_opens_with_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert re.search(r"^## (.+)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1] in (version, "Unreleased")
 
 
 def test_the_python_examples_run(dense, site, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("my-imagery").symlink_to(site)
-    Path("my-detector").symlink_to(dense)
+    Path("best.pt").symlink_to(dense)
     audit = lookdown.audit
     monkeypatch.setattr(
         lookdown, "audit", lambda *given, **options: audit(*given, **options | {"effort": TINY})
     )
-    for block in (block for page in PAGES if page.name != "extending.md" for block in blocks(page, "python")):
+    for block in (block for page in PAGES if page != EXTENDING for block in blocks(page, "python")):
         exec(block, {})
         assert capsys.readouterr().out
 
 
 def test_the_example_reader_reads(tmp_path, monkeypatch):
     reader = {}
-    exec(blocks(ROOT / "docs/extending.md", "python")[0], reader)
+    exec(blocks(EXTENDING, "python")[0], reader)
     monkeypatch.setitem(FORMATS, "csv", SimpleNamespace(**reader))
     miniatures.write_image(tmp_path / "a.png", miniatures.scene("a"))
     (tmp_path / "boxes.csv").write_text("a.png,van,4,4,24,14\na.png,car,30,20,50,30\n")
@@ -135,12 +192,12 @@ def test_the_example_study_is_valid(tmp_path):
     assert sum(step.startswith("Make") for step in lookdown.run(tmp_path / "study.toml", dry_run=True)) == 4
 
 
-def test_every_attack_setting_is_described():
-    text = (ROOT / "docs/attacks.md").read_text()
-    assert {name for name in Attack.model_fields if f"`{name}`" not in text} == {"method", "seed"}
+def test_the_index_lists_every_page():
+    listed = {DOCS / target for target in re.findall(r"\]\(([^)#]+)", (DOCS / "README.md").read_text())}
+    assert set(DOCS.rglob("*.md")) - listed == {DOCS / "README.md"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / target if target else page).read_text(errors="replace")

@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md comes a quick, clear refusal, under a cap on memory and time."""
+"""Past each limit of docs/reference/limits.md comes a clear refusal, under a cap on memory and time."""
 
 import io
 import json

@@ -51,7 +51,7 @@ PRESETS: dict[str, Json] = {
         "detector_loss_weight": 1.0,
     },
     # CAMOLO's 256 px texture, median filter, low rate and lighting noise leave a patch that is only about
-    # 10 px across nearly flat, and the threat understated. The loss is the same; docs/attacks.md has both.
+    # 10 px across nearly flat, and the threat understated. See docs/papers/camolo.md.
     "camolo": {
         "placement": "vehicle",
         "size": "25%",
@@ -121,7 +121,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     score_weight: Weight = 0.0
     """On the highest score before suppression, which the attack lowers."""
     objective: Objective = "score"
-    """What is made of that score. docs/attacks.md describes each."""
+    """What is made of that score. docs/reference/attacks.md describes each."""
     score: ScoreKind = "objectness"
     score_of: ScoreOf = "image"
     frames: Annotated[int, Field(ge=1, le=16)] = 1

@@ -50,7 +50,7 @@ def field_run(finished: "Run") -> str:
             *_table(results, detector),
             *_whole_passes(results, detector),
             opening.headline,
-            f"Next: {opening.next_step}",
+            f"What to do: {opening.next_step}",
         ]
     return "\n".join([*lines, *(f"Note: {note}" for note in results.notes), f"Report: {finished.report}"])
 
@@ -77,7 +77,7 @@ def calibrated(stored: "Json") -> str:
         lines.append(f"Measured: {', '.join(optics)}.")
     lines += [f"Note: {note}" for note in results.notes]
     return "\n".join(
-        [*lines, f"Camera: {results.out}", f"Page: {results.page}", f"Next: {opening.next_step}"]
+        [*lines, f"Camera: {results.out}", f"Page: {results.page}", f"What to do: {opening.next_step}"]
     )
 
 

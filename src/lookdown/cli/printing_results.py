@@ -11,7 +11,6 @@ from lookdown.results.evaluation import EvaluationResult
 from lookdown.results.scores import Measured, View
 from lookdown.results.study import Results
 from lookdown.results.trials import scored
-from lookdown.scenes.nouns import Noun
 
 _SCORES = {
     "map": "mAP",
@@ -52,8 +51,9 @@ _PASS_SCORES = {
 def run_text(stored: Json, report: Path, paths: Mapping[str, str]) -> str:
     """The verdict; or what each defence won; or each finding. Then the notes, and where the report is."""
     results = Results.model_validate(stored)
+    has_weights = any(trial.white_box for trial in scored(results.trials) if trial.primary)
     lines = (
-        _verdict(results.verdict, results.noun, paths)
+        _verdict(results.verdict, has_weights, paths)
         if results.verdict
         else _defences(results) or _findings(results)
     )
@@ -92,25 +92,32 @@ def _indented(sentences: list[str]) -> list[str]:
     return [f"  {sentence}" for sentence in sentences]
 
 
-def _verdict(verdict: Verdict, noun: Noun, paths: Mapping[str, str]) -> list[str]:
+def _verdict(verdict: Verdict, has_weights: bool, paths: Mapping[str, str]) -> list[str]:
     """The report's first screen. Here, unlike there, the command has the user's own paths."""
     step = verdict.next_step
     if verdict.command:
         step = step.replace(verdict.command, with_paths(verdict.command, paths))
     details = _indented(verdict.answer or verdict.figures)
-    return [f"Verdict: {verdict.headline}", *details, *_indented(_ladder(verdict, noun)), f"Next: {step}"]
+    ladder = _indented(_ladder(verdict, has_weights))
+    return [f"Verdict: {verdict.headline}", *details, *ladder, f"What to do: {step}"]
 
 
-def _ladder(verdict: Verdict, noun: Noun) -> list[str]:
+def _ladder(verdict: Verdict, has_weights: bool) -> list[str]:
     if len(verdict.ladder) < 2:
         return []
-    columns = {"lost": "trained print", "lost_without_weights": "no weights", "control_lost": "plain cover"}
-    rows = [[f"{noun.plural.capitalize()} lost", *columns.values()]]
+    columns = {"lost": "pattern", "control_lost": "plain cover"}
+    if has_weights:
+        columns = {
+            "lost": "pattern, with a copy",
+            "lost_without_weights": "without a copy",
+            "control_lost": "plain cover",
+        }
+    rows = [["Hidden or wrongly boxed", *columns.values()]]
     for rung in verdict.ladder:
         shares = [rung.estimate(name).value for name in columns]
         rows.append([rung.size, *("-" if share is None else f"{share:.0%}" for share in shares)])
-    width = max(len(row[0]) for row in rows)
-    return [first.ljust(width) + "".join(cell.rjust(15) for cell in cells) for first, *cells in rows]
+    size_width, *widths = (len(heading) for heading in rows[0])
+    return ["  ".join([size.ljust(size_width), *map(str.rjust, cells, widths)]) for size, *cells in rows]
 
 
 def _defences(results: Results) -> list[str]:

@@ -1,6 +1,6 @@
 """Cameras: a pinhole's geometry, and how much each blurs, adds noise and compresses.
 
-docs/simulation.md says where each number comes from.
+docs/reference/simulation.md says where each number comes from.
 """
 
 import math

@@ -37,7 +37,7 @@ CORRECTED_COLOURS = np.array(list(itertools.product(_CORRECTED_LEVELS, repeat=3)
 Medium = str | Inks
 """A name in `MEDIA`, the path of a printer's ICC profile, or the inks themselves."""
 
-# docs/simulation.md says which of these are measured, and by whom.
+# docs/reference/simulation.md says which of these are measured, and by whom.
 MEDIA = {
     "matte": Inks((
         (37, 37, 37), (52, 47, 128), (0, 143, 68), (0, 151, 218),
