@@ -9,6 +9,7 @@ from torchvision.ops import MultiScaleRoIAlign, poolers
 
 from lookdown import progress
 from lookdown.acceleration import folded_norms, windowed_backward
+from lookdown.acceleration.anchor_matching import SparselyMatched
 from lookdown.acceleration.fast_copy import fast_copy
 from lookdown.acceleration.faster_rcnn import SparseRPNHead
 from lookdown.acceleration.windowed_backward import gradient_within
@@ -62,6 +63,7 @@ def test_every_trick_is_on_with_the_installed_torchvision(said):
     fast = checked_fast_copy(open_detector(tiny("faster-rcnn"), CPU).model)
     assert type(fast.model.roi_heads.box_roi_pool) is GatheredRoIAlign
     assert type(fast.model.rpn.head) is SparseRPNHead
+    assert type(fast.model.rpn) is SparselyMatched
     assert said == []
 
 

@@ -25,6 +25,13 @@ def speed_up(model: nn.Module) -> None:
         pool = model.roi_heads.box_roi_pool
         if type(pool) is MultiScaleRoIAlign and pool.sampling_ratio > 0:
             model.roi_heads.box_roi_pool = _checked_pool(pool)
+    with or_step_aside("the sparse matching of anchors"):
+        from torchvision.models.detection.rpn import RegionProposalNetwork
+
+        from lookdown.acceleration.anchor_matching import match_sparsely
+
+        if type(model.rpn) is RegionProposalNetwork:
+            match_sparsely(model.rpn)
     with or_step_aside("the sparse backward pass of the region proposals"):
         from torchvision.models.detection.rpn import RPNHead
 
@@ -37,7 +44,9 @@ def _checked_pool(pool: MultiScaleRoIAlign) -> GatheredRoIAlign:
     plain, gathered = copy.deepcopy(pool), copy.deepcopy(pool)
     gathered.__class__ = GatheredRoIAlign
     # torchvision keeps the strides of the first maps that it saw.
-    plain.scales = plain.map_levels = None
+    for each in (plain, gathered):
+        each.scales = None
+        each.map_levels = None
     names, cpu = pool.featmap_names, torch.device("cpu")
     sides = [_PROBE_PX // 2 ** (level + 2) for level in range(len(names))]
     boxes = [torch.tensor(_PROBE_BOXES).float()] * 2
