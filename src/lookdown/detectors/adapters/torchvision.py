@@ -151,8 +151,9 @@ def _second_stage(model: Any, resized: Any, features: dict[str, Tensor]) -> tupl
     logits, deltas = heads.box_predictor(heads.box_head(pooled))
     scores = logits.float().softmax(-1)
     by_class = heads.box_coder.decode(deltas.detach().float(), proposals)
-    boxes = by_class[torch.arange(len(scores)), scores[:, 1:].argmax(1) + 1]
-    counts = [len(each) for each in proposals]
+    # Not `len`, which an ONNX export would fix at the number of proposals in the image that it traces.
+    boxes = by_class[torch.arange(scores.shape[0]), scores[:, 1:].argmax(1) + 1]
+    counts = [each.shape[0] for each in proposals]
     return pad_sequence(list(boxes.split(counts)), True), pad_sequence(list(scores.split(counts)), True)
 
 
