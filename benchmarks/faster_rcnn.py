@@ -12,7 +12,9 @@ import lookdown
 from benchmarks.steps import WAYS, timed_attack
 from benchmarks.with_art import MOST_BOXES, timed_art
 from lookdown.detectors.hardware import choose_device, fast_at_bfloat16
-from lookdown.detectors.models.catalogue import Training, architecture_for, starting_model
+from lookdown.detectors.models.catalogue import Training, architecture_for
+from lookdown.detectors.models.faster_rcnn import PUBLISHED_INPUT_PX
+from lookdown.detectors.models.starting import starting_model
 from lookdown.detectors.storage import write_weights
 from lookdown.scenes.chipping import crop
 from lookdown.scenes.desert import desert_dataset
@@ -26,7 +28,9 @@ def measure(ledger, folder):
     site, weights = desert_dataset(12, side_px=1024), folder / "faster-rcnn.safetensors"
     training = Training(model="faster-rcnn", start="timm:resnet50.a1_in1k")
     torch.manual_seed(0)
-    model = starting_model(architecture_for(training, site.classes, site.scenes), training)
+    as_published = {"input_px": PUBLISHED_INPUT_PX, "frozen_norms": True}
+    architecture = architecture_for(training, site.classes, site.scenes).model_copy(update=as_published)
+    model = starting_model(architecture, training)
     write_weights(weights, model.model)
     for name, (width, height, side_px) in WORKLOADS.items():
         crops = (crop(scene, Window(0, 0, width, height)) for scene in site.scenes)

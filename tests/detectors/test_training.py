@@ -11,7 +11,9 @@ from lookdown import LookdownError
 from lookdown.detectors.card import DetectorCard
 from lookdown.detectors.crops import Crops
 from lookdown.detectors.models.box_bias import edge_residuals
-from lookdown.detectors.models.catalogue import Training, architecture_for, recipe_for, starting_model
+from lookdown.detectors.models.catalogue import Training, architecture_for
+from lookdown.detectors.models.recipes import recipe_for
+from lookdown.detectors.models.starting import starting_model
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.rasters import ArrayRaster
@@ -75,7 +77,7 @@ def test_a_later_format_is_refused_by_name(tmp_path):
 def test_faster_rcnn_follows_the_papers_recipe():
     large = [scene("a", [[0, 0, 20, 20]], size=(1536, 1024))] * 10
     training = Training(model="faster-rcnn")
-    recipe = recipe_for(training, architecture_for(training, ["car"], large).crop_px, large)
+    recipe = recipe_for(training, architecture_for(training, ["car"], large), large)
     assert (recipe.optimiser, recipe.batch, recipe.crop_px, recipe.weight_decay) == ("sgd", 6, 512, 0.0005)
     assert (recipe.steps, recipe.validations) == (200, 20)
     assert [recipe.rate_at(step) for step in (29, 30, 199)] == pytest.approx([0.002, 0.0002, 0.0002])
@@ -155,4 +157,27 @@ def test_faster_rcnn_takes_a_step_from_an_imagenet_trunk_and_is_stored(tmp_path)
         folder, out=tmp_path / "m", model="faster-rcnn", start="timm:resnet50.a1_in1k", steps=1, batch=1
     )
     assert 0 < card["training"]["curve"][0]["loss"] < 50
-    assert lookdown.load_detector(tmp_path / "m").model.traits.tile_px == 96
+    traits = lookdown.load_detector(tmp_path / "m").traits
+    assert (traits.tile_px, traits.input_px) == (96, card["architecture"]["input_px"])
+    assert traits.input_px < 256
+
+
+def test_faster_rcnn_sees_a_mosaics_targets_at_the_size_that_it_sees_a_chips():
+    scenes = [scene("a", [[0, 0, 27, 27]], size=(128, 128))]
+    training = Training(model="faster-rcnn", start="timm:resnet50.a1_in1k")
+    architecture = architecture_for(training, ["car"], scenes)
+    recipe = recipe_for(training, architecture, scenes)
+    assert (architecture.input_px, recipe.optimiser, recipe.crop_px) == (160, "adamw", 65)
+    model, inner_sides = starting_model(architecture, training), []
+    model.model.transform.register_forward_hook(lambda _, __, out: inner_sides.append(out[0].image_sizes[0]))
+    with torch.no_grad():
+        model.train().losses(torch.rand(1, 3, 64, 64), [scenes[0].truth])
+        model.eval().features(torch.rand(1, 3, 128, 128))
+    assert inner_sides == [(80, 80), (160, 160)]
+
+
+def test_crops_keep_their_way_up_once_flips_are_off():
+    crops = Crops([scene("a", [[140, 90, 170, 102]], size=(300, 200))], 96, augment=True, mosaic=False)
+    crops.flips = False
+    widths, heights = Detections.join(crops.batch(20, np.random.default_rng(0))[1]).sizes.T
+    assert (widths > heights).all()

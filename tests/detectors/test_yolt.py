@@ -7,7 +7,8 @@ import lookdown
 from lookdown import LookdownError
 from lookdown.detectors.adapters import darknet
 from lookdown.detectors.exporting import export
-from lookdown.detectors.models.catalogue import Architecture, Training, architecture_for, starting_model
+from lookdown.detectors.models.catalogue import Architecture, Training, architecture_for
+from lookdown.detectors.models.starting import starting_model
 from lookdown.detectors.models.yolt import fitted_anchors
 from lookdown.detectors.opening import open_detector
 from lookdown.detectors.training_job import TrainingJob

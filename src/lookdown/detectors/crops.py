@@ -38,6 +38,8 @@ class Crops:
         """Whether every label must be oriented. An upright one would teach such a detector a false angle."""
         self.label_offset_px = np.zeros(2)
         """Taken off the labels, so that it is not flipped with the image."""
+        self.flips = True
+        """Whether augmenting includes flips and quarter turns."""
         self._targets_up_to = np.cumsum([len(scene.truth) for scene in scenes])
 
     def batch(self, count: int, rng: np.random.Generator) -> tuple[Tensor, list[Detections]]:
@@ -79,7 +81,8 @@ class Crops:
             return image, truth
         truth = truth.shifted(*-self.label_offset_px)
         image = functional.interpolate(image[None], (side, side), mode="bilinear")[0]
-        return _turned(image, truth.scaled(side / read_px, side / read_px), rng)
+        truth = truth.scaled(side / read_px, side / read_px)
+        return _turned(image, truth, rng) if self.flips else (image, truth)
 
 
 def _with_oriented_truth(scene: Scene) -> Scene:

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from pydantic import BaseModel, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from lookdown import progress
 from lookdown.detectors.crops import Crops
+from lookdown.detectors.extended import Extended
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.inference import Inference, detect_shared
 from lookdown.detectors.models.box_bias import box_bias_of, edge_residuals
@@ -34,8 +35,10 @@ Augmentation = Callable[[Tensor, list[Detections], np.random.Generator], tuple[T
 """Changes a training batch and its labels, as by pasting patches on it."""
 
 
-class Recipe(BaseModel, frozen=True, extra="forbid"):
+class Recipe(Extended, frozen=True, extra="forbid"):
     """The settings of one training. `batch` counts crops, and `validations` the points of the curve."""
+
+    optional_keys = ("flips_until",)
 
     optimiser: Literal["sgd", "adamw"]
     rate: PositiveFloat
@@ -49,6 +52,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     """Lay augmented crops side by side."""
     decay_at: PositiveInt | None = None
     """Divide the rate by 10 after this many steps. Without it: a warm-up, then a cosine."""
+    flips_until: NonNegativeInt | None = None
+    """After this many steps crops are not flipped, so that the model can learn its labels' steady offset."""
 
     def rate_at(self, step: int) -> float:
         """The learning rate."""
@@ -135,6 +140,7 @@ def fit(
     for step in progress.track(remaining, "Training", recipe.steps, state.step, show_eta=True):
         if box_bias is not None and (step == remaining.start or step in validate_at):
             crops.label_offset_px = box_bias.view(2, 2).mean(0).cpu().numpy()
+        crops.flips = recipe.flips_until is None or step < recipe.flips_until
         with seeded(device, seed, step) as rng:
             images, targets = crops.batch(recipe.batch, rng)
             if augment:

@@ -7,12 +7,9 @@ from pathlib import Path
 import torch
 
 from lookdown.detectors.card import WEIGHTS, DetectorCard, TrainingRecord
-from lookdown.detectors.models.catalogue import (
-    Training,
-    architecture_for,
-    recipe_for,
-    starting_model,
-)
+from lookdown.detectors.models.catalogue import Training, architecture_for
+from lookdown.detectors.models.recipes import recipe_for
+from lookdown.detectors.models.starting import starting_model
 from lookdown.detectors.storage import save_detector
 from lookdown.detectors.training import Augmentation, best_of, fit
 from lookdown.errors import LookdownError
@@ -46,10 +43,10 @@ class TrainingJob:
         self.architecture = architecture_for(training, data.classes, train)
         self._seen_before: list[str] = []
         self.training = self._with_start_resolved(training)
-        self.recipe = recipe_for(training, self.architecture.crop_px, train)
+        self.recipe = recipe_for(training, self.architecture, train)
 
     def _with_start_resolved(self, training: Training) -> Training:
-        """Starting from one of our own detectors keeps its layout and its box sizes."""
+        """Starting from one of our own detectors keeps its layout, its scale and its box sizes."""
         start = training.origin_path
         if start and not start.exists():
             raise LookdownError(
@@ -63,8 +60,10 @@ class TrainingJob:
                 f"--start {start} is a defended detector. Start from the one that it was built on."
             )
         self._seen_before = card.training.seen
-        layout = card.architecture.model_dump(include={"trunk", "vehicle_px", "width", "anchors"})
-        self.architecture = self.architecture.model_copy(update=layout)
+        own = self.architecture.model_dump(include={"model", "classes", "crop_px"})
+        if training.input_px:
+            own["input_px"] = training.input_px
+        self.architecture = card.architecture.model_copy(update=own)
         return training.model_copy(update={"start": str(start / WEIGHTS)})
 
     @cached_property

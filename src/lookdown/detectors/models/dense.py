@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lookdown.detectors.models.suppression import detections_from
-from lookdown.detectors.models.trunk import STRIDE, Trunk, conv_block
+from lookdown.detectors.models.trunk import Trunk, conv_block
 from lookdown.detectors.protocols import Candidates
 from lookdown.detectors.traits import Traits
 from lookdown.runs.devices import to_device
@@ -46,9 +46,10 @@ class Dense(nn.Module):
         grid = self.head(self.tower(self.trunk(normalised))).float()
         rows, columns = (torch.arange(count) for count in grid.shape[2:])
         # A padded stride-2 convolution centres cell i on pixel 2i, not between 2i and 2i + 1.
-        cells = torch.cartesian_prod(rows, columns).flip(1) * STRIDE + 0.5
+        stride_px = self.trunk.stride_px
+        cells = torch.cartesian_prod(rows, columns).flip(1) * stride_px + 0.5 / self.trunk.scale
         raw = grid.flatten(2).transpose(1, 2)
-        centres = to_device(cells, raw.device) + raw[..., :2] * STRIDE
+        centres = to_device(cells, raw.device) + raw[..., :2] * stride_px
         halves = raw[..., 2:4].clamp(max=4).exp() * (self.vehicle_px / math.sqrt(8))
         return cells, torch.cat([centres - halves, centres + halves], -1), raw[..., 4], raw[..., 5:]
 
@@ -61,7 +62,7 @@ class Dense(nn.Module):
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
         cells, boxes, objectness, classes = self(images)
-        assigned = [_assign(cells, target) for target in targets]
+        assigned = [_assign(cells, target, self.trunk.stride_px) for target in targets]
         wanted, labels, distance = (torch.cat(parts) for parts in zip(*assigned, strict=True))
         # Cells a little off centre learn the box too, so that their duplicates are suppressed.
         near = (distance <= 1.6).nonzero()[:, 0]
@@ -101,13 +102,13 @@ def _giou_loss(first: Tensor, second: Tensor) -> Tensor:
     return 2 - shared / union - union / (area(a_low.minimum(b_low), a_high.maximum(b_high)) + 1e-7)
 
 
-def _assign(cells: Tensor, target: Detections) -> tuple[Tensor, Tensor, Tensor]:
+def _assign(cells: Tensor, target: Detections, stride_px: int) -> tuple[Tensor, Tensor, Tensor]:
     """Each cell's nearest target: its box, its label, and the distance in units of its central region."""
     if not len(target):
         nothing = cells.new_zeros(len(cells))
         return cells.new_zeros(len(cells), 4), nothing.long(), nothing + math.inf
     boxes, labels = map(torch.as_tensor, (target.boxes, target.labels))
-    reach = ((boxes[:, 2:] - boxes[:, :2]) / 4).clamp(min=STRIDE)
+    reach = ((boxes[:, 2:] - boxes[:, :2]) / 4).clamp(min=stride_px)
     offsets = (cells[:, None] - (boxes[:, :2] + boxes[:, 2:]) / 2) / reach
     distance, nearest = offsets.norm(dim=-1).min(1)
     return boxes[nearest], labels[nearest], distance

@@ -7,10 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import MultiScaleRoIAlign, box_area
+from torchvision.ops.poolers import LevelMapper
 
 
 class GatheredRoIAlign(MultiScaleRoIAlign):
     """Gives the numbers and gradients of torchvision's, for a fixed `sampling_ratio`."""
+
+    def fix_stride(self, stride_px: int) -> None:
+        """For a single map. Otherwise its stride is guessed from its size, as a power of two."""
+        self.scales = [1 / stride_px]
+        self.map_levels = LevelMapper(0, 0)
 
     def forward(self, x: dict[str, Tensor], boxes: list[Tensor], image_shapes: list[Any]) -> Tensor:
         maps = [value for name, value in x.items() if name in self.featmap_names]
@@ -21,7 +27,8 @@ class GatheredRoIAlign(MultiScaleRoIAlign):
         levels = [round(math.log2(image_height / each.shape[2])) for each in maps]
         rois = torch.cat(boxes).float()
         map_index = self._level_for(rois).clamp(levels[0], levels[-1]).long() - levels[0]
-        rois = rois / 2.0 ** torch.tensor(levels)[map_index, None]
+        scales = self.scales or [2.0**-level for level in levels]
+        rois = rois * torch.tensor(scales)[map_index, None]
 
         # The feature vectors of all maps and images are the rows of one table.
         rows = [each.permute(0, 2, 3, 1).flatten(0, 2) for each in maps]

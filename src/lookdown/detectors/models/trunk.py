@@ -1,13 +1,14 @@
-"""The feature extractor that `dense` and `faster-rcnn-lite` share: one map at stride 8."""
+"""The feature extractor that `dense` and `faster-rcnn-lite` share: one map, at stride 8 of its own pixels."""
 
 from typing import Self
 
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lookdown.detectors.models.scale import rescaled
 from lookdown.errors import LookdownError
 
-STRIDE = 8
+_STRIDE = 8
 _FROZEN = ("conv1.", "bn1.", "layer1.", "conv_stem.")
 SCRATCH = "scratch"
 """A small trunk of our own with no pretrained weights, so it needs no download."""
@@ -33,6 +34,20 @@ def timm_model(name: str, **options: object) -> nn.Module:
         ) from error
 
 
+def freeze_first_layers(body: nn.Module) -> None:
+    """The earliest pretrained layers are general enough as they are, and the dearest to train."""
+    for place, parameter in body.named_parameters():
+        if place.startswith(_FROZEN):
+            parameter.requires_grad_(False)
+
+
+def keep_frozen_statistics(body: nn.Module) -> None:
+    """Stop the batch norms of frozen layers from following the training batches."""
+    for module in body.modules():
+        if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+            module.eval()
+
+
 class _SmallBody(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -47,12 +62,15 @@ class _SmallBody(nn.Module):
 
 
 class Trunk(nn.Module):
-    """Takes normalised images. Stride 16 gives the context and stride 8 the position."""
+    """Takes normalised images, and brings them to `scale`. Stride 16 gives context, and stride 8 position."""
 
     out_channels = 64
 
-    def __init__(self, name: str, pretrained: bool) -> None:
+    def __init__(self, name: str, pretrained: bool, scale: float = 1) -> None:
         super().__init__()
+        self.scale = scale
+        self.stride_px = round(_STRIDE / scale)
+        """From one cell of its map to the next, in the image's pixels."""
         self.body: nn.Module
         if name == SCRATCH:
             self.body, (fine, coarse) = _SmallBody(), (48, 96)
@@ -65,13 +83,11 @@ class Trunk(nn.Module):
     def train(self, mode: bool = True) -> Self:
         """The frozen layers keep their statistics."""
         super().train(mode)
-        for module in self.body.modules():
-            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
-                module.eval()
+        keep_frozen_statistics(self.body)
         return self
 
     def forward(self, images: Tensor) -> Tensor:
-        fine, coarse = self.body(images)
+        fine, coarse = self.body(rescaled(images, self.scale))
         context = functional.interpolate(self.coarse(coarse), scale_factor=2.0)
         return self.blend(self.fine(fine) + context[..., : fine.shape[2], : fine.shape[3]])
 
@@ -81,8 +97,5 @@ def _body(name: str, pretrained: bool) -> tuple[nn.Module, tuple[int, int]]:
     info = body.feature_info
     if info.reduction() != [8, 16]:  # type: ignore[operator, union-attr]
         raise LookdownError(f"timm:{name} has no maps at strides 8 and 16. Use a ResNet or a MobileNet.")
-    # The earliest layers are general enough as they are, and the dearest to train.
-    for place, parameter in body.named_parameters():
-        if place.startswith(_FROZEN):
-            parameter.requires_grad_(False)
+    freeze_first_layers(body)
     return body, tuple(info.channels())  # type: ignore[operator, union-attr]
