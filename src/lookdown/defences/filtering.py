@@ -10,7 +10,8 @@ from lookdown.attacks.settings import STEALTH
 from lookdown.defences.library import known_patches, mixed, plain_covers, threats_with_room
 from lookdown.defences.patch_detector import DEFAULT_TRAINING, train_patch_detector
 from lookdown.defences.settings import Defence
-from lookdown.defences.storing import stored, threshold_under
+from lookdown.defences.storing import stored
+from lookdown.defences.thresholds import best_clean_threshold
 from lookdown.detectors.card import DetectorCard
 from lookdown.detectors.defended.detector import Defended, filters_of
 from lookdown.detectors.defended.masking import Masking
@@ -20,7 +21,6 @@ from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Differentiable
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.patch import Patch
 from lookdown.runs.folder import RunFolder
 
@@ -82,7 +82,7 @@ def smoothed(run: RunFolder, setup: EvaluationSetup, defence: Defence) -> OpenDe
     smoothing = Smoothing()
     threshold = setup.given_threshold
     if threshold is None:
-        threshold = threshold_under(behind(setup, smoothing), [Treatment()])
+        threshold = best_clean_threshold(behind(setup, smoothing))
     return stored(run, setup, defence, threshold, filter=smoothing)
 
 

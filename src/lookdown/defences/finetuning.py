@@ -1,5 +1,6 @@
 """Adversarial fine-tuning: rounds of attacking the detector, and training it on what worked."""
 
+import itertools
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +13,13 @@ from lookdown.defences.library import known_patches, mixed, plain_covers, threat
 from lookdown.defences.own_labels import in_own_labels
 from lookdown.defences.pasting import Pasting, UsualTarget, views_of
 from lookdown.defences.settings import Defence, Threat
-from lookdown.defences.storing import marks_seen, stored, threshold_under
+from lookdown.defences.storing import marks_seen, stored
+from lookdown.defences.thresholds import threshold_as_strict
 from lookdown.detectors.defended.saving import save_defended
 from lookdown.detectors.opening import OpenDetector, open_defence_of
 from lookdown.detectors.training import fit
 from lookdown.detectors.tuning import tunable_copy
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.evaluation.treatment import Treatment
 from lookdown.patches.paints import PAINTS
 from lookdown.patches.patch import Patch
 from lookdown.runs.checkpoints import Checkpoint
@@ -26,35 +27,36 @@ from lookdown.runs.keys import key_of
 from lookdown.scenes.scene import Scene
 from lookdown.scenes.selection import Selection
 
-ATTACKS_A_ROUND = 2
 _COVERS_SHARE = 0.3
 _EARLIER_SHARE = 0.3
 _LATEST_SHARE = 0.4
+_PATCHED_SHARE = 0.45
+"""Of the targets in a batch. If most carry a patch, the detector grows less sure of bare ones."""
 _PROGRESS_IMAGES = 16
 
 
 def fine_tuned(attacker: Attacker, setup: EvaluationSetup, defence: Defence) -> OpenDetector:
-    """The setup's detector after all the rounds, with a threshold that suits it under attack too."""
+    """The setup's detector after all the rounds, with a threshold as strict as the one that it had."""
     tuning = _FineTuning(attacker, setup, defence)
     threats = threats_with_room(setup, defence)
     covers = plain_covers(setup, threats, defence.seed)
     earlier = known_patches(threats)
+    # Each round attacks at the size that the defence is meant for. The others take turns, the largest first.
+    main = defence.main_threat if defence.main_threat in threats else threats[-1]
+    others = itertools.cycle([each for each in reversed(threats) if each != main] or [main])
     current = setup
     for number in range(defence.rounds):
         title = f"Round {number + 1} of {defence.rounds}"
-        # The sizes take turns, the largest first.
-        attacks = range(ATTACKS_A_ROUND * number, ATTACKS_A_ROUND * (number + 1))
-        latest = [tuning.attack(current, each, threats[-1 - each % len(threats)], title) for each in attacks]
+        # Known patches were made on the detector as it is at first, and with more effort.
+        attacked = [] if number == 0 and earlier else [main, next(others)]
+        latest = [tuning.attack(current, threat, title) for threat in attacked] or earlier
         library = mixed((covers, _COVERS_SHARE), (earlier, _EARLIER_SHARE), (latest, _LATEST_SHARE))
         current = setup.with_detector(tuning.train(current.opened, library, number, title))
-        earlier += latest
+        earlier = list(dict.fromkeys([*earlier, *latest]))
 
     threshold = setup.given_threshold
     if threshold is None:
-        # A patched target scores lower than a bare one, so the best clean threshold would give much back.
-        unseen = tuning.attack(current, ATTACKS_A_ROUND * defence.rounds, defence.main_threat, "Threshold")
-        patched = Treatment(unseen, conditions=defence.conditions, seed=defence.seed)
-        threshold = threshold_under(current, [patched.unpatched, patched])
+        threshold = threshold_as_strict(setup, current, defence)
     return stored(attacker.run, setup, defence, threshold, tuned=tunable_copy(current.opened).model)
 
 
@@ -66,9 +68,11 @@ class _FineTuning:
         self._setup = setup
         self._defence = defence
         self._target = UsualTarget.of(setup.part("train").scenes)
+        self._attack_numbers = itertools.count()
 
-    def attack(self, current: EvaluationSetup, number: int, threat: Threat, title: str) -> Patch:
+    def attack(self, current: EvaluationSetup, threat: Threat, title: str) -> Patch:
         """Each starts from another paint or from noise, so that they find different weaknesses."""
+        number = next(self._attack_numbers)
         rng = np.random.default_rng((self._defence.seed, number))
         start = NOISE if rng.random() < 0.5 else str(rng.choice(list(PAINTS)))
         attack = self._defence.attack(number, threat, start)
@@ -77,7 +81,7 @@ class _FineTuning:
     def train(self, current: OpenDetector, library: Sequence[Patch], number: int, title: str) -> OpenDetector:
         """`current` after one more round of training, with the library's patches on its batches."""
         setup, defence, tuned = self._setup, self._defence, self._attacker.tuned
-        pasting = Pasting(library, self._target, views_of(defence.conditions))
+        pasting = Pasting(library, self._target, views_of(defence.conditions), patched_share=_PATCHED_SHARE)
 
         def work(folder: Path) -> None:
             tunable = tunable_copy(current)

@@ -21,7 +21,7 @@ from lookdown.scenes.footprints import typical_footprint
 from lookdown.scenes.rasters import ArrayRaster, to_8_bit
 from lookdown.scenes.scene import Scene
 
-_PATCHES_A_BATCH = 6
+_PATCHES_A_BATCH = 4
 _GROUND_PLACES_A_TARGET = 0.5
 _SCALE_RANGE = (0.8, 1.25)
 _JITTER = 0.25

@@ -50,11 +50,11 @@ class Defence(BaseModel, frozen=True, extra="forbid"):
     """Several sizes to train against, in place of `size`."""
     conditions: Conditions | None = None
     """With these, the patches are prints made by `robust`."""
-    rounds: PositiveInt = 8
+    rounds: PositiveInt = 4
     """Rounds of attacking and training."""
     steps: PositiveInt = 250
     """Training steps in each round."""
-    attack_steps: PositiveInt = 80
+    attack_steps: PositiveInt = 60
     """Optimisation steps for each new patch."""
     seed: NonNegativeInt = 0
 

@@ -1,4 +1,4 @@
-"""The last steps of a defence: choosing its score threshold, and storing it as a detector."""
+"""The last step of a defence: storing it as a detector."""
 
 from pathlib import Path
 
@@ -12,19 +12,8 @@ from lookdown.detectors.models.catalogue import Architecture
 from lookdown.detectors.opening import OpenDetector, open_defence_of
 from lookdown.detectors.weights import weights_key
 from lookdown.evaluation.setup import EvaluationSetup
-from lookdown.evaluation.treatment import Treatment
-from lookdown.metrics.outcomes import best_threshold
 from lookdown.runs.folder import RunFolder
 from lookdown.runs.keys import key_of
-
-
-def threshold_under(setup: EvaluationSetup, treatments: list[Treatment]) -> float:
-    """The score with the best F1 on validation scenes, over all these treatments together."""
-    scenes, found = [], []
-    for treatment in treatments:
-        scenes += setup.part("validation", treatment.conditions).scenes
-        found += setup.detections("validation", treatment, "Choosing the score threshold")
-    return best_threshold(scenes, found)
 
 
 def marks_seen(setup: EvaluationSetup, defence: Defence) -> list[str]:

@@ -30,18 +30,23 @@ class Optimisation(NamedTuple):
     optimiser: Literal["sgd", "adamw"]
     rate: float
     weight_decay: float
-    batch: int
+    images: int
+    """How many go through the network in each step."""
     mosaic: bool = False
+    """Whether an image may be several crops side by side, which shows the network far more targets."""
 
 
-_FOR_OUR_SMALL_MODELS = Optimisation("adamw", rate=0.001, weight_decay=0.05, batch=27, mosaic=True)
+_FOR_OUR_SMALL_MODELS = Optimisation("adamw", rate=0.0005, weight_decay=0.05, images=3, mosaic=True)
 _BY_KIND = {
-    Yolt: Optimisation("adamw", rate=0.0003, weight_decay=0.05, batch=8),
-    TorchvisionDetector: Optimisation("sgd", rate=0.001, weight_decay=0.0005, batch=2),
-    YoloDetector: Optimisation("adamw", rate=0.0001, weight_decay=0.0005, batch=8),
-    RtDetrDetector: Optimisation("adamw", rate=0.00001, weight_decay=0.0001, batch=4),
-    DarknetDetector: Optimisation("adamw", rate=0.0001, weight_decay=0.0005, batch=8),
+    Yolt: Optimisation("adamw", rate=0.0003, weight_decay=0.05, images=8),
+    TorchvisionDetector: Optimisation("sgd", rate=0.001, weight_decay=0.0005, images=2),
+    YoloDetector: Optimisation("adamw", rate=0.0001, weight_decay=0.0005, images=3, mosaic=True),
+    RtDetrDetector: Optimisation("adamw", rate=0.00001, weight_decay=0.0001, images=4),
+    DarknetDetector: Optimisation("adamw", rate=0.0001, weight_decay=0.0005, images=8),
 }
+_MOST_CROPS_ACROSS = 3
+_CROP_OVER_TARGET = 2
+"""The least side of a crop in a mosaic, over the diagonal of a typical target."""
 
 
 @dataclass(frozen=True)
@@ -56,17 +61,23 @@ class Tunable:
 
     def recipe(self, scenes: Sequence[Scene], steps: int, tile_px: int | None = None) -> Recipe:
         """Cuts crops so that targets reach the network at the deployed scale. `tile_px` is `--tile`."""
-        crop_px = self.crop_px or self._deployed_side(scenes, tile_px)
+        crops_across = _MOST_CROPS_ACROSS if self.optimisation.mosaic else 1
+        crop_px = self.crop_px
+        if crop_px is None:
+            side_px = self._deployed_side(scenes, tile_px)
+            target_px = np.median(np.concatenate([scene.truth.diagonals for scene in scenes]))
+            crops_across = int(np.clip(side_px // (_CROP_OVER_TARGET * target_px), 1, crops_across))
+            crop_px = round(side_px / crops_across)
         return Recipe(
             optimiser=self.optimisation.optimiser,
             rate=self.optimisation.rate,
             weight_decay=self.optimisation.weight_decay,
-            batch=self.optimisation.batch,
+            batch=self.optimisation.images * crops_across**2,
             steps=steps,
             validations=min(math.ceil(steps / 100), 4),
             crop_px=crop_px,
             augment=True,
-            mosaic=self.optimisation.mosaic,
+            mosaic=crops_across > 1,
         )
 
     def _deployed_side(self, scenes: Sequence[Scene], tile_px: int | None) -> int:
@@ -100,6 +111,7 @@ def tunable_copy(opened: OpenDetector) -> Tunable:
     if architecture and architecture.model != "faster-rcnn":
         model = frozen_copy(opened.model)
         _unfreeze_as_in_training(undefended(model), architecture)
+        _keep_statistics(model)
         return Tunable(model, architecture.crop_px, _BY_KIND.get(kind, _FOR_OUR_SMALL_MODELS))
     if kind not in _BY_KIND:
         raise LookdownError(
@@ -107,7 +119,8 @@ def tunable_copy(opened: OpenDetector) -> Tunable:
             "Ultralytics' and Darknet's. Use --defence guard, which works with any detector."
         )
     model = frozen_copy(opened.model)
-    _unfreeze_but_keep_statistics(undefended(model))
+    undefended(model).requires_grad_(True)
+    _keep_statistics(model)
     return Tunable(model, None, _BY_KIND[kind])
 
 
@@ -118,9 +131,8 @@ def _unfreeze_as_in_training(model: nn.Module, architecture: Architecture) -> No
         weight.requires_grad_(twin.requires_grad)
 
 
-def _unfreeze_but_keep_statistics(model: nn.Module) -> None:
-    """A few images a step, cut unlike the user's own, would spoil the batch norms' statistics."""
-    model.requires_grad_(True)
+def _keep_statistics(model: nn.Module) -> None:
+    """Batches that are full of patches would spoil the batch norms' statistics for clean images."""
     for module in model.modules():
         if isinstance(module, nn.modules.batchnorm._BatchNorm):
             module.register_forward_pre_hook(_use_running_statistics)
