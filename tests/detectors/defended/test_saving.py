@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -57,6 +58,23 @@ def test_a_tuned_and_guarded_detector_opens_again_after_a_move(kind, tmp_path):
     assert (opened.fingerprint, opened.opaque, opened.model.classes) == (key, base.opaque, base.model.classes)
     assert opened.card.threshold == 0.2
     assert opened.card.training.seen == (["a", "b"] if kind == "dense" else ["b"])
+
+
+def test_the_copy_of_an_ultralytics_checkpoint_does_not_say_where_it_was_trained(tmp_path):
+    file = DIFFERENTIABLE["yolov8"](tmp_path)
+    checkpoint = torch.load(file, weights_only=False)
+    checkpoint["train_args"] |= {"data": "/secret/data.yaml", "save_dir": Path("/secret/runs"), "box": 3.5}
+    checkpoint["git"] = {"origin": "https://example.com/secret.git", "message": "For the secret client"}
+    checkpoint["model"].args = dict(checkpoint["train_args"])
+    checkpoint["model"].pt_path = "/secret/last.pt"
+    checkpoint["model"].yaml["yaml_file"] = r"C:\secret\yolov8n.yaml"
+    torch.save(checkpoint, file)
+    base = open_detector(file, CPU)
+    save_defended(tmp_path / "a", base, filter=Smoothing(), threshold=0.2)
+    assert not any(b"secret" in each.read_bytes() for each in (tmp_path / "a").rglob("*.*"))
+    copy = open_detector(tmp_path / "a", CPU).base
+    assert_same(copy(IMAGES)[0], base(IMAGES)[0])
+    assert (copy.model.size, copy.model.model.args.box) == (base.model.size, 3.5)
 
 
 def test_a_tuned_model_of_our_own_is_an_ordinary_folder(tmp_path):

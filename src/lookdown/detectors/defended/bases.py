@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lookdown.detectors.adapters import torchvision_zoo, ultralytics
 from lookdown.detectors.adapters.torchvision import TorchvisionDetector
+from lookdown.detectors.adapters.ultralytics.sharing import shareable_checkpoint
 from lookdown.detectors.card import CARD, WEIGHTS, BaseRecord, DetectorCard
 from lookdown.detectors.defended.loading import BASE, GUARD, TUNED
 from lookdown.detectors.opened import OpenDetector
@@ -58,7 +59,9 @@ def _kept(target: Path, base: OpenDetector, source: Source) -> dict[str, str | b
         DetectorCard.read(path).write(target)
         return {"source": BASE, "inside": True}
     name = path.resolve().name if path.is_dir() else path.name
-    if path.is_dir():
+    if source.kind is Kind.ULTRALYTICS:
+        write_bytes(target / name, shareable_checkpoint(path, base.consent.any_code))
+    elif path.is_dir():
         _copy(source.companions(), path, target / name)
     else:
         _copy([path, *source.companions()], path.parent, target)

@@ -12,6 +12,7 @@ from lookdown.detectors.sources import Consent, Kind, Source
 from lookdown.detectors.storage import checked_weights, load_model
 from lookdown.detectors.user_code import notes
 from lookdown.errors import LookdownError
+from lookdown.records import Json
 
 BASE, GUARD, TUNED = "base", "guard", "tuned.safetensors"
 
@@ -45,7 +46,7 @@ def with_defence(folder: Path, record: DefenceRecord, model: Any) -> Any:
     """Takes the freshly opened base model over."""
     if record.tuned_key:
         model.load_state_dict(checked_weights(folder / TUNED, record.tuned_key))
-    settings: dict[str, Any] = record.settings or {}
+    settings: Json = record.settings or {}
     if record.filter == "guard":
         return Defended(model, Masking(load_model(folder / GUARD), **settings))
     return Defended(model, Smoothing(**settings)) if record.filter else model

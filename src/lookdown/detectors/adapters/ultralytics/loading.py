@@ -30,7 +30,7 @@ def load(path: str | Path, end_to_end: bool = False, trust_code: bool = False) -
     """
     path = Path(path)
     _check_origin(path)
-    checkpoint = _unpickled(path, trust_code)
+    checkpoint = unpickled(path, trust_code)
     model = checkpoint.get("ema") or checkpoint.get("model")
     if not isinstance(model, nn.Module):
         raise LookdownError(f"{path} holds no model. Give a checkpoint that Ultralytics saved, as best.pt.")
@@ -89,7 +89,8 @@ def _check_origin(path: Path) -> None:
         )
 
 
-def _unpickled(path: Path, trust_code: bool) -> dict[str, Any]:
+def unpickled(path: Path, trust_code: bool) -> dict[str, Any]:
+    """All that a checkpoint holds. Unless `trust_code`, only allow-listed classes are rebuilt."""
     tasks = import_ultralytics().nn.tasks
     # Ultralytics drops apostrophes from a path and renames yolov5 files, then goes online for the result.
     with tempfile.TemporaryDirectory() as folder, _allow_list_restored():
