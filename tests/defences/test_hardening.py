@@ -9,6 +9,7 @@ import lookdown
 from lookdown import LookdownError
 from lookdown.defences.library import mixed
 from lookdown.defences.own_labels import relabelled
+from lookdown.defences.thresholds import RankedBoxes, matching_threshold
 from lookdown.patches.controls import SOLIDS, solid
 from lookdown.patches.placement import Placement
 from lookdown.scenes.detections import Detections
@@ -56,6 +57,8 @@ def test_it_is_trained_and_tested_on_an_audit_s_ladder_under_its_camera(dense, s
     assert record["size"] == "2x1.3m"
     assert record["sizes"][-1]["lost_before"] >= top["lost"] > 0
     assert patches[f"transferred {top['size']}"]["made_on"].startswith("roof")
+    copied = {step.name for step in audit.folder.glob("steps/score-*")} & run.results["steps"].keys()
+    assert copied and all(run.results["steps"][name]["reused"] for name in copied)
     fresh = patches[f"fresh {top['size']}"]["attack"]
     assert fresh["search"] and fresh["steps"] == 3
     assert fresh["conditions"] == audit.results["patches"][top["patch"]]["attack"]["conditions"]
@@ -137,6 +140,20 @@ def test_a_stopped_hardening_resumes_to_the_same_weights(dense, site, tmp_path, 
 def test_a_detector_is_never_hardened_in_place(dense, site):
     with pytest.raises(LookdownError, match="would replace"):
         lookdown.harden(dense, site, out=dense, **SMALL)
+
+
+@pytest.mark.parametrize(
+    ("scores", "wrong", "threshold"),
+    [
+        ([0.6, 0.5, 0.4, 0.2, 0.1], [0, 1, 0, 1, 1], 0.3),  # Only less sure than it was.
+        ([0.6, 0.5, 0.4, 0.2, 0.1], [1, 1, 0, 0, 1], 0.3),  # Worse, and still gives three boxes.
+        ([0.9, 0.8, 0.7, 0.6, 0.2], [0, 0, 1, 0, 1], 0.4),  # Better, so it may give four.
+        ([], [], 0.65),
+    ],
+)
+def test_the_new_threshold_is_as_strict_as_the_old(scores, wrong, threshold):
+    before = RankedBoxes(np.array([0.9, 0.8, 0.7, 0.6]), np.array([False, True, False, True]))
+    assert matching_threshold(before, 0.65, RankedBoxes(np.array(scores), np.array(wrong, bool))) == threshold
 
 
 def test_many_paints_do_not_crowd_out_a_few_patches():

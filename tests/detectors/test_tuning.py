@@ -43,7 +43,7 @@ def test_the_copy_is_trained_and_the_original_is_not(kind, tmp_path):
     fit(tunable.model, SCENES, SCENES, tunable.recipe(SCENES, 2), 0, CPU, Checkpoint(None))
     changed = _changed(tunable.model, before)
     assert len(changed) > len(flags) / 2
-    assert any("running_mean" in name for name in changed) == (kind in ("dense", "yolt"))
+    assert not any("running_mean" in name for name in changed)
     assert not _changed(opened.model, before) and not opened.model.training
     assert flags == [weight.requires_grad for weight in opened.model.parameters()]
 
@@ -68,7 +68,17 @@ def test_training_images_are_scaled_as_deployed_ones_are(kind, size, tmp_path):
 def test_tiles_set_the_scale_where_scenes_are_tiled(tmp_path):
     tunable = tunable_copy(lookdown.load_detector(KINDS["yolov8"](tmp_path), device="cpu"))
     recipe = tunable.recipe([scene("a", [[20, 20, 44, 34]], size=(900, 600))], 10, tile_px=300)
-    assert recipe.crop_px == 300
+    assert (recipe.crop_px, recipe.mosaic) == (100, True)
+
+
+@pytest.mark.parametrize(("length_px", "crop_px"), [(30, 100), (60, 150), (120, 300)])
+def test_each_crop_of_a_mosaic_has_room_for_a_target(length_px, crop_px, tmp_path):
+    tunable = tunable_copy(lookdown.load_detector(KINDS["yolov8"](tmp_path), device="cpu"))
+    scenes = [scene("a", [[20, 20, 20 + length_px, 34]], size=(300, 300))]
+    recipe = tunable.recipe(scenes, 10)
+    crops = Crops(scenes, recipe.crop_px, recipe.augment, recipe.mosaic)
+    assert recipe.crop_px == crop_px
+    assert crops.batch(recipe.batch, np.random.default_rng(0))[0].shape == (3, 3, 300, 300)
 
 
 def test_only_what_lies_behind_a_filter_is_tuned():

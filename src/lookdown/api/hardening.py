@@ -22,6 +22,7 @@ from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.options import DefenceName, EffortName, Options, check_options
 from lookdown.records import Json
 from lookdown.runs.atomic import remove, write_json
+from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import usual_gsd_m
 from lookdown.studies.built_in.hardening import DEFENDED, hardening_study
 from lookdown.studies.built_in.subject import DETECTOR
@@ -32,7 +33,7 @@ from lookdown.validation import checked
 
 EXPORT = "export"
 THRESHOLD_FILE = "threshold.json"
-_SHORT_ATTACKS_A_SEARCH = 6
+_SHORT_ATTACKS_A_SEARCH = 8
 """The attacks that a defence trains against are many, so each gets this part of a search's steps."""
 
 
@@ -63,25 +64,12 @@ def harden(
     budget = effort_of(effort)
     folder = Path(out)
     given_size = Size(size) if size else None
-    audited = FinishedAudit(Path(audit)) if audit else None
-    if audited and folder.resolve() == audited.folder.resolve():
-        raise LookdownError(f"--out {folder} would replace the audit's results. Give another folder.")
-    printed = bool(audited) or asks_for_a_camera(options)
-    needs_resolution = printed or bool(given_size and given_size.in_metres)
-    subject = open_subject(detector, data, stand_in, budget, options, needs_resolution)
+    audited = _finished_audit(Path(audit), folder) if audit else None
+    in_metres = bool(audited or asks_for_a_camera(options) or (given_size and given_size.in_metres))
+    subject = open_subject(detector, data, stand_in, budget, options, needs_resolution=in_metres)
     check_storable(subject.detector, folder)
     if export:
         exporting.check_exportable(subject.detector, filtered=defence != "finetune")
-
-    threat: Json = {"size": given_size}
-    if audited:
-        threat = {
-            "size": given_size or audited.worrying_size,
-            "ladder": audited.ladder(also=given_size),
-            "conditions": audited.conditions(options),
-        }
-    elif printed:
-        threat["conditions"] = conditions_of(options, usual_gsd_m(subject.data.scenes))
     plan = checked(
         Defence,
         kind=defence,
@@ -89,19 +77,49 @@ def harden(
         steps=steps,
         attack_steps=math.ceil(budget.search_steps / _SHORT_ATTACKS_A_SEARCH),
         seed=options.get("seed", 0),
-        **threat,
+        **_threat(given_size, audited, subject.data, options),
     )
-    if audited:
-        # A shorter search after the defence than before it would flatter the defence.
-        budget = budget.model_copy(update={"search_steps": max(budget.search_steps, audited.search_steps)})
     # Stand-ins that are given take the detector's place in every attack.
     tables = subject.tables._replace(only_transfer=True) if stand_in else subject.tables
     title = f"Hardening {file_name(subject.detector.name)}"
-    inputs = prepared(hardening_study(title, tables, budget, plan, tuned), folder, subject.provided)
+    study = hardening_study(title, tables, _for_testing(budget, audited), plan, tuned)
+    inputs = prepared(study, folder, subject.provided)
     if audited:
         audited.check_is_of(inputs.setups[DETECTOR])
     require_clean_detections(inputs.setups[DETECTOR], plan.conditions)
-    return carry_out(inputs, folder, then=lambda: _publish(inputs.setups[DEFENDED], folder, export))
+    return carry_out(
+        inputs,
+        folder,
+        then=lambda: _publish(inputs.setups[DEFENDED], folder, export),
+        also_in=[audited.folder] if audited else [],
+    )
+
+
+def _finished_audit(audit: Path, out: Path) -> FinishedAudit:
+    audited = FinishedAudit(audit)
+    if out.resolve() == audit.resolve():
+        raise LookdownError(f"--out {out} would replace the audit's results. Give another folder.")
+    return audited
+
+
+def _threat(size: Size | None, audited: FinishedAudit | None, data: Dataset, options: Options) -> Json:
+    """The fields of a `Defence` that say which patches it is meant for."""
+    if audited:
+        return {
+            "size": size or audited.worrying_size,
+            "ladder": audited.ladder(also=size),
+            "conditions": audited.conditions(options),
+        }
+    if asks_for_a_camera(options):
+        return {"size": size, "conditions": conditions_of(options, usual_gsd_m(data.scenes))}
+    return {"size": size}
+
+
+def _for_testing(budget: Effort, audited: FinishedAudit | None) -> Effort:
+    """A shorter search after the defence than the audit made before it would flatter the defence."""
+    if audited is None:
+        return budget
+    return budget.model_copy(update={"search_steps": max(budget.search_steps, audited.search_steps)})
 
 
 def _publish(defended: EvaluationSetup, folder: Path, export: bool) -> None:

@@ -1,6 +1,6 @@
 """Carrying out a study, whether it is built in or comes from a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from lookdown import progress
@@ -24,16 +24,23 @@ def prepared(study: Study, out: Path, provided: Provided) -> StudyInputs:
 
 
 def carry_out(
-    inputs: StudyInputs, out: Path, then: Callable[[], None] | None = None, checks: BuildChecks | None = None
+    inputs: StudyInputs,
+    out: Path,
+    then: Callable[[], None] | None = None,
+    checks: BuildChecks | None = None,
+    also_in: Sequence[Path] = (),
 ) -> Run:
-    """Run the study in the folder `out`, and draw its report. `then` runs while the folder is still held."""
+    """Run the study in the folder `out`, and draw its report. `then` runs while the folder is still held.
+
+    Steps that the run folders `also_in` have finished are taken from there.
+    """
     seconds = expected_seconds(inputs)
     if checks and isinstance(checks.baseline, StudyInputs):
         seconds += expected_seconds(checks.baseline)
     expected = f"Expect about {progress.duration(seconds)} for the whole run."
     resumes = (out / "steps").exists()
     progress.say(f"{expected} Steps that are already done are reused." if resumes else expected)
-    with open_run(out, environment(inputs.device)) as folder:
+    with open_run(out, environment(inputs.device), also_in) as folder:
         run_study(inputs, folder, checks)
         if then:
             then()

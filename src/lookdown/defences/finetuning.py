@@ -30,7 +30,7 @@ from lookdown.scenes.selection import Selection
 _COVERS_SHARE = 0.3
 _EARLIER_SHARE = 0.3
 _LATEST_SHARE = 0.4
-_PATCHED_SHARE = 0.45
+_PATCHED_SHARE = 0.5
 """Of the targets in a batch. If most carry a patch, the detector grows less sure of bare ones."""
 _PROGRESS_IMAGES = 16
 

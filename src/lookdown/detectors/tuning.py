@@ -36,7 +36,7 @@ class Optimisation(NamedTuple):
     """Whether an image may be several crops side by side, which shows the network far more targets."""
 
 
-_FOR_OUR_SMALL_MODELS = Optimisation("adamw", rate=0.0005, weight_decay=0.05, images=3, mosaic=True)
+_FOR_OUR_SMALL_MODELS = Optimisation("adamw", rate=0.0007, weight_decay=0.05, images=3, mosaic=True)
 _BY_KIND = {
     Yolt: Optimisation("adamw", rate=0.0003, weight_decay=0.05, images=8),
     TorchvisionDetector: Optimisation("sgd", rate=0.001, weight_decay=0.0005, images=2),

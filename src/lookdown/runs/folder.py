@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,15 +37,18 @@ class Step(NamedTuple):
 class RunFolder:
     """An open run folder, which does each step once and keeps it."""
 
-    def __init__(self, path: Path, environment: Json) -> None:
+    def __init__(self, path: Path, environment: Json, also_in: Sequence[Path] = ()) -> None:
         self.path = path
         self.environment = environment
+        self.also_in = also_in
+        """Other run folders, whose finished steps are copied in place of being done again."""
         self.steps: dict[str, Json] = {}
         """The steps that this run has used, by folder name."""
 
     def step(self, kind: str, key: str, title: str, work: Callable[[Path], Any]) -> Step:
         """`work` writes into the given folder, where it may find a checkpoint, and returns JSON."""
         folder = self.path / "steps" / f"{kind}-{key_of(key, self.environment.get('lookdown'))}"
+        self._copy_in(folder)
         # The record is written last, so it marks the step as whole.
         reused = (folder / STEP_RECORD).exists()
         workers.gathered(None, f"{'reusing' if reused else 'starting'} {folder.name}")
@@ -60,6 +63,15 @@ class RunFolder:
             used["environment"] = record["environment"]
         self.steps.setdefault(folder.name, used)
         return Step(folder, record["result"])
+
+    def _copy_in(self, step: Path) -> None:
+        for other in (run / "steps" / step.name for run in self.also_in):
+            wanted = (other / STEP_RECORD).exists() and not (step / STEP_RECORD).exists()
+            # Every worker must have looked before the first one writes.
+            if workers.gathered(wanted, f"looking for {step.name}")[0]:
+                files = [file for file in other.rglob("*") if file.is_file()]
+                for file in sorted(files, key=lambda file: file.name == STEP_RECORD):
+                    write_bytes(step / file.relative_to(other), file.read_bytes())
 
     def publish(self, results: Json, files: dict[str, bytes]) -> None:
         """Write the results, after putting any different ones that were there under earlier/."""
@@ -119,7 +131,7 @@ def reserved(file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_run(path: Path, environment: Json) -> Iterator[RunFolder]:
+def open_run(path: Path, environment: Json, also_in: Sequence[Path] = ()) -> Iterator[RunFolder]:
     """Make or reopen a run folder, and keep other commands out of it for the block."""
     check_run_folder(path)
     with exclusive(path / ".lock", path):
@@ -127,7 +139,7 @@ def open_run(path: Path, environment: Json) -> Iterator[RunFolder]:
             remove(leftover)
         if not (path / _MARKER).exists():
             write_json(path / _MARKER, {"format_version": FORMAT_VERSION})
-        yield RunFolder(path, environment)
+        yield RunFolder(path, environment, also_in)
 
 
 def read_results(path: Path) -> Json:

@@ -35,7 +35,7 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Whole passes that are flown over the verdict's print, if a tracker is installed."""
     best_frame_steps: NonNegativeInt = 0
     """Steps for a second print in those passes, made to lower each target's best frame."""
-    rounds: Count = 8
+    rounds: Count = 4
     """Rounds of hardening."""
     ladder: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.06, 0.3, 0.5)
     """The prints that are tried besides the print size, as shares of the typical target's footprint."""
@@ -58,7 +58,7 @@ EFFORTS = {
         training_steps=200,
         stand_ins=("dense",),
         passes=12,
-        rounds=3,
+        rounds=2,
         demo_training_steps=150,
     ),
     "standard": Effort(),
@@ -72,7 +72,7 @@ EFFORTS = {
         training_steps=2000,
         passes=120,
         best_frame_steps=240,
-        rounds=24,
+        rounds=16,
         demo_training_steps=3000,
     ),
 }
