@@ -78,8 +78,8 @@ def test_a_window_on_the_grid_is_scored_as_in_the_whole_image(diagonal_px):
     image = pictures(1, 64, grid_px + 3 * context_px + 1)
 
     def scores_beyond(x, picture):
-        cells, _, objectness, _ = model(picture)
-        return objectness[0, cells[:, 0] >= x]
+        outputs = model(picture)
+        return outputs.objectness[0, model.cell_centres(outputs.shape, CPU)[:, 0] >= x]
 
     whole = scores_beyond(grid_px + context_px, image)
     assert torch.allclose(scores_beyond(context_px, image[..., grid_px:]), whole, atol=1e-4)

@@ -52,8 +52,8 @@ class SparselyMatched(RegionProposalNetwork):
         return labels, boxes
 
     def _matched(self, anchors: Tensor, targets: Tensor) -> tuple[Tensor, Tensor] | None:
-        """None where the plain way is as fast, as on a GPU, or where some target touches no anchor."""
-        if not len(targets) or not anchors.is_cpu:
+        """None where there is no target, or where some target touches no anchor."""
+        if not len(targets):
             return None
         target, anchor, iou = _nearby_pairs(targets, anchors)
         targets_best = iou.new_zeros(len(targets)).scatter_reduce_(0, target, iou, "amax")

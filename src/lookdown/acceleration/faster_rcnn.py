@@ -19,7 +19,8 @@ _PROBE_BOXES = [[-9, 20, 31, 47], [100, 90, 260, 240], [50, 300, 380, 610], [10,
 
 def speed_up(model: nn.Module) -> None:
     """For a frozen copy only. Parts that are not exactly torchvision's own stay as they are."""
-    if not isinstance(model, FasterRCNN):
+    # These parts pick out what is needed, and a GPU would have to wait for each pick.
+    if not isinstance(model, FasterRCNN) or not next(model.parameters()).is_cpu:
         return
     with or_step_aside("gathered RoIAlign"):
         pool = model.roi_heads.box_roi_pool
@@ -64,11 +65,9 @@ def _checked_head(head: Any) -> "SparseRPNHead":
     def outputs_of(layer: nn.Module) -> Any:
         return lambda features: [levels[0] for levels in layer([features])]
 
-    # TF32, which a GPU uses by default, would round the two differently.
-    with torch.backends.cudnn.flags(enabled=False):
-        require_same(
-            outputs_of(sparse), outputs_of(head), [noise(2, weight.shape[1], 4, 5, device=weight.device)]
-        )
+    require_same(
+        outputs_of(sparse), outputs_of(head), [noise(2, weight.shape[1], 4, 5, device=weight.device)]
+    )
     return sparse
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,8 +20,21 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 _BOX_WEIGHT = 5.0
 
 
+class Outputs(NamedTuple):
+    """What the network gives for each of its N cells, row by row."""
+
+    shape: torch.Size
+    """The rows and columns of cells."""
+    boxes: Tensor
+    """[B, N, 4]."""
+    objectness: Tensor
+    """[B, N] logits."""
+    classes: Tensor
+    """[B, N, classes] logits."""
+
+
 class Dense(nn.Module):
-    """`vehicle_px` is the median diagonal of its targets, which its boxes are scaled from."""
+    """The detector. `vehicle_px` is the median diagonal of its targets, which its boxes are scaled from."""
 
     traits = Traits(safe_in_bfloat16=True)
     mean: Tensor
@@ -40,18 +54,20 @@ class Dense(nn.Module):
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Cell centres [N, 2] on the CPU, boxes [B, N, 4], and logits: objectness [B, N], class [B, N, C]."""
+    def forward(self, images: Tensor) -> Outputs:
         normalised = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         grid = self.head(self.tower(self.trunk(normalised))).float()
-        rows, columns = (torch.arange(count) for count in grid.shape[2:])
-        # A padded stride-2 convolution centres cell i on pixel 2i, not between 2i and 2i + 1.
-        stride_px = self.trunk.stride_px
-        cells = torch.cartesian_prod(rows, columns).flip(1) * stride_px + 0.5 / self.trunk.scale
         raw = grid.flatten(2).transpose(1, 2)
-        centres = to_device(cells, raw.device) + raw[..., :2] * stride_px
+        centres = self.cell_centres(grid.shape[2:], grid.device) + raw[..., :2] * self.trunk.stride_px
         halves = raw[..., 2:4].clamp(max=4).exp() * (self.vehicle_px / math.sqrt(8))
-        return cells, torch.cat([centres - halves, centres + halves], -1), raw[..., 4], raw[..., 5:]
+        boxes = torch.cat([centres - halves, centres + halves], -1)
+        return Outputs(grid.shape[2:], boxes, objectness=raw[..., 4], classes=raw[..., 5:])
+
+    def cell_centres(self, shape: torch.Size, device: torch.device) -> Tensor:
+        """[N, 2]: x and y in the image, for a map with these rows and columns."""
+        rows, columns = (torch.arange(count, device=device) for count in shape)
+        # A padded stride-2 convolution centres cell i on pixel 2i, not between 2i and 2i + 1.
+        return torch.cartesian_prod(rows, columns).flip(1) * self.trunk.stride_px + 0.5 / self.trunk.scale
 
     def candidates(self, images: Tensor) -> Candidates:
         _, boxes, objectness, classes = self(images)
@@ -61,7 +77,9 @@ class Dense(nn.Module):
         return detections_from(self.candidates(images), images, self.box_bias)
 
     def losses(self, images: Tensor, targets: Sequence[Detections]) -> dict[str, Tensor]:
-        cells, boxes, objectness, classes = self(images)
+        shape, boxes, objectness, classes = self(images)
+        # Cells are assigned on the CPU, where the targets are, so that a GPU need not be waited for.
+        cells = self.cell_centres(shape, torch.device("cpu"))
         assigned = [_assign(cells, target, self.trunk.stride_px) for target in targets]
         wanted, labels, distance = (torch.cat(parts) for parts in zip(*assigned, strict=True))
         # Cells a little off centre learn the box too, so that their duplicates are suppressed.

@@ -20,7 +20,7 @@ class GatheredRoIAlign(MultiScaleRoIAlign):
 
     def forward(self, x: dict[str, Tensor], boxes: list[Tensor], image_shapes: list[Any]) -> Tensor:
         maps = [value for name, value in x.items() if name in self.featmap_names]
-        if maps[0].is_cuda:
+        if not maps[0].is_cpu:
             return super().forward(x, boxes, image_shapes)
         # Level n of a feature pyramid has a stride of 2 ** n.
         image_height = max(height for height, _ in image_shapes)

@@ -14,6 +14,7 @@ from torch.nn import functional
 from lookdown.detectors.adapters.darknet import DarknetDetector
 from lookdown.detectors.adapters.darknet.weights import read_leading_weights
 from lookdown.detectors.protocols import Candidates
+from lookdown.physics.tensors import constant
 from lookdown.scenes.chipping import tile_windows
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Window
@@ -55,10 +56,7 @@ class Yolt(DarknetDetector):
         boxes, class_scores, objectness = (
             part.unflatten(0, (len(images), len(windows))) for part in self._decode(tiles, self._fit(tiles))
         )
-        boxes = (
-            boxes
-            + boxes.new_tensor([[window.x, window.y, window.x, window.y] for window in windows])[:, None]
-        )
+        boxes = boxes + _corners(windows, boxes).repeat(1, 2)[:, None]
         objectness = objectness * _answered_for(boxes, windows)
         return Candidates(*(part.flatten(1, 2) for part in (boxes, class_scores, objectness)))
 
@@ -80,11 +78,16 @@ class Yolt(DarknetDetector):
         return windows, functional.pad(tiles.flatten(0, 1), padding, value=_GREY)
 
 
+def _corners(windows: Sequence[Window], like: Tensor) -> Tensor:
+    """[windows, 2]: x and y of the top left corners."""
+    return constant(tuple((window.x, window.y) for window in windows), like)
+
+
 def _answered_for(boxes: Tensor, windows: Sequence[Window]) -> Tensor:
     """[B, windows, N]: false in the padding, and near a seam where another tile sees more of the target."""
     centres = (boxes[..., :2] + boxes[..., 2:]) / 2
-    starts = boxes.new_tensor([[window.x, window.y] for window in windows])
-    size = boxes.new_tensor([windows[0].width, windows[0].height])
+    starts = _corners(windows, boxes)
+    size = constant((windows[0].width, windows[0].height), boxes)
     # Half of what tiles share at the least, less a little so that no target falls between two.
     rim = 0.08 * size
     first = torch.where(starts > 0, starts + rim, 0)

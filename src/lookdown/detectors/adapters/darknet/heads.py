@@ -9,6 +9,7 @@ from torchvision.ops import box_convert
 from lookdown.detectors.adapters.darknet.cfg import Section
 from lookdown.detectors.adapters.darknet.layers import Layer, Shape
 from lookdown.detectors.adapters.resizing import Size
+from lookdown.physics.tensors import constant
 
 
 class Grid(NamedTuple):
@@ -25,6 +26,8 @@ class Head(Layer):
 
     anchors: Tensor
     """[N, 2]: width and height of all the network's anchors, in fractions of its input."""
+    own_anchors: Tensor
+    """Those that this head's `mask` names."""
 
     def __init__(self, section: Section, shape: Shape, input_size: Size) -> None:
         super().__init__()
@@ -46,6 +49,7 @@ class Head(Layer):
         unit = (shape.width, shape.height) if self.region else input_size[::-1]
         anchors = torch.tensor(sides[: 2 * count]).view(-1, 2) / torch.tensor(unit)
         self.register_buffer("anchors", anchors, persistent=False)
+        self.register_buffer("own_anchors", anchors[self.mask], persistent=False)
 
     def _check(self, sides: list[float], count: int) -> None:
         if len(sides) < 2 * count:
@@ -71,12 +75,12 @@ class Head(Layer):
         rows, columns = (torch.arange(side, device=logits.device) for side in self.shape[1:])
         cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
         offsets = (logits[..., :2].sigmoid() - 0.5) * self.scale_xy + 0.5
-        centres = (cells + offsets) / logits.new_tensor([self.shape.width, self.shape.height])
+        centres = (cells + offsets) / constant((self.shape.width, self.shape.height), logits)
         # The cap keeps an untrained network's areas finite.
         growth = (
             (2 * logits[..., 2:4].sigmoid()) ** 2 if self.new_coords else logits[..., 2:4].clamp(max=20).exp()
         )
-        sizes = growth * self.anchors[self.mask, None, None]
+        sizes = growth * self.own_anchors[:, None, None]
         return Grid(logits, box_convert(torch.cat([centres, sizes], dim=-1), "cxcywh", "xyxy"))
 
     def class_scores(self, grid: Grid) -> Tensor:

@@ -118,7 +118,7 @@ def _match(head: Head, truth: Truth) -> Matches:
     positions = centres[rows] * centres.new_tensor([head.shape.width, head.shape.height])
     cells = positions.long()
     slots = truth.images[rows], anchors, cells[:, 1], cells[:, 0]
-    growth = sizes[rows] / head.anchors[head.mask][anchors]
+    growth = sizes[rows] / head.own_anchors[anchors]
     return Matches(slots, truth.labels[rows], truth.boxes[rows], positions - cells, growth)
 
 
