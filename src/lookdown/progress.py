@@ -13,6 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 Item = TypeVar("Item")
 _LOG_EVERY_S = 30
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
+_messenger: ContextVar[Callable[[str], None] | None] = ContextVar("messenger", default=None)
 
 
 @contextmanager
@@ -40,9 +41,17 @@ def show_progress() -> Iterator[None]:
         _display.reset(token)
 
 
+def send_messages_to(messenger: Callable[[str], None]) -> None:
+    """For a forked process, which must leave the terminal to its parent. It shows no bars."""
+    _display.set(None)
+    _messenger.set(messenger)
+
+
 def say(message: str) -> None:
     """Print a message, if progress is being shown."""
-    if display := _display.get():
+    if messenger := _messenger.get():
+        messenger(message)
+    elif display := _display.get():
         display.console.print(message)
 
 

@@ -81,7 +81,7 @@ def test_a_study_runs_from_the_command_line_and_speaks_once(dense, site, tmp_pat
     )
     done = torchrun("lookdown", "run", tmp_path / "s.toml", "--out", tmp_path / "run", "--json")
     assert json.loads(done.stdout) == lookdown.report(tmp_path / "run").results
-    assert done.stderr.count("Scoring on the test scenes") == 1
+    assert done.stderr.count("Expect about") == 1
 
 
 @pytest.mark.parametrize(

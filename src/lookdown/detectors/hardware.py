@@ -7,7 +7,7 @@ import torch
 from lookdown.errors import LookdownError
 from lookdown.runs import workers
 
-_CPU_PIXELS = 300_000
+_CPU_PIXELS = 600_000
 """Past about this many pixels a CPU falls out of its cache and slows down."""
 _BYTES_A_PIXEL = 10_000
 """Twice what the largest common detectors hold for a backward pass, so an attack may take twice as many."""

@@ -25,6 +25,7 @@ _SEAM_PX = 2
 _SAME_TARGET = 0.5
 _SCENES_A_CHUNK = 16
 _MAX_BATCH = 64
+_PIXELS_FOR_EACH_SEEN = 4
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,10 @@ class Inference:
     def room_for(self, detector: Detector, window: Window, slack: int = 1) -> int:
         """How many such windows suit the device at once. `slack` multiplies its budget of pixels."""
         budget = pixels_at_once(self.device)
-        pixels = max(window.width * window.height, (traits_of(detector).input_px or 0) ** 2)
+        pixels = window.width * window.height
+        if input_px := traits_of(detector).input_px:
+            # Pixels that are resized away pass through no layer, and so weigh less.
+            pixels = max(pixels // _PIXELS_FOR_EACH_SEEN, input_px**2)
         return min(max(slack * budget // pixels, 1), _MAX_BATCH)
 
 

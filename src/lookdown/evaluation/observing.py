@@ -67,8 +67,15 @@ class Observer:
             write_bytes(folder / _DETECTIONS, safetensors.numpy.save(packed(found)))
             checkpoint.discard()
 
-        step = run.step("detect", key_of(self.key, selection.key, treatment.key), title, work)
+        step = run.step("detect", self._key_of(selection, treatment), title, work)
         return unpacked(safetensors.numpy.load_file(step.folder / _DETECTIONS))
+
+    def is_kept(self, selection: Selection, treatment: Treatment, run: RunFolder) -> bool:
+        """Whether `detections` would only read them from the run."""
+        return run.has_step("detect", self._key_of(selection, treatment))
+
+    def _key_of(self, selection: Selection, treatment: Treatment) -> str:
+        return key_of(self.key, selection.key, treatment.key)
 
 
 def observe(

@@ -63,7 +63,6 @@ class EvaluationSetup:
     _filmed: dict[tuple[str, str, int], Selection] = field(default_factory=dict, init=False)
     _sample_of: "EvaluationSetup | None" = field(default=None, init=False)
     """The setup of whose test scenes this one's are a sample."""
-    _scored_on_test: set[str] = field(default_factory=set, init=False)
 
     def part(self, name: str, conditions: Conditions | None = None) -> Selection:
         """Its scenes at the conditions' range. If the data has no labels, clean predictions are the truth."""
@@ -82,7 +81,7 @@ class EvaluationSetup:
     ) -> list[Detections]:
         """What the detector finds in each scene of a part, down to low scores."""
         treatment = treatment or Treatment()
-        if part == "test" and self._sample_of and self._seen_as(treatment) in self._sample_of._scored_on_test:
+        if part == "test" and self._sample_of and self._sample_of._has_observed(treatment):
             return self._detections_from_whole(self._sample_of, treatment)
         return self._observer.detections(self.part(part, treatment.conditions), treatment, title, self.run)
 
@@ -101,8 +100,6 @@ class EvaluationSetup:
 
         if self.run is None:
             return measure()
-        if part == "test":
-            self._scored_on_test |= {self._seen_as(treatment), self._seen_as(treatment.unpatched)}
         scenes = self.part(part, treatment.conditions)
         key = key_of(self.key, scenes.key, treatment.key, treatment.seed, self.threshold, self.data.classes)
         step = self.run.step("score", key, title, work)
@@ -173,7 +170,6 @@ class EvaluationSetup:
         twin.chosen_threshold = self.chosen_threshold
         twin._observer = self._observer
         twin._sample_of = None
-        twin._scored_on_test = set()
         twin.parts = {**self.parts, "test": selection}
         twin._labelled = {**self._labelled, "test": selection}
         return twin
@@ -203,10 +199,13 @@ class EvaluationSetup:
     def _observer(self) -> Observer:
         return Observer(self.opened, self.detector, self.inference, next(iter(self.parts.values())).scenes)
 
-    @staticmethod
-    def _seen_as(treatment: Treatment) -> str:
-        """A treatment's own key leaves the range of bare scenes to the scenes' key."""
-        return key_of(treatment.key, treatment.conditions.key if treatment.conditions else None)
+    def _has_observed(self, treatment: Treatment) -> bool:
+        """Whether the run holds its detections in all the test scenes under this treatment."""
+        try:
+            scenes = self.part("test", treatment.conditions)
+        except LookdownError:  # Some scene cannot be seen from that range.
+            return False
+        return self.run is not None and self._observer.is_kept(scenes, treatment, self.run)
 
     def _detections_from_whole(self, whole: "EvaluationSetup", treatment: Treatment) -> list[Detections]:
         """A scene is treated alike in any company, so a sample's detections need not be made again."""

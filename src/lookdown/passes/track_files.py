@@ -10,8 +10,7 @@ from lookdown.passes.annotated_video import AnnotatedVideo
 from lookdown.passes.rows import DetectionRow, JsonRows
 from lookdown.runs import workers
 from lookdown.runs.atomic import replacing
-
-ANNOTATED_SUFFIX = ".tracks.mp4"
+from lookdown.scenes.own_output import ANNOTATED_SUFFIX
 
 FrameWriter = Callable[[np.ndarray, float, Sequence[DetectionRow]], None]
 """Takes a frame's pixels, its time and its rows."""

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,25 +44,44 @@ class RunFolder:
         """Other run folders, whose finished steps are copied in place of being done again."""
         self.steps: dict[str, Json] = {}
         """The steps that this run has used, by folder name."""
+        self._locks: Path | None = None
+
+    def share(self, locks: Path) -> None:
+        """Other processes use this folder too. With the locks kept in `locks`, no two do the same step."""
+        self._locks = locks
+
+    def note_steps(self, used: dict[str, Json]) -> None:
+        """Add the steps that another process has used. One that any process did counts as not reused."""
+        for name, step in used.items():
+            if name not in self.steps or not step["reused"]:
+                self.steps[name] = step
 
     def step(self, kind: str, key: str, title: str, work: Callable[[Path], Any]) -> Step:
         """`work` writes into the given folder, where it may find a checkpoint, and returns JSON."""
-        folder = self.path / "steps" / f"{kind}-{key_of(key, self.environment.get('lookdown'))}"
-        self._copy_in(folder)
-        # The record is written last, so it marks the step as whole.
-        reused = (folder / STEP_RECORD).exists()
-        workers.gathered(None, f"{'reusing' if reused else 'starting'} {folder.name}")
-        if not reused:
-            started = time.monotonic()
-            result = work(folder)
-            how = {"seconds": round(time.monotonic() - started, 2), "environment": self.environment}
-            write_json(folder / STEP_RECORD, how | {"result": result})
+        folder = self._folder_of(kind, key)
+        with FileLock(self._locks / folder.name) if self._locks else nullcontext():
+            self._copy_in(folder)
+            # The record is written last, so it marks the step as whole.
+            reused = (folder / STEP_RECORD).exists()
+            workers.gathered(None, f"{'reusing' if reused else 'starting'} {folder.name}")
+            if not reused:
+                started = time.monotonic()
+                result = work(folder)
+                how = {"seconds": round(time.monotonic() - started, 2), "environment": self.environment}
+                write_json(folder / STEP_RECORD, how | {"result": result})
         record = read_json(folder / STEP_RECORD)
         used = {"title": title, "seconds": record["seconds"], "reused": reused}
         if record["environment"] != self.environment:
             used["environment"] = record["environment"]
         self.steps.setdefault(folder.name, used)
         return Step(folder, record["result"])
+
+    def has_step(self, kind: str, key: str) -> bool:
+        """Whether that step is finished."""
+        return (self._folder_of(kind, key) / STEP_RECORD).exists()
+
+    def _folder_of(self, kind: str, key: str) -> Path:
+        return self.path / "steps" / f"{kind}-{key_of(key, self.environment.get('lookdown'))}"
 
     def _copy_in(self, step: Path) -> None:
         for other in (run / "steps" / step.name for run in self.also_in):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lookdown import progress
-from lookdown.attacks.job import Attacker
 from lookdown.errors import LookdownError
 from lookdown.evaluation.scoring import Scorer
 from lookdown.evaluation.treatment import Treatment
@@ -22,11 +21,10 @@ from lookdown.results.trials import CLEAN, PATCH
 from lookdown.runs.folder import RunFolder
 from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.studies.comparable import Comparable, ComparableRung, Resampled, comparable, ladder_prints
-from lookdown.studies.detector_steps import make_detectors
 from lookdown.studies.inputs import StudyInputs
-from lookdown.studies.patch_steps import PatchBuilder
 from lookdown.studies.plan import PlannedTrial
 from lookdown.studies.schema import Study
+from lookdown.studies.tasks import StudyTasks
 from lookdown.studies.trial_steps import TrialRunner
 from lookdown.units import Size
 
@@ -54,11 +52,9 @@ def baseline_study(audit: Study, detectors: Study) -> Study:
 def attacked_baseline(inputs: StudyInputs, run: RunFolder) -> Side:
     """Make and score the baseline's prints, as steps of the audit's own run."""
     progress.say(f"Attacking the baseline, {inputs.setups[DETECTOR].opened.name}.")
-    attacker = Attacker(run, inputs.study.tuned)
-    make_detectors(inputs, attacker)
-    builder = PatchBuilder(inputs, attacker)
-    builder.make_all()
-    return side_of(TrialRunner(builder))
+    tasks = StudyTasks(inputs, run)
+    tasks.do_all()
+    return side_of(tasks.runner)
 
 
 def side_of(runner: TrialRunner) -> Side:

@@ -102,7 +102,7 @@ def _scoring_seconds(inputs: StudyInputs, speeds: dict[str, _Speed]) -> float:
         evaluation = inputs.study.evaluations[trial.evaluation]
         passes = 1 + _PATCH_DETECTOR_SHARE * len(evaluation.patch_detectors)
         # Patches that are laid alike share their controls.
-        laying = trial._replace(patch="")
+        laying = trial.model_copy(update={"patch": ""})
         if laying not in controlled:
             passes += len(evaluation.controls)
         controlled.add(laying)

@@ -31,17 +31,23 @@ def check_inputs(inputs: StudyInputs) -> None:
 
 
 def check_patches(inputs: StudyInputs) -> None:
-    """Each patch has gradients to follow, starts that can be read, and room in the scenes."""
-    for name, patch in inputs.study.patches.items():
-        if not patch.file:
-            _check_gradients(inputs, name)
-        # Another size of a patch may turn out not to fit, and is then marked as not run.
-        if not patch.start.startswith(PATCH_START):
-            check_room(inputs, name)
-        for start in set(patch.every_start) - {"noise", "colour", PLAIN, *SOLIDS}:
-            if not start.startswith(PATCH_START):
-                read_picture(Path(start))
-        _check_guards(inputs, name)
+    """`check_patch`, for every patch."""
+    for name in inputs.study.patches:
+        check_patch(inputs, name)
+
+
+def check_patch(inputs: StudyInputs, name: str) -> None:
+    """The patch has gradients to follow, starts that can be read, and room in the scenes."""
+    patch = inputs.study.patches[name]
+    if not patch.file:
+        _check_gradients(inputs, name)
+    # Another size of a patch may turn out not to fit, and is then marked as not run.
+    if not patch.start.startswith(PATCH_START):
+        check_room(inputs, name)
+    for start in set(patch.every_start) - {"noise", "colour", PLAIN, *SOLIDS}:
+        if not start.startswith(PATCH_START):
+            read_picture(Path(start))
+    _check_guards(inputs, name)
 
 
 def check_room(inputs: StudyInputs, name: str) -> None:

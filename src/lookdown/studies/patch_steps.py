@@ -24,7 +24,7 @@ from lookdown.studies.input_checks import check_room
 from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.paths import file_name
 from lookdown.studies.ranking import colour_scores, strength
-from lookdown.studies.schema import PATCH_START
+from lookdown.studies.schema import PATCH_START, Making
 
 _BEST_FRAME: Json = {
     "search": False,
@@ -62,13 +62,12 @@ class PatchBuilder:
         self.patches: dict[str, BuiltPatch] = {}
         self.patch_detectors: dict[str, OpenDetector] = dict(inputs.patch_detectors)
 
-    def make_all(self) -> None:
-        """Fill `patches` and `patch_detectors`."""
-        for table, name in self.study.making_order():
-            if table == "patches":
-                self.patches[name] = self._patch(name)
-            elif name not in self.patch_detectors:
-                self.patch_detectors[name] = self._patch_detector(name)
+    def make(self, making: Making) -> None:
+        """Add it to `patches` or `patch_detectors`, which must hold all that it needs."""
+        if making.table == "patches":
+            self.patches[making.name] = self._patch(making.name)
+        elif making.name not in self.patch_detectors:
+            self.patch_detectors[making.name] = self._patch_detector(making.name)
 
     def finder(self, name: str, detector: str) -> PatchFinder:
         """`name` is a patch detector, or a guarded detector for its guard. It watches `detector`'s scenes."""

@@ -24,12 +24,6 @@ class PlannedTrial(TrialBasics, frozen=True):
         """Whether neither the patch nor the images are resized."""
         return self.patch_scale == self.image_scale == 1
 
-    def _asdict(self) -> dict[str, object]:
-        return dict(self)
-
-    def _replace(self, **changes: object) -> "PlannedTrial":
-        return self.model_copy(update=changes)
-
 
 class _Scales(NamedTuple):
     patch_scale: float = 1.0

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 
 from lookdown import progress
-from lookdown.attacks.job import Attacker
 from lookdown.conclusions.study import conclude
 from lookdown.results.answers import DefenceFigures
 from lookdown.results.inputs import DataSummary, DetectorSummary, StepUse
@@ -15,13 +14,12 @@ from lookdown.runs.keys import key_of
 from lookdown.studies import records
 from lookdown.studies.build_checks import BuildChecks, with_checks
 from lookdown.studies.defence_steps import defence_figures
-from lookdown.studies.detector_steps import make_detectors
-from lookdown.studies.input_checks import check_patches
 from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.patch_steps import PatchBuilder
 from lookdown.studies.paths import folder_remover
 from lookdown.studies.schema import Study
 from lookdown.studies.spreadsheet import spreadsheet
+from lookdown.studies.tasks import StudyTasks
 from lookdown.studies.trial_steps import TrialRunner
 from lookdown.studies.verdict_steps import with_a_closer_look
 
@@ -34,16 +32,10 @@ def run_study(inputs: StudyInputs, run: RunFolder, checks: BuildChecks | None = 
     for setup in inputs.setups.values():
         if reason := setup.opened.why_not_reusable:
             progress.say(reason)
-    attacker = Attacker(run, study.tuned)
-    make_detectors(inputs, attacker)
-    # Some checks need the trained detectors, or the targets that they find in data without labels.
-    check_patches(inputs)
-    builder = PatchBuilder(inputs, attacker)
-    builder.make_all()
-
-    progress.say("Scoring on the test scenes.")
-    runner = TrialRunner(builder)
-    trials = [runner.run(trial) for trial in progress.track(runner.planned, "Trials", len(runner.planned))]
+    tasks = StudyTasks(inputs, run)
+    trials = tasks.do_all()
+    runner = tasks.runner
+    builder = runner.builder
     figures = _figures(builder, _with_representatives(trials, study))
     results = conclude(with_a_closer_look(figures, runner), _defences(runner, trials))
     results, files = with_checks(results, runner, checks) if checks else (results, {})

@@ -116,7 +116,7 @@ class TrialRunner:
         entry = self.study.patches[trial.patch]
         conditions = trial.conditions.model_dump(mode="json") if trial.conditions else None
         laid_as_made = (trial.size, trial.placement) == (entry.size, entry.placement)
-        return trial._asdict() | {
+        return dict(trial) | {
             "conditions": with_names_for_paths(conditions) if conditions else None,
             "white_box": not entry.file and trial.detector in self.study.makers_of(trial.patch),
             "own_data": self.study.detectors[trial.detector].data == trial.data,

@@ -111,6 +111,10 @@ class Study(Table, frozen=True):
 
     def making_order(self) -> list[Making]:
         """Patches and patch detectors, each after those that it needs. Raises graphlib's CycleError."""
+        return list(TopologicalSorter(self.making_needs()).static_order())
+
+    def making_needs(self) -> dict[Making, list[Making]]:
+        """For each patch and patch detector, those that must be made before it."""
         needs: dict[Making, list[Making]] = {}
         for name, patch in self.patches.items():
             evaded = [each for each in patch.patch_detectors if each in self.patch_detectors]
@@ -122,4 +126,4 @@ class Study(Table, frozen=True):
             needs[Making("patch_detectors", name)] = [
                 Making("patches", each) for each in self.library_of(name)
             ]
-        return list(TopologicalSorter(needs).static_order())
+        return needs
