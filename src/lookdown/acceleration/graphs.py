@@ -44,7 +44,7 @@ class _Graph:
         watch = _Watch()
         with _on_side_stream(stream):
             # A failed capture can leave CUDA unusable, so a rehearsal first looks for what would fail it.
-            with _waits_refused(), watch:
+            with waits_refused(), watch:
                 work(recorded_inputs)
             # Other threads, such as NCCL's, may go on calling CUDA meanwhile.
             with torch.cuda.graph(self.graph, pool, stream, capture_error_mode="thread_local"), watch:
@@ -142,7 +142,8 @@ def _on_side_stream(stream: torch.cuda.Stream) -> Iterator[None]:
 
 
 @contextmanager
-def _waits_refused() -> Iterator[None]:
+def waits_refused() -> Iterator[None]:
+    """In the block, whatever makes the CPU wait for a CUDA GPU raises an error."""
     before = torch.cuda.get_sync_debug_mode()
     with warnings.catch_warnings(action="ignore"):  # PyTorch warns that this may miss some waits.
         torch.cuda.set_sync_debug_mode("error")

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lookdown.runs.devices import to_device
+
 Table = TypeVar("Table")
 NOISE_STARTS = 1 << 21
 """How many places there are to start reading in the noise series."""
@@ -38,7 +40,7 @@ def constant(values: tuple, like: Tensor) -> Tensor:
 @lru_cache(maxsize=256)
 def _constant(values: tuple, device: torch.device, dtype: torch.dtype) -> Tensor:
     with torch.inference_mode(False):
-        return torch.tensor(values, dtype=dtype).to(device)
+        return to_device(torch.tensor(values, dtype=dtype), device)
 
 
 def clipped(values: Tensor) -> Tensor:
