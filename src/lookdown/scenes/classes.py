@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from lookdown.scenes.scene import ANY_CLASS, Scene
 _LEFT_OUT = "box's class was not chosen"
 _REPEATED = "box repeats one of a class that it was merged with"
 _DROPPED = -2
+_HASH_MULTIPLIER = 1_000_000_007
 
 
 def select_classes(dataset: Dataset, names: Sequence[str] | None, merge: bool) -> Dataset:
@@ -41,7 +43,7 @@ def keep_classes(dataset: Dataset, names: Collection[str]) -> Dataset:
     counts = np.bincount(truth.labels, minlength=len(before)).tolist()
     left_out = {name: count for name, count in zip(before, counts, strict=True) if name not in names}
     scenes = [
-        replace(scene, truth=_renumbered(scene.truth, numbers), ignored=_renumbered(scene.ignored, numbers))
+        scene.with_labels(_renumbered(scene.truth, numbers), _renumbered(scene.ignored, numbers))
         for scene in dataset.scenes
     ]
     narrowed = replace(
@@ -84,23 +86,38 @@ def _known_names(dataset: Dataset, names: Sequence[str]) -> list[str]:
 
 def _merged(dataset: Dataset) -> Dataset:
     """One class, named for what it holds. A box that was labelled under two classes is kept once."""
-    truth = Detections.join([scene.truth for scene in dataset.scenes])
+    in_use = classes_in_use(dataset)
+    # The readers have already dropped the boxes that repeat within a class.
+    distinct = _without_repeats(dataset) if len(in_use) > 1 else dataset
+    return replace(
+        distinct,
+        scenes=[
+            scene.with_labels(_as_merged(scene.truth), _as_merged(scene.ignored)) for scene in distinct.scenes
+        ],
+        classes=[merged_name(in_use or dataset.classes)],
+        category_ids=dataset.category_ids[:1] or [1],
+        merged=True,
+    )
+
+
+def _without_repeats(dataset: Dataset) -> Dataset:
     owners = _scene_numbers(dataset)
+    if not _may_repeat(np.concatenate([scene.truth.boxes for scene in dataset.scenes]), owners):
+        return dataset
+    truth = Detections.join([scene.truth for scene in dataset.scenes])
     repeated = _repeats(truth, owners)
     scenes = list(dataset.scenes)
     for number in np.unique(owners[repeated]):
         start, end = np.searchsorted(owners, [number, number + 1])
         scenes[number] = replace(scenes[number], truth=scenes[number].truth[~repeated[start:end]])
-    scenes = [
-        replace(scene, truth=_as_merged(scene.truth), ignored=_as_merged(scene.ignored)) for scene in scenes
-    ]
-    return replace(
-        _noting(dataset, truth, repeated, _REPEATED),
-        scenes=scenes,
-        classes=[merged_name(classes_in_use(dataset) or dataset.classes)],
-        category_ids=dataset.category_ids[:1] or [1],
-        merged=True,
-    )
+    return replace(_noting(dataset, truth, repeated, _REPEATED), scenes=scenes)
+
+
+def _may_repeat(boxes: np.ndarray, owners: np.ndarray) -> bool:
+    """Whether two upright boxes of a scene have one hash. Few data sets do, and hashes sort far quicker."""
+    first_corner, second_corner = boxes.astype(np.float32).view(np.int64).T
+    hashes = np.sort((first_corner * _HASH_MULTIPLIER + second_corner) * _HASH_MULTIPLIER + owners)
+    return bool((hashes[1:] == hashes[:-1]).any())
 
 
 def _scene_numbers(dataset: Dataset) -> np.ndarray:
@@ -122,32 +139,35 @@ def _noting(dataset: Dataset, truth: Detections, dropped: np.ndarray, reason: st
     """The data with a record of the boxes dropped from all its `truth`, so that its splits do not move."""
     pixels = np.rint(truth.centres[dropped])
     owners = _scene_numbers(dataset)[dropped]
+    names = [scene.name for scene in dataset.scenes]
+    xs, ys = pixels.astype(int).T.tolist()
     skipped = [
-        Skipped(f"{dataset.scenes[number].name} at {x},{y}", reason)
-        for number, (x, y) in zip(owners.tolist(), pixels.astype(int).tolist(), strict=True)
+        Skipped(f"{names[number]} at {x},{y}", reason)
+        for number, x, y in zip(owners.tolist(), xs, ys, strict=True)
     ]
     centres = dict(dataset.left_out_centres)
-    numbers, starts = np.unique(owners, return_index=True)
-    for number, of_scene in zip(numbers.tolist(), np.split(pixels, starts)[1:], strict=True):
-        name = dataset.scenes[number].name
-        centres[name] = np.vstack([centres[name], of_scene]) if name in centres else of_scene
+    starts = np.searchsorted(owners, np.arange(len(names) + 1)).tolist()
+    for name, (start, stop) in zip(names, pairwise(starts), strict=True):
+        if stop > start:
+            of_scene = pixels[start:stop]
+            centres[name] = np.vstack([centres[name], of_scene]) if name in centres else of_scene
     return replace(dataset, skipped=dataset.skipped + skipped, left_out_centres=centres)
 
 
 def _as_merged(boxes: Detections) -> Detections:
     if not len(boxes):
         return boxes
-    return replace(boxes, labels=np.minimum(boxes.labels, 0), unmerged_labels=boxes.labels)
+    return boxes.with_classes(np.minimum(boxes.labels, 0), unmerged_labels=boxes.labels)
 
 
 def _unmerged(boxes: Detections) -> Detections:
     if boxes.unmerged_labels is None:
         return boxes
-    return replace(boxes, labels=boxes.unmerged_labels, unmerged_labels=None)
+    return boxes.with_classes(boxes.unmerged_labels)
 
 
 def _renumbered(boxes: Detections, numbers: np.ndarray) -> Detections:
     if not len(boxes):
         return boxes
     labels = numbers[_unmerged(boxes).labels]
-    return replace(boxes, labels=labels, unmerged_labels=None)[labels != _DROPPED]
+    return boxes.with_classes(labels)[labels != _DROPPED]

@@ -147,6 +147,18 @@ class Detections:
         boxes[:, 2:] -= boxes[:, :2]
         return zip(boxes.tolist(), self.labels.tolist(), self.scores.tolist(), strict=True)
 
+    def with_classes(self, labels: np.ndarray, unmerged_labels: np.ndarray | None = None) -> "Detections":
+        """The same boxes under other labels."""
+        return Detections(
+            self.boxes,
+            labels,
+            self.scores,
+            self.outline_areas,
+            self.oriented,
+            unmerged_labels,
+            self.track_ids,
+        )
+
     def as_one_class(self) -> "Detections":
         """Negative labels, which mark regions and not classes, stay."""
         return replace(self, labels=self.labels.clip(max=0))

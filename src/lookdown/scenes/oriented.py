@@ -97,35 +97,39 @@ def _rectangles_around(points: np.ndarray) -> np.ndarray:
     at_once = max(_POINTS_AT_ONCE // count**2, 1)
     for start in range(0, len(usable), at_once):
         rows = usable[start : start + at_once]
-        rectangles[rows] = _smallest_along(points[rows], _hull_directions(points[rows]))
+        rectangles[rows] = _smallest_along(*_hulls_and_directions(points[rows]))
     return rectangles
 
 
-def _hull_directions(points: np.ndarray) -> np.ndarray:
-    """[N, D] angles that include those of each convex hull's sides. The least rectangle lies along one."""
+def _hulls_and_directions(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[N, H, 2] points that include each convex hull's corners, and [N, D] angles that include its sides'.
+
+    The least rectangle lies along one of those sides.
+    """
     count = points.shape[1]
     if count <= _MOST_POINTS_WITHOUT_HULL:
         first, second = np.triu_indices(count, 1)
         steps = points[:, second] - points[:, first]
-        return np.arctan2(steps[..., 1], steps[..., 0])
+        return points, np.arctan2(steps[..., 1], steps[..., 0])
 
     import shapely
 
-    hulls = shapely.convex_hull(shapely.linestrings(points))
-    hull_points, owner = shapely.get_coordinates(hulls, return_index=True)
-    steps = np.diff(hull_points, axis=0)
-    is_side = owner[1:] == owner[:-1]
-    place = (np.arange(len(owner)) - np.searchsorted(owner, owner))[:-1][is_side]
-    angles = np.zeros((len(points), place.max(initial=0) + 1))
-    angles[owner[:-1][is_side], place] = np.arctan2(steps[is_side, 1], steps[is_side, 0])
-    return angles
+    corners, owner = shapely.get_coordinates(
+        shapely.convex_hull(shapely.linestrings(points)), return_index=True
+    )
+    counts = np.bincount(owner, minlength=len(points))
+    # A hull with fewer corners than the others repeats its last.
+    places = np.minimum(np.arange(max(counts.max(), 2)), counts[:, None] - 1)
+    hulls = corners[(np.cumsum(counts) - counts)[:, None] + places]
+    steps = np.diff(hulls, axis=1)
+    return hulls, np.arctan2(steps[..., 1], steps[..., 0])
 
 
 def _smallest_along(points: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """[N, 5]: of the rectangles around [N, K, 2] points at each of [N, D] angles, the one of least area."""
     cos, sin = np.cos(angles), np.sin(angles)
     # The points' axis comes first, where numpy reduces fastest.
-    x, y = points.T[..., None]
+    x, y = np.ascontiguousarray(points.T)[..., None]
     along, across = x * cos + y * sin, y * cos - x * sin
     low = np.stack([along.min(0), across.min(0)], axis=-1)
     sides = np.stack([along.max(0), across.max(0)], axis=-1) - low

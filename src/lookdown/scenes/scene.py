@@ -94,6 +94,12 @@ class Scene:
     def window(self) -> Window:
         return Window(0, 0, self.width, self.height)
 
+    def with_labels(self, truth: Detections, ignored: Detections) -> "Scene":
+        """The same picture with other boxes. It is several times as quick as `dataclasses.replace`."""
+        scene = object.__new__(Scene)
+        vars(scene).update(vars(self), truth=truth, ignored=ignored)
+        return scene
+
     def read(self, window: Window | None = None) -> np.ndarray:
         """float32 RGB [3, height, width], 0 to 1: the whole scene, or one window of it."""
         return self.raster.read(window or self.window)

@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from functools import lru_cache
+from posixpath import splitext
 
 from lookdown.errors import LookdownError
 from lookdown.scenes.chip_names import parent_stems
 from lookdown.scenes.readers.folder import place, split_in
 
 _NUMBERED_WORD = re.compile(r"\d[^\W_]*")
+_COUNTER = re.compile(r"[\W_]*\d")
 _CAMERA_PREFIX_SHARE = 0.9
 
 
@@ -18,24 +20,25 @@ def sources_by_prefix(names: Sequence[str], splits: Sequence[str | None]) -> lis
 
     A prefix with no number that nearly all of a split shares, like `IMG`, is a camera's and groups nothing.
     """
-    paths = [PurePosixPath(name) for name in names]
-    parents = parent_stems([path.stem for path in paths])
+    folders = [name.rpartition("/")[0] for name in names]
+    stems = [splitext(name.rpartition("/")[2])[0] for name in names]
+    parents = parent_stems(stems)
     numbered_prefixes = _numbered_prefixes(parents)
-    series = [_series(path, parent) for path, parent in zip(paths, parents, strict=True)]
+    series = [_series(folder, parent) for folder, parent in zip(folders, parents, strict=True)]
     # The chips and copies of one picture count once, or they would pass for a series.
     pictures = set(zip(splits, series, parents, strict=True))
     in_series = Counter((split, name) for split, name, _ in pictures)
     in_split = Counter(split for split, _, _ in pictures)
 
     def source(index: int) -> str:
-        path, split = paths[index], splits[index]
+        stem, split = stems[index], splits[index]
         if prefix := numbered_prefixes[index]:
             return prefix
         if series[index] and 1 < in_series[split, series[index]] < _CAMERA_PREFIX_SHARE * in_split[split]:
             return series[index]
-        if parents[index] != path.stem:  # Without the folder, since its chips can lie in different splits.
+        if parents[index] != stem:  # Without the folder, since its chips can lie in different splits.
             return parents[index]
-        return f"{place(str(path.parent))}/{path.stem}".removeprefix("./").removeprefix("/")
+        return f"{place(folders[index])}/{stem}".removeprefix("/")
 
     return [source(index) for index in range(len(names))]
 
@@ -51,11 +54,15 @@ def _numbered_prefixes(stems: list[str]) -> list[str | None]:
     return prefixes
 
 
-def _series(path: PurePosixPath, stem: str) -> str:
+def _series(folder: str, stem: str) -> str:
     """The folder and the text before the counter."""
-    folders = [part for part in place(str(path.parent)).split("/") if not split_in(part)]
-    before_counter = re.split(r"[\W_]*\d", stem)[0]
-    return "/".join(part for part in [*folders, before_counter] if part not in ("", "."))
+    before_counter = _COUNTER.split(stem, maxsplit=1)[0]
+    return "/".join(part for part in (*_without_splits(folder), before_counter) if part not in ("", "."))
+
+
+@lru_cache(maxsize=1024)
+def _without_splits(folder: str) -> tuple[str, ...]:
+    return tuple(part for part in place(folder).split("/") if not split_in(part))
 
 
 def sources_by_pattern(names: Sequence[str], pattern: str) -> list[str]:

@@ -105,9 +105,11 @@ class Photo:
         self._unpacked: np.ndarray | None = None
         with opened(path) as image:
             exif = Image.Exif()
-            with suppress(SyntaxError, struct.error):  # Viewers show a photo whose EXIF is broken.
-                exif.load(image.info.get("exif") or b"")  # getexif() would decode a whole PNG.
-            orientation = exif.get(ExifTags.Base.Orientation, 1)
+            orientation = 1
+            if stored := image.info.get("exif"):  # getexif() would decode a whole PNG.
+                with suppress(SyntaxError, struct.error):  # Viewers show a photo whose EXIF is broken.
+                    exif.load(stored)
+                orientation = exif.get(ExifTags.Base.Orientation, 1)
             self.orientation = int(orientation) if orientation in range(1, 9) else 1
             self.width, self.height = image.size[::-1] if self.orientation > 4 else image.size
             self.deep = image.format == "PNG" and any(";16" in str(tile.args) for tile in image.tile)

@@ -32,7 +32,7 @@ def read(folder: Folder) -> Labels:
     rows = Rows([label_of[image.path] for image in images])
     objects = {}
     for row, line in enumerate(rows.lines):
-        if header := _HEADER.fullmatch(line):
+        if line[0].isalpha() and (header := _HEADER.fullmatch(line)):
             if header["key"].lower() == "gsd":
                 images[rows.file_of[row]].gsd_m = stated_gsd_m(header["value"].strip(), rows.where(row))
         elif found := _OBJECT.fullmatch(line):

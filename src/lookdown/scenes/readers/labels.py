@@ -100,18 +100,23 @@ def classes_by_name(names: Sequence[str]) -> tuple[list[str], list[int], np.ndar
 
 def hulls(points: np.ndarray) -> np.ndarray:
     """The upright boxes around polygons given as [N, 2K] rows of x, y, x, y."""
-    xs, ys = points[:, 0::2], points[:, 1::2]
-    return np.stack([xs.min(axis=1), ys.min(axis=1), xs.max(axis=1), ys.max(axis=1)], axis=1)
+    # The points' axis comes first, where numpy reduces fastest.
+    xs, ys = points[:, 0::2].T.copy(), points[:, 1::2].T.copy()
+    return np.stack([xs.min(axis=0), ys.min(axis=0), xs.max(axis=0), ys.max(axis=0)], axis=1)
 
 
 def grouped_polygons(points_by_row: dict[int, list[float]]) -> list[Polygons]:
-    """Traced outlines, grouped by their length so that each group is one array."""
+    """Traced outlines, in a few arrays. Each is filled out to a power of two by repeating its last point."""
     rows_by_length: dict[int, list[int]] = {}
     for row, points in points_by_row.items():
-        rows_by_length.setdefault(len(points), []).append(row)
+        rows_by_length.setdefault(2 ** math.ceil(math.log2(len(points))), []).append(row)
+
+    def filled_out(points: list[float], length: int) -> list[float]:
+        return points + points[-2:] * ((length - len(points)) // 2)
+
     return [
-        Polygons(np.array(rows), np.array([points_by_row[row] for row in rows], float))
-        for rows in rows_by_length.values()
+        Polygons(np.array(rows), np.array([filled_out(points_by_row[row], length) for row in rows], float))
+        for length, rows in rows_by_length.items()
     ]
 
 

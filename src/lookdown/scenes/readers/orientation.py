@@ -34,10 +34,11 @@ def stated_boxes(labels: Labels, image_sizes: np.ndarray) -> StatedBoxes:
     for polygons in labels.polygons:
         points = polygons.points.reshape(len(polygons.rows), polygons.points.shape[1] // 2, 2)
         points = points * scale[polygons.rows, None]
-        telling = ~_is_upright_box(points)
+        around = hulls(points.reshape(len(points), 2 * points.shape[1]))
+        telling = ~_is_upright_box(points, around)
         if polygons.are_boxes and _mostly(telling):
             telling[:] = True
-        telling &= _fits(points, upright[polygons.rows])
+        telling &= _fits(around, upright[polygons.rows])
         if telling.any():
             oriented[polygons.rows[telling]] = minimum_rectangles(points[telling])
     if labels.rotations_deg is not None:
@@ -56,16 +57,15 @@ def _mostly(turned: np.ndarray) -> bool:
     return bool(turned.any() and turned.mean() >= _MIN_TURNED_SHARE)
 
 
-def _is_upright_box(points: np.ndarray) -> np.ndarray:
+def _is_upright_box(points: np.ndarray, around: np.ndarray) -> np.ndarray:
     """[M]: whether every point of each [K, 2] polygon is a corner of the upright box around it."""
-    at_low_side = points - points.min(axis=1, keepdims=True) <= _ROUNDING_PX
-    at_high_side = points.max(axis=1, keepdims=True) - points <= _ROUNDING_PX
+    at_low_side = points - around[:, None, :2] <= _ROUNDING_PX
+    at_high_side = around[:, None, 2:] - points <= _ROUNDING_PX
     return (at_low_side | at_high_side).all(axis=(1, 2))
 
 
-def _fits(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """[M]: whether each polygon is about where its box is. One left over from before a resize is not."""
-    around = hulls(points.reshape(len(points), 2 * points.shape[1]))
+def _fits(around: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """[M]: whether each outline lies about where its box is. One left from before a resize does not."""
     allowed = np.tile(boxes[:, 2:] - boxes[:, :2], 2) / 2
     return (abs(around - boxes) <= allowed).all(axis=1)
 
