@@ -36,6 +36,8 @@ def train(
     batch: int | None = None,
     rate: float | None = None,
     crop: int | None = None,
+    width: float = 1.0,
+    imgsz: int | None = None,
     patches: Sequence[str | Path] = (),
     patch_size: str | None = None,
     seed: int = 0,
@@ -46,6 +48,7 @@ def train(
     """Train or fine-tune a detector into the folder `out`, and return its card. The same call resumes.
 
     With `patches`, it is a detector of those patches. `patch_size` is for pictures made elsewhere.
+    `width` multiplies the channels of `yolt`, and `imgsz` is the side that `faster-rcnn` resizes a chip to.
     """
     budget = {"steps": steps, "epochs": epochs, "batch": batch, "rate": rate, "crop_px": crop}
     library = [
@@ -56,7 +59,9 @@ def train(
         start = start or SCRATCH
         if not steps and not epochs:
             budget["steps"] = DEFAULT_STEPS
-    training = checked(Training, model=model, start=start and str(start), seed=seed, **budget)
+    training = checked(
+        Training, model=model, start=start and str(start), seed=seed, width=width, input_px=imgsz, **budget
+    )
     folder = Path(out)
     chosen_device = choose_device(device)
     dataset = load_data(data, **options)

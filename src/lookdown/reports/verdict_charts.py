@@ -16,6 +16,7 @@ from lookdown.results.answers import Rung
 from lookdown.results.kinds import Harm
 from lookdown.results.trials import ScoredTrial
 from lookdown.scenes.nouns import Noun
+from lookdown.units import Size
 
 _POINTS = {"ms": 4, "elinewidth": 0.8}
 _BLUES = (BLUE, SKY, BLACK)
@@ -46,7 +47,7 @@ def by_size(rungs: Sequence[Rung], noun: Noun, has_weights: bool) -> Markup:
                 axes.errorbar(
                     places + offset, values, errors, label=label, color=colour, marker=marker, **_POINTS
                 )
-        axes.set_xticks(places, [_tick(rung, noun) for rung in rungs])
+        axes.set_xticks(places, [size_tick(rung.size, noun) for rung in rungs])
         axes.set_xlim(-0.4, len(rungs) - 0.6)
         _as_shares(axes)
         return svg(axes)
@@ -127,11 +128,11 @@ def alarms_by_threshold(trial: ScoredTrial) -> Markup:
         return svg(axes)
 
 
-def _tick(rung: Rung, noun: Noun) -> str:
-    """On two lines, so that five fit side by side."""
-    if rung.size.unit == "diagonal":
-        return f"{100 * rung.size.width:g}% by\n{100 * rung.size.height:g}%"
-    return sheet_size(rung.size, noun).replace(" x ", " x\n")
+def size_tick(size: Size, noun: Noun) -> str:
+    """A size for an axis. It is on two lines, so that five fit side by side."""
+    if size.unit == "diagonal":
+        return f"{100 * size.width:g}% by\n{100 * size.height:g}%"
+    return sheet_size(size, noun).replace(" x ", " x\n")
 
 
 def _as_shares(axes: Any) -> None:

@@ -14,9 +14,6 @@ from lookdown.scenes.detections import Detections, intersections
 from lookdown.scenes.rasters import ArrayRaster
 from lookdown.scenes.scene import Scene, Window
 
-_GRID_PX = 16
-"""A window starts and ends on a detector's coarsest grid, so its cells are those of the whole frame."""
-
 
 @dataclass(frozen=True)
 class FieldDetector:
@@ -49,7 +46,7 @@ class FieldDetector:
         traits = self.opened.traits
         factor = shrink or 1.0
         if traits.context_px is not None and self.inference.tile_px is None:
-            return Framing(_window_on_grid(frame, scored, factor, traits.context_px), factor)
+            return Framing(_window_on_grid(frame, scored, factor, traits.context_px, traits.grid_px), factor)
         if shrink is None or traits.input_shape is None:
             return Framing(frame, factor)
         # It would stretch a smaller picture to its input, and shrink a larger one.
@@ -81,9 +78,12 @@ class FieldDetector:
         return found
 
 
-def _window_on_grid(frame: Window, box: np.ndarray, shrink: float, context_px: int) -> Window:
-    """The part of a frame that holds `box`, and `context_px` of the detector's pixels around it."""
-    step = _GRID_PX * shrink
+def _window_on_grid(frame: Window, box: np.ndarray, shrink: float, context_px: int, grid_px: int) -> Window:
+    """The part of a frame that holds `box`, and `context_px` of the detector's pixels around it.
+
+    It starts and ends on the detector's coarsest grid, so its cells are those of the whole frame.
+    """
+    step = grid_px * shrink
     low = np.floor((box[:2] - context_px * shrink) / step) * step
     high = np.ceil((box[2:] + context_px * shrink) / step) * step
     corners = np.round([low, high]).clip(0, (frame.width, frame.height))
