@@ -81,6 +81,8 @@ def train(
     batch: Batch | None = None,
     rate: Positive | None = None,
     crop: int | None = None,
+    width: Positive = 1.0,
+    imgsz: ImageSide | None = None,
     patches: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     patch_size: SizeText | None = None,
     seed: Seed = 0,
@@ -98,18 +100,22 @@ def train(
 
     Args:
         out: The detector's folder.
-        model: The architecture.
+        model: The network: dense, faster-rcnn-lite, faster-rcnn or yolt.
         start: coco, timm:NAME, scratch, a weights file or a detector's folder.
         steps: Batches to train on.
         epochs: Instead of steps, passes over the area of the training images.
         batch: Images in each pass through the detector.
         rate: The peak learning rate.
         crop: The side of a training crop, in pixels.
+        width: Multiplies the channels of yolt, so a smaller one trains faster.
+        imgsz: The side that faster-rcnn resizes a chip to. By default 800 from coco, or else it is chosen.
         patches: Train a patch detector on these patches, or folders of them.
         patch_size: The size of any such patches that were made elsewhere.
     """
     options = keywords(labels, classes, pixels, model=model, start=start, seed=seed, device=device)
-    options |= keywords(steps=steps, epochs=epochs, batch=batch, rate=rate, crop=crop)
+    options |= keywords(
+        steps=steps, epochs=epochs, batch=batch, rate=rate, crop=crop, width=width, imgsz=imgsz
+    )
     options |= keywords(patches=patches or (), patch_size=patch_size, overwrite=overwrite)
     show(lambda: lookdown.train(data, out=out, **options), lambda card: printing.detector(card, out), json)
 
