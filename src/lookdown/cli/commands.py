@@ -31,6 +31,7 @@ from lookdown.options import (
     COMMON,
     Batch,
     Count,
+    ImageSide,
     Method,
     ModelName,
     Opacity,
