@@ -213,6 +213,16 @@ class _Graph(TorchDispatchMode):
         return None
 
 
+class _Stream:
+    """All work is done at once, so there is nothing to wait for."""
+
+    def __init__(self, device=None):
+        self.device = device
+
+    def wait_stream(self, other):
+        pass
+
+
 def _stand_ins(gpu):
     """For the functions of `torch.cuda` and `torch.mps`."""
 
@@ -225,7 +235,6 @@ def _stand_ins(gpu):
         finally:
             gpu.capturing = False
 
-    stream = SimpleNamespace(wait_stream=lambda other: None)
     shared = {
         "synchronize": lambda *_: None,
         "manual_seed": lambda seed: None,
@@ -241,8 +250,8 @@ def _stand_ins(gpu):
         "get_device_name": lambda device: "simulated GPU",
         "get_device_capability": lambda device: (9, 0),
         "get_device_properties": lambda device: SimpleNamespace(total_memory=gpu.memory_bytes),
-        "Stream": lambda device: stream,
-        "current_stream": lambda: stream,
+        "Stream": _Stream,
+        "current_stream": _Stream,
         "stream": lambda stream: nullcontext(),
         "CUDAGraph": _Graph,
         "graph": capture,
