@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench acceptance
+.PHONY: demo test lint bench acceptance gpu-check
 
 demo: .venv/.base
 	$(BIN)/lookdown demo
@@ -23,6 +23,10 @@ bench: .venv/.bench
 # Several hours on two cores. ONLY="dense demo" picks parts.
 acceptance: .venv/.bench
 	$(BIN)/python -m acceptance $(ONLY)
+
+# Under 8 minutes on a CUDA GPU, with no download. REHEARSE=1 runs a miniature of it on a CPU.
+gpu-check: .venv/.bench
+	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu $(if $(REHEARSE),--rehearse)
 
 # Python compiles what it imports, which is a small part of PyTorch.
 .venv/.base: pyproject.toml

@@ -61,10 +61,10 @@ def standardise(layers, run, mean, spread):
 
 
 @torch.random.fork_rng(devices=[])
-def write_ultralytics(config, folder, channels=3):
+def write_ultralytics(config, folder, channels=3, scale=(0.33, 0.125, 1024)):
     tasks = import_ultralytics().nn.tasks
     torch.manual_seed(0)
-    layout = tasks.yaml_model_load(config) | {"scales": {"n": [0.33, 0.125, 1024]}}
+    layout = tasks.yaml_model_load(config) | {"scales": {"n": list(scale)}}
     kinds = {"obb": tasks.OBBModel, "segment": tasks.SegmentationModel, "pose": tasks.PoseModel}
     task = tasks.guess_model_task(layout)
     kind = kinds.get(task, tasks.DetectionModel)

@@ -92,7 +92,8 @@ def staged_pass(
         return Aims.of(boxes, device, own_labels, rows)
 
     unformed = staged(victim, pictures, len(attacks))
-    drawn = shapes.padded(unformed.drawn) if shapes else unformed.drawn
+    if shapes:
+        unformed = unformed._replace(drawn=shapes.padded(unformed.drawn).to(device))
     copy_boxes = [picture.copies for picture in pictures]
     targets = None
     if first.score_weight:
@@ -101,7 +102,7 @@ def staged_pass(
         targets = aims_of([truth.boxes for truth in truths], own_labels)
     fixed_place = first.placement == "scene" and not first.translation and not first.conditions
     return Pass(
-        pictures=unformed._replace(drawn=drawn.to(device)),
+        pictures=unformed,
         textures=textures.detach(),
         counts=counts,
         copies=aims_of(copy_boxes),

@@ -19,6 +19,10 @@ def apply(images: Tensor, textures: Textures, parameters: Parameters) -> Tensor:
     The pictures have a gradient with respect to them. No shape depends on the parameters' values, and
     nothing is read back from the device, except by the real JPEG codec where the parameters ask for it.
     """
+    if images.is_mps:
+        # Apple's GPUs have no float64, without which a large patch is drawn several grey levels off.
+        on_cpu = textures.cpu() if isinstance(textures, Tensor) else [each.cpu() for each in textures]
+        return apply(images.cpu(), on_cpu, parameters).to(images.device)
     parameters = parameters.to(images.device)
     process = parameters.process
     if parameters.exact_window and _fills(textures[0], parameters.exact_window, images):

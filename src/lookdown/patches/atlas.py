@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lookdown.physics.tensors import constant, most_precise
+from lookdown.physics.tensors import constant
 
 Textures = Tensor | Sequence[Tensor]
 """[T, 3, h, w], or T textures [3, h, w] of any sizes."""
@@ -71,5 +71,5 @@ def _summed(texture: Tensor, width: int = 0) -> Tensor:
     Its last row is repeated, so that a look-up on the edge takes nothing from the next table.
     """
     rows, columns = texture.shape[-2:]
-    texels = texture.to(most_precise(texture.device)) * (4 / (rows * columns))
+    texels = texture.double() * (4 / (rows * columns))
     return functional.pad(texels, (1, max(width - columns, 0), 1, 1)).cumsum(-2).cumsum(-1)

@@ -16,7 +16,7 @@ from lookdown.patches.placement import Poses
 from lookdown.patches.stamps import draw_stamps
 from lookdown.physics.optics import blur_reach_px
 from lookdown.physics.response import UNPROCESSED, Response
-from lookdown.physics.tensors import map_columns, most_precise
+from lookdown.physics.tensors import map_columns
 from lookdown.runs.devices import to_device
 
 
@@ -50,11 +50,7 @@ def on_device(group: Group, device: torch.device) -> Group:
     """The group with its tensors on a device, sent without waiting for it."""
     if group.copies.image.device == device:
         return group
-
-    def send(column: Tensor) -> Tensor:
-        return to_device(column.to(most_precise(device)) if column.dtype == torch.float64 else column, device)
-
-    return Group(group.stamp, map_columns(send, group.copies))
+    return Group(group.stamp, map_columns(lambda column: to_device(column, device), group.copies))
 
 
 def render_groups(images: Tensor, textures: Textures, groups: Sequence[Group], response: Response) -> Tensor:

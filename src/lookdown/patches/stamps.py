@@ -10,7 +10,7 @@ from lookdown.patches.atlas import Atlas
 from lookdown.patches.copies import Copies, Group, Jitter, Stamp
 from lookdown.physics.light import illuminate
 from lookdown.physics.optics import blurred_pixels
-from lookdown.physics.tensors import NOISE_STARTS, constant, most_precise, noise_series
+from lookdown.physics.tensors import NOISE_STARTS, constant, noise_series
 from lookdown.scenes.srgb import LUMINANCE, to_linear, to_srgb
 
 _FLOAT32_UP_TO_PX = 16
@@ -26,7 +26,7 @@ def draw_stamps(atlas: Atlas, group: Group, dtype: torch.dtype) -> tuple[Tensor,
     corners = (copies.centres - (size - 1) / 2).floor()
     # In float32, the table's sums would lose too much of a cell that is a small part of the atlas.
     coarse = stamp.size_class_px <= _FLOAT32_UP_TO_PX and atlas.count <= _FLOAT32_UP_TO_TEXTURES
-    precise = dtype if coarse and stamp.cells_a_pixel > 1 else most_precise(corners.device)
+    precise = dtype if coarse and stamp.cells_a_pixel > 1 else torch.float64
     points, half_sides = _cells(copies, stamp, corners, precise)
     low = (points - half_sides).clamp(-1, 1)
     high = (points + half_sides).clamp(-1, 1)

@@ -5,8 +5,6 @@ import math
 import torch
 from torch import Tensor
 
-from lookdown.physics.tensors import most_precise
-
 _SHARPEST_PX = 1e-3
 _REACH_IN_SIGMAS = 2.8
 
@@ -29,11 +27,11 @@ def blurred_pixels(cells: Tensor, cells_a_pixel: int, blur_px: Tensor, margin_px
 
 def _response(cells: int, cells_a_pixel: int, margin_px: int, sigmas: Tensor, dtype: torch.dtype) -> Tensor:
     """[K, pixels, cells]: a Gaussian, integrated over the cell and over the pixel."""
-    precise = most_precise(sigmas.device)
-    sigma = sigmas.to(precise).clamp(min=_SHARPEST_PX)[:, None]
+    sigma = sigmas.double().clamp(min=_SHARPEST_PX)[:, None]
     # An entry depends only on the distance from the cell to the pixel, so one row of distances gives all.
     farthest = cells + margin_px * cells_a_pixel
-    z = torch.arange(-farthest, farthest + 1, dtype=precise, device=sigma.device) / (cells_a_pixel * sigma)
+    distances = torch.arange(-farthest, farthest + 1, dtype=sigma.dtype, device=sigma.device)
+    z = distances / (cells_a_pixel * sigma)
     twice_integrated = sigma * (z * torch.special.ndtr(z) + (-z * z / 2).exp() / math.sqrt(2 * math.pi))
     over_cell = twice_integrated.diff()
     over_pixel = over_cell[:, cells_a_pixel:] - over_cell[:, :-cells_a_pixel]

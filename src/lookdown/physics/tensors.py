@@ -55,11 +55,6 @@ def from_8_bit(levels: Tensor) -> Tensor:
     return values.div_(constant((255,), values))
 
 
-def most_precise(device: torch.device) -> torch.dtype:
-    """float64, except on Apple's GPUs, which have none."""
-    return torch.float32 if device.type == "mps" else torch.float64
-
-
 def noise_series(length: int, device: torch.device) -> Tensor:
     """Standard normal numbers, with at least `length` of them after each of the `NOISE_STARTS`.
 

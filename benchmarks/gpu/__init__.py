@@ -1,0 +1,1 @@
+"""`make gpu-check`: whether lookdown works on a CUDA GPU, and how fast. It downloads nothing."""
