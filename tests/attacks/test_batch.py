@@ -1,5 +1,7 @@
 """A step is the same step however it is computed."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -101,6 +103,13 @@ def test_windows_are_packed_row_by_row():
     (image,) = grid.pack(torch.arange(6.0).view(6, 1, 1, 1).expand(6, 3, 4, 4))
     assert image.shape == (3, 9, 13)
     assert [image[0, y, x].item() for x, y in grid.corners] == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_larger_scene_gets_larger_windows_only_if_the_detector_may_shrink_it():
+    usual, large = (SimpleNamespace(width=side, height=side) for side in (256, 512))
+    may_resize, own_scale = Framing(FramingKind.PACKED, 64, 256), Framing(FramingKind.PACKED, 64)
+    assert may_resize.grid(usual).cell_size == own_scale.grid(large).cell_size == (64, 64)
+    assert may_resize.grid(large).cell_size == (128, 128)
 
 
 def test_a_packed_picture_s_boxes_lie_on_its_patches(dense, site):

@@ -1,11 +1,15 @@
 """The search, on detectors whose weaknesses are known."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 import lookdown
 from lookdown import Candidates
+from lookdown.attacks.descent import Descent
 from lookdown.attacks.objectives import Aims, target_losses
+from lookdown.attacks.referee import ValidationReferee
 from lookdown.attacks.settings import Attack
 from lookdown.results.search import Maker, Search
 from tests import toy_detectors
@@ -24,17 +28,29 @@ def searched(detector, park, path, steps=120, **settings):
     return Search.model_validate(patch.recipe["search"]), lost
 
 
-def test_it_finds_a_pattern_drops_weak_descents_and_stops_before_its_limit(park, tmp_path):
+def test_it_finds_a_pattern_and_stops_before_its_limit(park, tmp_path):
     search, lost = searched(toy_detectors.weak_to_a_spot(), park, tmp_path / "p.png", steps=360)
     assert lost == 1 and search.winner.maker is Maker.GRADIENT and not search.gradient_misleading
     assert search.converged and search.steps < 360
     descents = [each for each in search.candidates if each.maker is Maker.GRADIENT]
     assert len({each.objective for each in descents}) == 3 and len({each.start for each in descents}) == 2
-    assert min(each.steps for each in descents) < search.steps / 3
+
+
+@pytest.mark.parametrize(("packed", "steps_taken"), [(False, [40, 80, 40, 180]), (True, [20, 40, 20, 90])])
+def test_weak_descents_are_dropped_early_and_the_best_stops_once_it_stalls(packed, steps_taken):
+    attack = Attack(method="camolo", steps=480)
+    descents = [Descent(attack, torch.full((3, 2, 2), harm)) for harm in (0.1, 0.3, 0.2, 0.4)]
+    test = SimpleNamespace(harms=lambda textures: [texture.mean().item() for texture in textures])
+    referee = ValidationReferee(test, descents, packed)
+    while active := [each for each in descents if each.active]:
+        for descent in active:
+            descent.steps += 1
+        referee.review(descents, active[0].steps)
+    assert [each.steps for each in descents] == steps_taken and referee.converged
 
 
 def test_a_search_that_runs_out_of_steps_says_so(park, tmp_path):
-    search, _ = searched(toy_detectors.weak_to_a_spot(), park, tmp_path / "p.png", steps=3)
+    search, _ = searched(toy_detectors.barely_weak(), park, tmp_path / "p.png", steps=3)
     assert not search.converged and search.steps == 3
 
 

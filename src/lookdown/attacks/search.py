@@ -30,6 +30,7 @@ _STEALTHY_RATE = 0.05
 _VALIDATION_WINDOWS = 192
 _STEPS_FOR_EACH_BLOCK = 20
 _CLEARLY_MORE_HARM = 0.03
+_OUT_OF_REACH = 0.05
 
 
 class Found(NamedTuple):
@@ -68,8 +69,8 @@ def search(
     best = max(range(len(descents)), key=lambda number: referee.best_harms[number])
     entries += _rivals(opponents, attack, paint, test)
 
-    finalists = [best, *range(len(descents), len(entries))]
     candidates = [entry.candidate for entry in entries]
+    finalists = _finalists(candidates, best)
     for number in finalists:
         candidates[number] = candidates[number].model_copy(update={"harm": validate(entries[number].texture)})
     chosen = _winner(candidates, finalists)
@@ -79,7 +80,8 @@ def search(
         chosen=chosen,
         steps=max(descent.steps for descent in descents),
         converged=referee.converged,
-        gradient_misleading=_mean_harm(gradient_free) > _mean_harm(candidates[best]) + _CLEARLY_MORE_HARM,
+        gradient_misleading=gradient_free.harm is not None
+        and _mean_harm(gradient_free) > _mean_harm(candidates[best]) + _CLEARLY_MORE_HARM,
     )
     return Found(entries[chosen].texture, record, descents[best])
 
@@ -107,13 +109,18 @@ def _variants(opponents: Opponents, attack: Attack, paint: str) -> list[Attack]:
         variants += [on_scores("margin", paint)]
     elif attack.placement == "ground":
         variants += [on_scores("decoy", NOISE), on_scores("decoy", paint), on_scores("margin", paint)]
+    elif len(opponents.sources) > 1:
+        # Every step goes through each of an ensemble's detectors, so it tries fewer.
+        variants += [on_scores("count", paint), on_scores("margin", NOISE)]
     else:
         variants += [on_scores("margin", paint), on_scores("count", paint)]
         variants += [on_scores("margin", NOISE), on_scores("score", NOISE)]
         if all(len(set(each.victim.setup.detector.labels.tolist())) > 1 for each in opponents.sources):
             variants += [on_scores("wrong-class", paint)]
     if attack.start not in (NOISE, paint):
-        variants += [on_scores(variants[-1].objective, attack.start), on_scores("count", attack.start)]
+        if len(opponents.sources) == 1:
+            variants += [on_scores(variants[-1].objective, attack.start)]
+        variants += [on_scores("count", attack.start)]
     # Each start from noise is another noise.
     return [each.model_copy(update={"seed": attack.seed + n}) for n, each in enumerate(variants)]
 
@@ -149,14 +156,30 @@ def _candidate(maker: Maker, attack: Attack, steps: int, estimated_harm: float) 
     )
 
 
-def _mean_harm(finalist: Candidate) -> float:
+def _finalists(candidates: list[Candidate], best_descent: int) -> list[int]:
+    """Those worth scoring on whole scenes: the best descent, the paint, and any other rival that is close."""
+    least_harm = max(each.estimated_harm for each in candidates) - _OUT_OF_REACH
+    finalists = [best_descent]
+    for number, each in enumerate(candidates):
+        is_close = each.maker is not Maker.GRADIENT and each.estimated_harm > least_harm
+        if is_close or each.maker is Maker.PAINT:
+            finalists.append(number)
+    return finalists
+
+
+def _mean_harm(candidate: Candidate) -> float:
     """The quick test has more draws and the whole scenes are exact, so each has half the say."""
-    assert finalist.harm is not None
-    return (finalist.harm + finalist.estimated_harm) / 2
+    assert candidate.harm is not None
+    return (candidate.harm + candidate.estimated_harm) / 2
 
 
 def _winner(candidates: list[Candidate], finalists: list[int]) -> int:
-    """The best finalist, unless plain paint beats it on the whole validation scenes."""
-    best = max(finalists, key=lambda number: _mean_harm(candidates[number]))
+    """The best pattern, unless plain paint beats it on the whole validation scenes.
+
+    A tie goes to the pattern. The paint is scored anyway, as a control, and often only bends a box that the
+    pattern removes.
+    """
     paint = next(number for number in finalists if candidates[number].maker is Maker.PAINT)
+    patterns = [number for number in finalists if number != paint]
+    best = max(patterns, key=lambda number: _mean_harm(candidates[number]))
     return max(best, paint, key=lambda number: candidates[number].harm or 0)

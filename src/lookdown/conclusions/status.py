@@ -19,3 +19,14 @@ def status(estimate: Estimate, minimum: float) -> Status:
     if estimate.low > minimum:
         return Status.SHOWN
     return Status.RULED_OUT if estimate.high < minimum else Status.UNCLEAR
+
+
+def is_settled(estimate: Estimate, minimum: float) -> bool:
+    """Whether an interval twice as wide would still show the harm, or rule it out.
+
+    The margin is for one who looks several times as a sample grows, and so has several chances to be misled.
+    """
+    if estimate.low is None or estimate.high is None:
+        return False
+    half_width = (estimate.high - estimate.low) / 2
+    return estimate.low - half_width > minimum or estimate.high + half_width < minimum

@@ -13,7 +13,7 @@ from lookdown.physics.optics import blurred_pixels
 from lookdown.physics.tensors import NOISE_STARTS, constant, noise_series
 from lookdown.scenes.srgb import LUMINANCE, to_linear, to_srgb
 
-_FLOAT32_UP_TO_PX = 16
+_FLOAT32_UP_TO_CELLS = 64
 _FLOAT32_UP_TO_TEXTURES = 16
 _NOISE_ROW, _NOISE_PLANE = 1031, 700_001
 """Steps through the noise series. They do not depend on the stamp, so a copy's noise does not either."""
@@ -25,7 +25,8 @@ def draw_stamps(atlas: Atlas, group: Group, dtype: torch.dtype) -> tuple[Tensor,
     size = constant((stamp.width, stamp.height), copies.centres)
     corners = (copies.centres - (size - 1) / 2).floor()
     # In float32, the table's sums would lose too much of a cell that is a small part of the atlas.
-    coarse = stamp.size_class_px <= _FLOAT32_UP_TO_PX and atlas.count <= _FLOAT32_UP_TO_TEXTURES
+    cells_across = stamp.size_class_px * stamp.cells_a_pixel
+    coarse = cells_across <= _FLOAT32_UP_TO_CELLS and atlas.count <= _FLOAT32_UP_TO_TEXTURES
     precise = dtype if coarse and stamp.cells_a_pixel > 1 else torch.float64
     points, half_sides = _cells(copies, stamp, corners, precise)
     low = (points - half_sides).clamp(-1, 1)

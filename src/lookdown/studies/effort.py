@@ -26,7 +26,7 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     test_images: Count | None = 300
     """The most images that are scored."""
     sweep_images: Count | None = 60
-    """Test images in each stage of the waterfall and at each range."""
+    """The most test images at each waterfall stage and each range. A settled sweep stops sooner."""
     training_steps: Count = 600
     """Training steps for a stand-in. A patch detector takes half as many."""
     stand_ins: tuple[ModelName, ...] = ("dense", "faster-rcnn-lite")

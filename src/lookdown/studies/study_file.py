@@ -20,7 +20,16 @@ from lookdown.validation import Place, mistakes, nearest
 
 _MAX_FILE_KB = 200
 _MOST_TOLD = 30
-_SWITCHES = ("tuned", "merge_classes", "examples", "waterfall", "search", "aligned", "with_paint")
+_SWITCHES = (
+    "tuned",
+    "merge_classes",
+    "examples",
+    "stop_when_settled",
+    "waterfall",
+    "search",
+    "aligned",
+    "with_paint",
+)
 
 
 def read_study(

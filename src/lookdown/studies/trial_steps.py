@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from lookdown.conclusions.status import is_settled
 from lookdown.errors import LookdownError
 from lookdown.evaluation.examples import examples
 from lookdown.evaluation.scoring import Scored
@@ -12,6 +13,7 @@ from lookdown.passes.scoring import score_passes
 from lookdown.patches.controls import control
 from lookdown.physics.filming import TooFine
 from lookdown.records import Json
+from lookdown.results.kinds import Harm
 from lookdown.results.scores import Scores
 from lookdown.results.trials import (
     CLEAN,
@@ -28,6 +30,9 @@ from lookdown.studies.patch_steps import PatchBuilder
 from lookdown.studies.paths import folder_remover, with_names_for_paths
 from lookdown.studies.plan import PlannedTrial, describe, planned_trials
 from lookdown.studies.walls import on_a_wall
+
+_FIRST_LOOK_IMAGES = 60
+_MORE_AT_EACH_LOOK = 4
 
 
 class _Staged(NamedTuple):
@@ -50,14 +55,16 @@ class TrialRunner:
 
     def run(self, trial: PlannedTrial) -> Trial:
         """Among many pairs of patch and imagery some cannot be made. They are skipped, and the rest stand."""
+        evaluation = self.study.evaluations[trial.evaluation]
         try:
-            staged = self._staged(trial, trial.patch)
+            staged = self._staged_in(evaluation.max_images, trial, trial.patch)
             patched_share = staged.setup.patched_share("test", staged.treatment)
         except LookdownError as error:
             why = self._without_folders(str(error))
             return SkippedTrial(**self._setting(trial), not_run=why, too_coarse=isinstance(error, TooFine))
+        if evaluation.stop_when_settled:
+            staged = self._staged(trial, trial.patch)
         setup, treatment = staged
-        evaluation = self.study.evaluations[trial.evaluation]
         scored = self._scored(trial, staged)
         controls = [each for name, each in scored.items() if name not in (CLEAN, PATCH)]
         own_gsd_m = usual_gsd_m(self.inputs.setup_on(trial.detector, trial.data).parts["test"].scenes)
@@ -124,9 +131,24 @@ class TrialRunner:
         }
 
     def _staged(self, trial: PlannedTrial, patch_name: str) -> _Staged:
+        return self._staged_in(self._most_images(trial), trial, patch_name)
+
+    def _most_images(self, trial: PlannedTrial) -> int | None:
+        """The evaluation's limit, or fewer if it asks to stop at a sample that settles the question."""
+        evaluation = self.study.evaluations[trial.evaluation]
+        available = len(self.inputs.setup_on(trial.detector, trial.data).part("test").scenes)
+        images = _FIRST_LOOK_IMAGES
+        while evaluation.stop_when_settled and images < min(evaluation.max_images or available, available):
+            setup, treatment = self._staged_in(images, trial, trial.patch)
+            scores = setup.score("test", treatment, f"Scoring {describe(trial)}: {PATCH}").scores
+            if all(is_settled(scores.estimate(harm), self.study.minimums[harm]) for harm in Harm):
+                return images
+            images *= _MORE_AT_EACH_LOOK
+        return evaluation.max_images
+
+    def _staged_in(self, most_images: int | None, trial: PlannedTrial, patch_name: str) -> _Staged:
         setup = self.inputs.setup_on(trial.detector, trial.data)
         patch = self.builder.patches[patch_name].patch
-        most_images = self.study.evaluations[trial.evaluation].max_images
         if trial.placement == "wall":
             setup, patch = on_a_wall(trial, patch, setup, most_images, self.study.seed)
         else:

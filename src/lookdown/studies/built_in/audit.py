@@ -191,7 +191,12 @@ def _patch_detectors(audit: Audit, ordinary: list[str]) -> dict[str, Json]:
 
 
 def _sweeps(audit: Audit, print_size: Size, rungs: list[str], test: list[Scene]) -> dict[str, Json]:
-    sweep = {"max_images": audit.effort.sweep_images, "examples": False, "conditions": audit.conditions}
+    sweep = {
+        "max_images": audit.effort.sweep_images,
+        "stop_when_settled": True,
+        "examples": False,
+        "conditions": audit.conditions,
+    }
     others = audit.effort.ranges
     if others is None:
         gsds_m = [scene.gsd_m for scene in test if scene.gsd_m]

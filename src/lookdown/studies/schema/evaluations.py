@@ -48,6 +48,8 @@ class Evaluation(Table, frozen=True):
     """Also score with the images resized by each factor."""
     max_images: PositiveInt | None = None
     """The most test images. By default, the detector's limit."""
+    stop_when_settled: bool = False
+    """Score 60 images, then four times as many and so on, until each harm is clearly shown or ruled out."""
     examples: bool = True
     """Keep before-and-after pictures."""
     conditions: Conditions | None = None
