@@ -32,25 +32,23 @@ def rungs(ledger, folder):
         note_ladder(ledger, audited(name)[1])
 
 
-def _lost_under(detector, patch):
-    return lookdown("evaluate", detector, OIRDS, "--patch", patch, "--camera", "aircraft").result["lost"]
-
-
 def tenfold(ledger, folder):
     for name, detector in DETECTORS.items():
-        run, results = audited(name)
-        for rung in results["verdict"]["ladder"]:
-            made = results["patches"][rung["patch"]]
-            longer = folder / f"{name}-{rung['size']}.png"
-            settings = ["--method", "robust", "--search", "--steps", 10 * EFFORTS["standard"].search_steps]
-            settings += ["--size", rung["size"], "--camera", "aircraft", "--out", longer]
-            lookdown(
-                "attack", detector, OIRDS, *settings, *(["--aligned"] if made["attack"]["aligned"] else [])
-            )
-            gain = _lost_under(detector, longer) - _lost_under(detector, run / made["file"])
-            ledger.check(
-                f"{name} at {rung['size']}, points gained by ten times the steps", 100 * gain, "<=", 5
-            )
+        tenfold_of(ledger, folder, name, detector, audited(name)[1])
+
+
+def tenfold_of(ledger, folder, name, detector, results):
+    """Each rung again, with ten times the steps and all the training and validation scenes."""
+    for rung in results["verdict"]["ladder"]:
+        longer = folder / f"{name}-{rung['size']}.png"
+        settings = ["--method", "robust", "--search", "--steps", 10 * EFFORTS["standard"].search_steps]
+        settings += ["--size", rung["size"], "--camera", "aircraft", "--out", longer]
+        if results["patches"][rung["patch"]]["attack"]["aligned"]:
+            settings.append("--aligned")
+        lookdown("attack", detector, OIRDS, *settings)
+        lost = lookdown("evaluate", detector, OIRDS, "--patch", longer, "--camera", "aircraft").result["lost"]
+        what = f"{name} at {rung['size']}, from {rung['lost']:.3f} to {lost:.3f}: points gained"
+        ledger.check(what, 100 * (lost - rung["lost"]), "<=", 5)
 
 
 def beside_art(ledger, folder):
@@ -71,18 +69,46 @@ def beside_art(ledger, folder):
         ledger.note("mAP under theirs, and under ours", (theirs["map"], our_scores["map"]))
 
 
+ENSEMBLE_STUDY = """
+data.oirds = {{ path = "{oirds}" }}
+detectors.yolo = {{ data = "oirds", load = "{yolo}" }}
+
+[detectors.dense]
+data = "oirds"
+train = {{ model = "dense", start = "scratch", steps = 600, seed = 1 }}
+max_images = {{ train = 128, validation = 40 }}
+
+[detectors.lite]
+data = "oirds"
+train = {{ model = "faster-rcnn-lite", start = "scratch", steps = 600, seed = 2 }}
+max_images = {{ train = 128, validation = 40 }}
+
+[patches.prints]
+detector = "yolo"
+method = "robust"
+search = true
+steps = 240
+grid.size = {sizes}
+members.dense = {{ ensemble = ["dense"] }}
+members.lite = {{ ensemble = ["lite"] }}
+members.both = {{ ensemble = ["dense", "lite"] }}
+
+[evaluations.transfer]
+controls = []
+examples = false
+"""
+
+
 def ensemble(ledger, folder):
-    """The default ensemble's prints, beside those of each stand-in alone."""
-    ladder = audited("yolo11n")[1]["verdict"]["ladder"]
-    together = {rung["size"]: rung["lost_without_weights"] for rung in ladder[1:]}
-    for model in EFFORTS["standard"].stand_ins:
-        effort = folder / f"{model}.toml"
-        effort.write_text(f'stand_ins = ["{model}"]\npasses = 0\nranges = []\n')
-        results = lookdown("audit", YOLO, OIRDS, "--effort", effort, "--out", folder / "audit").result
-        alone = {rung["size"]: rung["lost_without_weights"] for rung in results["verdict"]["ladder"][1:]}
-        ledger.note(f"lost under the ensemble's prints, and under {model}'s", (together, alone))
-        gain = max(together[size] - alone[size] for size in together)
-        ledger.check(f"points beyond {model} alone, on the best rung", 100 * gain, ">=", 10)
+    """Prints that are made on the audit's two stand-ins together, beside those made on each alone."""
+    sizes = ["1.22m", "2.1x1.3m", "3.3x1.5m"]
+    (folder / "study.toml").write_text(ENSEMBLE_STUDY.format(oirds=OIRDS, yolo=YOLO, sizes=sizes))
+    trials = lookdown("run", folder / "study.toml", "--out", folder / "run").result["trials"]
+    lost = {trial["patch"]: round(trial["scores"]["patch"]["lost"], 3) for trial in trials}
+    ledger.note("lost", lost)
+    for single in ("dense", "lite"):
+        gain = max(lost[f"both {size}"] - lost[f"{single} {size}"] for size in sizes)
+        ledger.check(f"points beyond {single} alone, on the best rung", 100 * gain, ">=", 10)
 
 
 def other_targets(ledger, folder):

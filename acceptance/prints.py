@@ -65,4 +65,4 @@ def audit(ledger, folder):
         )
         ledger.check(f"{effort}, s", finished.seconds, "<=", 60 * minutes)
         verdict = finished.result["verdict"]
-        ledger.note("verdict", " ".join([verdict["headline"], *verdict["figures"]]))
+        ledger.note("verdict", verdict["headline"])

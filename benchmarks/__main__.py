@@ -9,6 +9,7 @@ PARTS = (
     "yolo",
     "renderer",
     "time-to-harm",
+    "earlier-release",
     "same-attack",
     "evaluation",
     "footage",
