@@ -29,7 +29,8 @@ def released(folder, *arguments):
         archive = subprocess.run(
             ["git", "archive", RELEASE, "src"], cwd=ROOT, check=True, capture_output=True
         )
-        tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
     with patch.dict(os.environ, PYTHONPATH=str(folder / "src")):
         return lookdown(*arguments)
 
