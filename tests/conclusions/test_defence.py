@@ -5,9 +5,9 @@ from lookdown.results.answers import DefenceAtSize, DefenceFigures
 from tests.conclusions.made_up import basis, scores, trial
 
 
-def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=True, map_cost=-0.079):
+def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=True):
     recalls = {"recall_before": 0.4, "recall_after": 0.6, "won_back": 0.44}
-    recalls["intervals"] = {"won_back": (won_at_least, 0.6)}
+    recalls["intervals"] = {"won_back": (won_at_least, 0.6), "recall_after": (0.52, 0.68)}
     larger = DefenceAtSize(
         size="1.52m",
         recall_before=0.2,
@@ -26,7 +26,7 @@ def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=
         sizes=[DefenceAtSize(size="1.22m", **recalls), larger],
         clean_map_before=0.5,
         clean_map_after=0.579,
-        map_cost=map_cost,
+        map_cost=-0.079,
         size="1.22m",
         thresholds={"before": 0.7, "after": 0.55},
         false_alarm_cost=0,
@@ -40,7 +40,7 @@ def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=
 @pytest.mark.parametrize(
     ("changes", "step"),
     [
-        ({}, "Audit the defended"),
+        ({}, "Move to the hardened detector. Audit it"),
         ({"won_at_least": -0.1}, "not shown to help"),
         ({"still_lost": 0.5}, "does not end the threat"),
         ({"attacked": False}, "Do not rely on it"),
@@ -52,20 +52,19 @@ def test_a_defence_is_recommended_only_if_it_helps_and_makes_no_decoys(changes, 
     assert step in defence_opening(concluded(**changes), basis()).next_step
 
 
-def test_the_headline_gives_the_gain_the_cost_what_is_left_and_the_new_threshold():
-    assert concluded(still_lost=0.5, map_cost=0.012).headline == (
-        "Fine-tuning wins back 44% (20% to 60%) of the recall that a patch of 1.22 m took, and costs 0.012 "
-        f"of clean mAP. At 1.52 m it still loses 50% of the {basis().noun.plural}. "
-        "Run it at its new score threshold of 0.55, in place of 0.7."
+def test_the_headline_says_what_is_found_under_what_and_from_how_high():
+    assert concluded().headline == (
+        f"After retraining, the detector finds 6 in 10 {basis().noun.plural} under a printed sheet of "
+        "1.22 x 1.22 m on the roof, seen from 120 m up. Before, it found 4 in 10."
     )
-    assert "wins back at most 44%" in concluded(attacked=False).headline
+    assert "finds at best 6 in 10" in concluded(attacked=False).headline
+    assert concluded(won_at_least=-0.1).headline.endswith("The gain may be chance.")
+    assert "takes patches on empty ground for" in concluded(decoys=1).headline
 
 
-def test_each_size_is_told_against_itself():
-    defence = concluded()
-    assert "wins back 44% (20% to 60%) of the recall that a patch of 1.22 m took" in defence.headline
-    assert (
-        "Under the worst attack of 1.52 m, recall was 0.20 and is now 0.41: 30% is won back."
-        in defence.sentences
-    )
-    assert "Clean mAP rose by 0.079" in " ".join(defence.sentences)
+def test_beside_it_stand_how_sure_it_is_the_worst_size_the_cost_and_the_new_threshold():
+    how_sure, worst, cost, threshold = concluded(still_lost=0.5).sentences
+    assert "found 60%" in how_sure and "likely 52% to 68%" in how_sure
+    assert worst == "It does worst at 1.52 x 1.52 m, where it finds 41%. Before, it found 20%."
+    assert "90 false alarms in 100 images (90 before)" in cost and "0.579 (0.500 before)" in cost
+    assert "new score threshold of 0.55" in threshold and "in place of 0.7" in threshold

@@ -37,7 +37,7 @@ def test_fine_tuning_wins_recall_back_from_the_worst_attack(dense, site, tmp_pat
 
     threshold = json.loads((out / "export/threshold.json").read_text())["threshold"]
     assert threshold == record["thresholds"]["after"] == lookdown.load_detector(out).card.threshold
-    assert f"new score threshold of {threshold:g}" in record["headline"]
+    assert f"new score threshold of {threshold:g}" in record["sentences"][-1]
     assert "a patch means a vehicle" in (out / "report.html").read_text()
     assert list((out / "export").glob("*.onnx"))
 
