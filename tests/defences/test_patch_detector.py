@@ -15,7 +15,7 @@ from lookdown.attacks.victim import Victim
 from lookdown.conclusions.stealth import check_sentence, unfit_patch_detectors
 from lookdown.defences.filtering import behind
 from lookdown.defences.pasting import Pasting, UsualTarget
-from lookdown.defences.patch_detector import train_until_competent
+from lookdown.defences.patch_detector import PatchDetectorTrainer
 from lookdown.detectors.defended.masking import Masking
 from lookdown.detectors.models.catalogue import Training
 from lookdown.evaluation.patch_finding import PatchFinder
@@ -56,8 +56,8 @@ def test_a_long_print_keeps_its_shape_along_its_target_and_is_seldom_on_the_cent
     print_ = solid("white", Placement(kind="vehicle", size="3x1m"))
     usual = UsualTarget(length_px=40, width_px=18, diagonal_m=0.1 * car.diagonals[0])
     pasting = Pasting([print_], usual, [view], label_patches=True, patched_share=1, scale_range=(1, 1))
-    images, rng = torch.zeros(60, 3, 64, 64), np.random.default_rng(0)
-    copies = Detections.join(pasting(images, [car] * 60, rng)[1])
+    images, rng = torch.zeros(10, 3, 64, 64), np.random.default_rng(0)
+    copies = Detections.join([each for _ in range(6) for each in pasting(images, [car] * 10, rng)[1]])
     on_the_car = copies[(abs(copies.centres - 32) < 6).all(1)]
     assert len(on_the_car) == 60
     assert on_the_car.sizes[:, 1] == pytest.approx(30.5, abs=1) and (on_the_car.sizes[:, 0] < 15.5).all()
@@ -108,7 +108,7 @@ def test_a_patch_detector_trains_on_only_while_it_misses_its_own_patches(
 
     def trainings(folder, **training):
         with open_run(tmp_path / folder, {}) as run:
-            train_until_competent(run, setup, patches, Training(steps=2, **training), None, "it")
+            PatchDetectorTrainer(run, setup, None).competent(patches, Training(steps=2, **training), "it")
         return len(list((tmp_path / folder).glob("steps/train-*")))
 
     assert trainings("untrained", start="scratch") == 3

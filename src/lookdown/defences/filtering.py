@@ -8,7 +8,7 @@ from torch import nn
 from lookdown.attacks.job import Attacker
 from lookdown.attacks.settings import STEALTH
 from lookdown.defences.library import known_patches, mixed, plain_covers, threats_with_room
-from lookdown.defences.patch_detector import DEFAULT_TRAINING, train_patch_detector
+from lookdown.defences.patch_detector import DEFAULT_TRAINING, PatchDetectorTrainer
 from lookdown.defences.settings import Defence
 from lookdown.defences.storing import stored
 from lookdown.defences.thresholds import best_clean_threshold
@@ -51,7 +51,9 @@ def guarded(
 
     def trained(training: Training) -> OpenDetector:
         library = mixed((covers, _COVERS_SHARE), (plain, _PLAIN_SHARE), (stealthy, _STEALTHY_SHARE))
-        return train_patch_detector(attacker.run, setup, library, training, defence.conditions, "the guard")
+        return PatchDetectorTrainer(attacker.run, setup, defence.conditions).trained(
+            library, training, "the guard"
+        )
 
     first = DEFAULT_TRAINING | {"steps": 2 * defence.steps, "seed": defence.seed}
     guard = trained(Training.model_validate(first))

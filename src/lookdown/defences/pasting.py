@@ -93,7 +93,7 @@ class Pasting:
             ]
             parts.append(self._formation(patch, view, rng).sample(hosts, rng).showing(number))
             textures.append(_varied(patch.texture, rng))
-        parameters = Parameters.overlay(parts).trimmed()
+        parameters = Parameters.overlay(parts).trimmed().coarser()
         images = apply(images, textures, parameters)
         if not self.label_patches:
             return images, targets

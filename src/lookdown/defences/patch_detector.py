@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -52,12 +52,12 @@ class PatchDetectorJob(TrainingJob):
         self.pasting = Pasting(library, UsualTarget.of(train), views, label_patches=True)
         self.augment = self.pasting
         self.train = replace(self.train, scenes=self.pasting.prepared(self.train.scenes))
-        self.recipe = self.recipe.model_copy(update={"validations": min(self.recipe.validations, 2)})
+        # A patch is new in every batch, so nothing is overfitted and the last checkpoint is the best.
+        self.recipe = self.recipe.model_copy(update={"validations": 1})
         self.architecture = self.architecture.model_copy(update={"classes": [PATCH]})
         # One that carries on from an earlier patch detector keeps that one's box size.
         if not training.origin_path:
-            sized = {"vehicle_px": _usual_diagonal_px(library, train), "anchors": None}
-            self.architecture = self.architecture.model_copy(update=sized)
+            self.architecture = self.architecture.for_patches(_usual_diagonal_px(library, train))
 
     @cached_property
     def key(self) -> str:
@@ -75,51 +75,49 @@ class PatchDetectorJob(TrainingJob):
         return scenes
 
 
-def train_patch_detector(
-    run: RunFolder,
-    setup: EvaluationSetup,
-    library: Sequence[Patch],
-    training: Training,
-    conditions: Conditions | None,
-    name: str,
-) -> OpenDetector:
-    """As steps of the run. With conditions, it learns the patches as prints too."""
-    train = setup.part("train", conditions).scenes
-    validation = setup.part("validation", conditions).scenes
-    job = PatchDetectorJob(training, setup.data, train, validation, library, views_of(conditions))
-    device = setup.inference.device
-    step = run.step("train", job.key, f"Train {name}", partial(job.run, device=device))
-    return replace(open_detector(step.folder, device), name=name)
+@dataclass(frozen=True)
+class PatchDetectorTrainer:
+    """Trains patch detectors on a setup's scenes, as steps of a run."""
+
+    run: RunFolder
+    setup: EvaluationSetup
+    conditions: Conditions | None
+    """With these, a patch detector learns the patches as prints too."""
+
+    def trained(self, library: Sequence[Patch], training: Training, name: str) -> OpenDetector:
+        """A patch detector after one training."""
+        setup, conditions = self.setup, self.conditions
+        train = setup.part("train", conditions).scenes
+        validation = setup.part("validation", conditions).scenes
+        job = PatchDetectorJob(training, setup.data, train, validation, library, views_of(conditions))
+        device = setup.inference.device
+        step = self.run.step("train", job.key, f"Train {name}", partial(job.run, device=device))
+        return replace(open_detector(step.folder, device), name=name)
+
+    def competent(self, library: Sequence[Patch], training: Training, name: str) -> OpenDetector:
+        """As `trained`; but while it misses some patch on validation scenes, it trains on.
+
+        It gives up at three times the training's steps. Its scores then show that it is not fit to judge.
+        """
+        distinct = list(dict.fromkeys(library))
+        # The latest patches of a library are those that were made to get past earlier patch detectors.
+        checked = [patch for patch in distinct if "control" not in patch.recipe][-_CHECKED_PATCHES:]
+        stealthy = [patch for patch in distinct if patch.recipe.get("attack", {}).get("stealth_weight")]
+        opened = self.trained(_favouring(stealthy, library), training, name)
+        for extension in range(1, _MOST_EXTENSIONS + 1):
+            finder = PatchFinder(opened, self.setup)
+            missed = [each for each in checked if share_found(finder, each, self.conditions) < _LEARNED_ABOVE]
+            if not missed:
+                break
+            # The seeds of a study's patch detectors are neighbours, and they must stay independent.
+            longer = {"start": opened.source, "seed": training.seed + 1000 * extension}
+            opened = self.trained(_favouring(missed, library), training.model_copy(update=longer), name)
+        return opened
 
 
-def train_until_competent(
-    run: RunFolder,
-    setup: EvaluationSetup,
-    library: Sequence[Patch],
-    training: Training,
-    conditions: Conditions | None,
-    name: str,
-) -> OpenDetector:
-    """As `train_patch_detector`; but while it misses some patch on validation scenes, it trains on.
-
-    It gives up at three times the training's steps. Its scores then show that it is not fit to judge.
-    """
-    opened = train_patch_detector(run, setup, library, training, conditions, name)
-    trained_patches = [patch for patch in dict.fromkeys(library) if "control" not in patch.recipe]
-    # The latest patches of a library are those that were made to get past earlier patch detectors.
-    checked = trained_patches[-_CHECKED_PATCHES:]
-    for extension in range(1, _MOST_EXTENSIONS + 1):
-        finder = PatchFinder(opened, setup)
-        missed = [patch for patch in checked if share_found(finder, patch, conditions) < _LEARNED_ABOVE]
-        if not missed:
-            break
-        # The seeds of a study's patch detectors are neighbours, and they must stay independent.
-        longer = training.model_copy(
-            update={"start": opened.source, "seed": training.seed + 1000 * extension}
-        )
-        weighted = mixed((library, 0.5), (missed, 0.5))
-        opened = train_patch_detector(run, setup, weighted, longer, conditions, name)
-    return opened
+def _favouring(hard: Sequence[Patch], library: Sequence[Patch]) -> Sequence[Patch]:
+    """A library in which the patches that are hard to find have half of the draws."""
+    return mixed((library, 0.5), (hard, 0.5)) if hard else library
 
 
 def share_found(finder: PatchFinder, patch: Patch, conditions: Conditions | None) -> float:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lookdown.attacks.job import Attacker
 from lookdown.defences.filtering import guard_of
-from lookdown.defences.patch_detector import train_until_competent
+from lookdown.defences.patch_detector import PatchDetectorTrainer
 from lookdown.defences.stealth import FIRST_ATTACKED, starter_patch_detectors
 from lookdown.detectors.opening import OpenDetector
 from lookdown.errors import LookdownError
@@ -107,7 +107,8 @@ class PatchBuilder:
         covers = [control(each, library[0].placement, scenes, entry.train.seed) for each in untrained]
         # The nine flat colours must not crowd out the patches.
         library = library * max(len(covers) // len(library), 1) + covers
-        return train_until_competent(self.attacker.run, setup, library, entry.train, entry.conditions, name)
+        trainer = PatchDetectorTrainer(self.attacker.run, setup, entry.conditions)
+        return trainer.competent(library, entry.train, name)
 
     def _patch(self, name: str) -> BuiltPatch:
         entry = self.study.patches[name]

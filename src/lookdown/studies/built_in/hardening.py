@@ -34,7 +34,13 @@ def hardening_study(title: str, subject: Subject, effort: Effort, defence: Defen
         after["stealthy"] = after[FRESH] | STEALTH | {"patch_detectors": guards, "start": PATCH_START + FRESH}
     evaluations = {
         "before": {"patches": list(before), "controls": _CONTROLS},
-        "after": {"detectors": [DEFENDED], "controls": _CONTROLS, "patch_detectors": guards},
+        "after": {
+            # Each new search starts from the old patch of its size, so only one old patch is scored again.
+            "patches": [TRANSFERRED, *after],
+            "detectors": [DEFENDED],
+            "controls": _CONTROLS,
+            "patch_detectors": guards,
+        },
         "empty ground": {
             "patches": [TRANSFERRED, FRESH],
             "detectors": [DETECTOR, DEFENDED],
