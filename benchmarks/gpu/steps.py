@@ -84,8 +84,8 @@ def _search_on_yolo(check, site, side_px):
     check.row(f"{title}: the CPU's random draws in a step", drawing, "ms")
     bare = _bare_pass(victim, len(attacks), lambda model, images: model.candidates(images).scores.sum())
     check.row(f"{title}: the bare pass", milliseconds_each(bare, calls, 1), "ms")
-    if not victim.replayer.replays:
-        check.row(f"{title}: CUDA graphs", "STEPPED ASIDE")
+    if victim.replayer.refusal:
+        check.row(f"{title}: graphs were given up", victim.replayer.refusal)
 
 
 def _lee_kolter_on_faster_rcnn(check, site, side_px):

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import torch._dynamo  # PyTorch would import it later, and it would take the stand-ins for its own functions.
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -273,6 +274,7 @@ def simulated_gpu(kind="cuda", memory_bytes=16_000_000_000):
     def autocast_on_cpu(block, device_type, *args, **kwargs):
         start_autocast(block, "cpu", *args, **kwargs)
 
+    memory_of.cache_clear()
     with pytest.MonkeyPatch.context() as patched:
         for name, stand_in in _stand_ins(gpu).items():
             patched.setattr(torch.get_device_module(kind), name, stand_in)

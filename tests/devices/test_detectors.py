@@ -9,6 +9,7 @@ from lookdown.patches.controls import noise
 from lookdown.patches.patch import Patch
 from lookdown.patches.placement import Placement
 from tests.devices.steps import Attacking, assert_same_losses
+from tests.efforts import TINY
 from tests.foreign_models import DIFFERENTIABLE, pictures
 from tests.torchvision_models import FAMILIES, tiny
 
@@ -41,7 +42,7 @@ def test_a_detector_gives_the_cpus_scores_and_gradients(name, dense, lite, site,
 @pytest.mark.parametrize("gpu", ["cuda", "mps"], indirect=True)
 def test_a_print_is_scored_as_on_a_cpu(dense, site, gpu, in_float32, tmp_path):
     Patch(noise(8, 8, seed=0), Placement(kind="vehicle", size="1.22m")).save(tmp_path / "print.png")
-    settings = {"patch": tmp_path / "print.png", "altitude": "1x", "merge_classes": True, "batch": 4}
+    settings = {"patch": tmp_path / "print.png", "camera": "aircraft", "merge_classes": True, "batch": 4}
     ours, plain = (lookdown.evaluate(dense, site, device=device, **settings) for device in (gpu, "cpu"))
     assert plain["map"] > 0 and ours["map"] == pytest.approx(plain["map"], abs=0.02)
 
@@ -58,3 +59,11 @@ def test_a_stopped_training_carries_on_and_opens_on_a_cpu(model, site, gpu, inte
     opened = lookdown.load_detector(tmp_path, device="cpu")
     assert opened.card.training.curve[-1].step == 2
     assert np.isfinite(opened(pictures(1, 96, 96))[0].scores).all()
+
+
+def test_a_users_yolo_is_fine_tuned(site, gpu, tmp_path):
+    source = DIFFERENTIABLE["yolov8"](tmp_path)
+    settings = {"steps": 1, "effort": TINY, "threshold": 0.01, "merge_classes": True, "device": gpu}
+    run = lookdown.harden(source, site, out=tmp_path / "out", **settings)
+    hardened, original = (lookdown.load_detector(each, device="cpu") for each in (run.folder, source))
+    assert hardened.key != original.key

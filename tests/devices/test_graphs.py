@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import re
 import weakref
 
 import pytest
@@ -43,7 +44,8 @@ def test_work_that_cannot_be_recorded_is_never_captured(fault, gpu, said, monkey
     replayer = Replayer(torch.device(gpu))
     with replayer.replaying():
         assert run(replayer, UNFIT[fault], gpu, calls=3) == [0, 2, 4]
-        assert not replayer.active and len(said) == 1
+        assert not replayer.active and said == []
+    assert re.search("synchroniz|reads from the CPU", replayer.refusal)
     assert torch.cuda.get_sync_debug_mode() == 0
 
 

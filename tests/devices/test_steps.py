@@ -38,7 +38,7 @@ def test_a_replayed_step_is_the_cpus_plain_step(case, dense, site, gpu, in_float
                 assert_same_losses(losses, on_cpu.losses(step))
             if replayer.replays == 2:
                 break
-    assert replayer.replays == 2 and said == []
+    assert replayer.refusal is None and replayer.replays == 2 and said == []
 
 
 @pytest.mark.parametrize("method", PRESETS)
@@ -92,14 +92,13 @@ def test_passes_shrink_until_they_fit_and_give_the_same_step(dense, site, gpu, i
         attacking.losses(2)
 
 
-def test_a_two_stage_detector_takes_plain_steps_and_says_so_once(lite, site, gpu, said):
+def test_a_two_stage_detector_takes_plain_steps(lite, site, gpu, said):
     attacking = Attacking.on(gpu, lite, site, [Attack(method="camolo", batch=1)])
-    for _ in range(2):
-        with replaying(attacking.opponents):
-            gradients = [attacking.losses(0)[0].gradient for _ in range(4)]
+    with replaying(attacking.opponents):
+        gradients = [attacking.losses(0)[0].gradient for _ in range(4)]
     assert all(gradient.any() for gradient in gradients)
-    assert attacking.victim.replayer.replays == 0
-    assert len(said) == 1 and "without CUDA graphs" in said[0]
+    with replaying(attacking.opponents):
+        assert not attacking.victim.replayer.active and said == []
 
 
 @pytest.mark.parametrize("gpu", ["cuda", "mps"], indirect=True)

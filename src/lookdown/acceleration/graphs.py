@@ -30,8 +30,8 @@ _TOLERANCE = 0.02
 _MOST_GRAPHS = 32
 
 
-class CopyFromCpuError(Exception):
-    """The work takes numbers from the CPU, which a graph would read from memory that has been freed."""
+class UnrecordableError(Exception):
+    """The work waits for the GPU or takes numbers from the CPU, as a two-stage detector does."""
 
 
 class _Graph:
@@ -44,8 +44,11 @@ class _Graph:
         watch = _Watch()
         with _on_side_stream(stream):
             # A failed capture can leave CUDA unusable, so a rehearsal first looks for what would fail it.
-            with waits_refused(), watch:
-                work(recorded_inputs)
+            try:
+                with waits_refused(), watch:
+                    work(recorded_inputs)
+            except Exception as error:  # A user's detector may have wrapped PyTorch's error in its own.
+                raise UnrecordableError(error) from error
             # Other threads, such as NCCL's, may go on calling CUDA meanwhile.
             with torch.cuda.graph(self.graph, pool, stream, capture_error_mode="thread_local"), watch:
                 self._outputs = work(recorded_inputs)
@@ -78,15 +81,17 @@ class Replayer:
         self.shapes = FixedShapes()
         """What the work's inputs are to be padded with."""
         self.replays = 0
+        """How many calls a graph has answered alone."""
+        self.refusal: str | None = None
+        """Why graphs have been given up, if they have."""
         self._device = device
-        self._failed = False
         self._cases: list[_Case] = []
         self._stream = torch.cuda.Stream(device)
 
     @contextmanager
     def replaying(self) -> Iterator[None]:
         """A block of many like calls. Its graphs and their memory are freed at its end."""
-        self.active = not self._failed
+        self.active = self.refusal is None
         try:
             yield
         finally:
@@ -102,17 +107,25 @@ class Replayer:
             self.replays += 1
             return case.graph(inputs)
         plain = work(inputs)
-        with or_step_aside("CUDA graphs"), torch.cuda.device(self._device):
-            if case.graph:
-                # These are other inputs than were recorded, so a number that was frozen into it shows.
-                require_close(tensors_in(case.graph(inputs)), tensors_in(plain), _TOLERANCE)
-            elif case.calls == _PLAIN_CALLS:
-                case.graph = self._recorded(work, inputs)
-            return plain
-        self._failed = True
-        self.active = False
-        self._cases = []
+        with or_step_aside("CUDA graphs"):
+            self._record_or_check(case, work, inputs, plain)
         return plain
+
+    def _record_or_check(self, case: _Case, work: Callable[[Any], Any], inputs: Any, plain: Any) -> None:
+        try:
+            with torch.cuda.device(self._device):
+                if case.graph:
+                    # These are other inputs than were recorded, so a number that was frozen into it shows.
+                    require_close(tensors_in(case.graph(inputs)), tensors_in(plain), _TOLERANCE)
+                elif case.calls == _PLAIN_CALLS:
+                    case.graph = self._recorded(work, inputs)
+        except Exception as error:
+            self.refusal = repr(error)
+            self.active = False
+            self._cases = []
+            # Many detectors cannot be recorded. That is no fault, and needs no warning.
+            if not isinstance(error, UnrecordableError):
+                raise
 
     def _case_of(self, layout: object) -> _Case:
         for case in self._cases:
@@ -166,7 +179,7 @@ class _Watch(TorchDispatchMode):
         # A single number goes to a kernel as an argument, and is not copied.
         from_cpu = any(tensor.is_cpu and tensor.dim() for tensor in given)
         if from_cpu and not all(tensor.is_cpu for tensor in (*given, *tensors_in(result))):
-            raise CopyFromCpuError
+            raise RuntimeError(f"{func} reads from the CPU's memory, which will not last until a replay")
         for tensor in given:
             self.read[tensor] = None
         return result
