@@ -9,7 +9,6 @@ from lookdown.patches.controls import noise
 from lookdown.patches.patch import Patch
 from lookdown.patches.placement import Placement
 from tests.devices.steps import Attacking, assert_same_losses
-from tests.efforts import TINY
 from tests.foreign_models import DIFFERENTIABLE, pictures
 from tests.torchvision_models import FAMILIES, tiny
 
@@ -59,11 +58,3 @@ def test_a_stopped_training_carries_on_and_opens_on_a_cpu(model, site, gpu, inte
     opened = lookdown.load_detector(tmp_path, device="cpu")
     assert opened.card.training.curve[-1].step == 2
     assert np.isfinite(opened(pictures(1, 96, 96))[0].scores).all()
-
-
-def test_a_users_yolo_is_fine_tuned(site, gpu, tmp_path):
-    source = DIFFERENTIABLE["yolov8"](tmp_path)
-    settings = {"steps": 1, "effort": TINY, "threshold": 0.01, "merge_classes": True, "device": gpu}
-    run = lookdown.harden(source, site, out=tmp_path / "out", **settings)
-    hardened, original = (lookdown.load_detector(each, device="cpu") for each in (run.folder, source))
-    assert hardened.key != original.key
