@@ -68,6 +68,7 @@ class Attacker:
 
     def _victims_of(self, setups: Sequence[EvaluationSetup]) -> list[Victim]:
         """Only the latest few are kept, as each holds a copy of its model."""
-        wanted = {each: self._victims.pop(each, None) or Victim(each, self.tuned) for each in setups}
-        self._victims = dict(list(self._victims.items())[-_OTHER_VICTIMS_KEPT:]) | wanted
+        wanted = {each: self._victims.get(each) or Victim(each, self.tuned) for each in setups}
+        others = [(each, victim) for each, victim in self._victims.items() if each not in wanted]
+        self._victims = dict(others[-_OTHER_VICTIMS_KEPT:]) | wanted
         return [self._victims[setup] for setup in setups]

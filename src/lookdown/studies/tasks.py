@@ -138,7 +138,8 @@ class StudyTasks:
         ]
         order = dict(self._needs)
         last: dict[_Task, list[_Task]] = {number: [*order.pop(number), _ON_ALL_SCENES] for number in sampled}
-        return order | {_ON_ALL_SCENES: [task for task in order if isinstance(task, int)]} | last
+        order[_ON_ALL_SCENES] = [task for task in order if isinstance(task, int)]
+        return order | last
 
 
 def process_count(inputs: StudyInputs) -> int:
