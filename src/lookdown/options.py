@@ -127,7 +127,7 @@ class DetectorOptions(TypedDict, total=False):
     batch: Batch | None
     """Images in each pass through the detector."""
     device: str | None
-    """cpu, cuda or cuda:N. By default, CUDA when present."""
+    """cpu, cuda, cuda:N or mps. By default, CUDA when present."""
     trust_code: bool
     """Let the detector's files run Python code, as custom layers need. Only for files that you trust."""
 

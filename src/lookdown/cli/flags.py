@@ -20,7 +20,7 @@ DetectorArgument = Annotated[
     ),
 ]
 DataArgument = Annotated[Path, Parameter(help="A folder of images and their labels, or an annotation file.")]
-Device = Annotated[str | None, Parameter(help="cpu, cuda or cuda:N. By default, CUDA when present.")]
+Device = Annotated[str | None, Parameter(help="cpu, cuda, cuda:N or mps. By default, CUDA when present.")]
 Seed = Annotated[options.Seed, Parameter(help="The same seed gives the same result on a CPU.")]
 Classes = Annotated[options.Names, Parameter(help="Keep only these classes: car,van.")]
 Tracker = Annotated[
