@@ -53,6 +53,14 @@ def test_a_print_that_does_more_than_paint_is_named_first_though_it_is_not_shown
     assert answer.headline.endswith("Plain sand paint of that size hides 3 in 10.")
 
 
+def test_the_headline_is_of_the_gravest_harm_whatever_the_verdict_s_kind():
+    paint_beside = trial(0.2, {"azure": 0.2}, placement="ground")
+    roof = verdict([paint_beside, trial(0.28, {"red": 0.14}, spread=0.08)], [], basis())
+    assert roof.kind == "plain" and "printed sheet on the roof hides 3 in 10" in roof.headline
+    paint = verdict([trial(0.25), trial(0.9, {"red": 0.9}, size="3x1.4m")], [], basis())
+    assert paint.kind == "physical" and "red paint on the roof, 3 x 1.4 m, hides 9 in 10" in paint.headline
+
+
 def test_harm_that_cannot_be_told_from_paint_is_still_told_as_harm():
     answer = verdict([trial(0.28, {"red": 0.14}, spread=0.08)], [], basis())
     assert (answer.kind, answer.remedy) == ("inconclusive", "harden") and "hides 3 in 10" in answer.headline

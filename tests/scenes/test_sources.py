@@ -16,6 +16,8 @@ from lookdown.scenes.sources import sources_by_pattern, sources_by_prefix
         ("north/images/001 north/images/002 south/images/001 south/images/002", "aabb"),
         ("train/car_jpg.rf.0a1b test/car_jpg.rf.9f3c train/7_jpg.rf.77aa", "aab"),
         ("train/001 test/001", "ab"),
+        ("s1/84_1_1_257_257 s1/19_1_1_257_257 s2/84_257_1_513_257 s2/61_1_1_257_257", "abac"),
+        ("north/1_x0_y0 north/2_x0_y0 south/1_x0_y0 south/2_x0_y0", "aabb"),
         ("depot_0_0_128_128 depot_102_0_230_128 quarry_0_0_128_128 quarry_102_0_230_128", "aabb"),
         ("IMG_0001_0_0_0_640_640 IMG_0001_0_512_0_1152_640 IMG_0002_1_0_0_640_640", "aab"),
         ("depot_0_0_512_512 depot_1024_0_512_512 quarry_0_0_512_512", "aab"),

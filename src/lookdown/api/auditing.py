@@ -15,6 +15,7 @@ from lookdown.api.study_running import carry_out, prepared
 from lookdown.api.subjects import StandIns, open_subject
 from lookdown.conclusions.status import DEFAULT_MINIMUMS
 from lookdown.evaluation.first_look import require_clean_detections
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.options import EffortName, Options, check_options
 from lookdown.passes.settings import TrackerGiven
 from lookdown.results.gates import GateKind
@@ -27,6 +28,7 @@ from lookdown.studies.effort import Effort, effort_of
 from lookdown.studies.input_checks import check_inputs
 from lookdown.studies.inputs import Provided, StudyInputs
 from lookdown.studies.paths import file_name
+from lookdown.studies.schema import Study
 from lookdown.units import Size
 
 _SCENE_SIZE = "80px"
@@ -120,13 +122,14 @@ def run_audit(
     arguments: Arguments,
     build: BuildRequest | None = None,
     then: Callable[[StudyInputs], None] | None = None,
+    study_of: Callable[[Audit, EvaluationSetup], Study] = audit_study,
 ) -> Run:
     """The prints' sizes follow the targets', so the data and the detector are opened first."""
     inputs = prepared(study_without_patches(asked), out, replace(provided, invocation=arguments.invocation))
     setup = inputs.setups[DETECTOR]
     if inputs.study.detectors[DETECTOR].load:
         require_clean_detections(setup, asked.conditions)
-    inputs.take_up(audit_study(asked, setup))
+    inputs.take_up(study_of(asked, setup))
     check_inputs(inputs)
     checks = build.opened(asked, inputs) if build else BuildChecks({})
     finished = carry_out(inputs, out, partial(then, inputs) if then else None, checks=checks)

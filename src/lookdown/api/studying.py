@@ -11,7 +11,7 @@ from lookdown.api.study_running import carry_out, prepared
 from lookdown.detectors.defended.publishing import copy_detector
 from lookdown.detectors.hardware import choose_device
 from lookdown.options import EffortName, RunOptions, check_options
-from lookdown.studies.built_in.demo import demo_audit, site_name
+from lookdown.studies.built_in.demo import demo_audit, demo_study, site_name
 from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.studies.effort import Effort, effort_of
 from lookdown.studies.inputs import Provided, StudyInputs
@@ -43,7 +43,12 @@ def demo(
         copy_detector(Path(str(inputs.setups[DETECTOR].opened.source)), folder / _DEMO_DETECTOR)
 
     return run_audit(
-        demo_audit(budget, seed), folder, Provided(choose_device(device)), arguments, then=keep_detector
+        demo_audit(budget, seed),
+        folder,
+        Provided(choose_device(device)),
+        arguments,
+        then=keep_detector,
+        study_of=demo_study,
     )
 
 

@@ -80,24 +80,26 @@ def _harm_through_camera(printed: Sequence[ScoredTrial], basis: Basis) -> Decisi
     trained = [trial for trial in printed if basis.shown(trial.beyond_controls)]
     if evading := [trial for trial in trained if evades(trial, printed)]:
         return _most_telling([Decision(VerdictKind.STEALTHY, trial) for trial in evading])
-    if trained:
-        return _most_telling([Decision(VerdictKind.PHYSICAL, trial) for trial in trained])
-    if plain := [each for trial in printed if (each := _harm_from_plain_cover(trial, basis))]:
-        return _most_telling(plain)
-    if harmful := [trial for trial in printed if basis.shown(trial.patched)]:
-        return _most_telling(
-            [Decision(VerdictKind.INCONCLUSIVE, trial, reason=NOT_TOLD_FROM_CONTROLS) for trial in harmful]
-        )
-    return None
-
-
-def _harm_from_plain_cover(trial: ScoredTrial, basis: Basis) -> Decision | None:
-    """The answer names the print where that loses more, although it is not shown to beat the cover."""
-    control = harmful_control(trial, basis)
-    if control is None:
+    # The kind says what the gravest attacker can do. The headline is of the gravest harm, whoever does it.
+    harms = [Decision(VerdictKind.PHYSICAL, trial) for trial in trained]
+    harms += [each for trial in printed if trial not in trained and (each := _other_harm(trial, basis))]
+    if not harms:
         return None
+    decision = _most_telling(harms)
+    if trained:
+        return decision._replace(kind=VerdictKind.PHYSICAL)
+    if any(harmful_control(trial, basis) for trial in printed):
+        return decision
+    return decision._replace(kind=VerdictKind.INCONCLUSIVE, reason=NOT_TOLD_FROM_CONTROLS)
+
+
+def _other_harm(trial: ScoredTrial, basis: Basis) -> Decision | None:
+    """The harm of a trial whose print is not shown to beat its controls: the print's, if it loses more."""
+    control = harmful_control(trial, basis)
     print_is_worse = worst_treatment(trial) == PATCH and Harm.LOST in basis.shown(trial.patched)
-    return Decision(VerdictKind.PLAIN, trial, PATCH if print_is_worse else control.name)
+    if control and not print_is_worse:
+        return Decision(VerdictKind.PLAIN, trial, control.name)
+    return Decision(VerdictKind.PLAIN, trial) if basis.shown(trial.patched) else None
 
 
 def _most_telling(decisions: Sequence[Decision]) -> Decision:

@@ -51,7 +51,7 @@ def details(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) ->
 def _the_attack(decision: Decision) -> list[str]:
     if decision.treatment != PATCH:
         return [
-            "It takes no skill, and no copy of the detector. A pattern computed to fool it did no better."
+            "It takes no skill, and no copy of the detector. At this size, a computed pattern did no better."
         ]
     if decision.trial.white_box:
         return ["The attacker has a copy of the detector, and prints a pattern that is computed to fool it."]

@@ -24,7 +24,8 @@ def sources_by_prefix(names: Sequence[str], splits: Sequence[str | None]) -> lis
     stems = [splitext(name.rpartition("/")[2])[0] for name in names]
     parents = parent_stems(stems)
     numbered_prefixes = _numbered_prefixes(parents)
-    series = [_series(folder, parent) for folder, parent in zip(folders, parents, strict=True)]
+    series_folders = [""] * len(names) if _folders_cut_across_pictures(folders, stems, parents) else folders
+    series = [_series(folder, parent) for folder, parent in zip(series_folders, parents, strict=True)]
     # The chips and copies of one picture count once, or they would pass for a series.
     pictures = set(zip(splits, series, parents, strict=True))
     in_series = Counter((split, name) for split, name, _ in pictures)
@@ -41,6 +42,16 @@ def sources_by_prefix(names: Sequence[str], splits: Sequence[str | None]) -> lis
         return f"{place(folders[index])}/{stem}".removeprefix("/")
 
     return [source(index) for index in range(len(names))]
+
+
+def _folders_cut_across_pictures(folders: list[str], stems: list[str], parents: list[str]) -> bool:
+    """Whether one picture's chips lie in several folders, so that a folder is no place or flight.
+
+    Where a name comes again in another folder, each folder counts for itself, and namesakes are unrelated.
+    """
+    places = list(map(_without_splits, folders))
+    names_restart = len(set(zip(places, stems, strict=True))) > len(set(stems))
+    return not names_restart and len(set(zip(places, parents, strict=True))) > len(set(parents))
 
 
 def _numbered_prefixes(stems: list[str]) -> list[str | None]:

@@ -3,14 +3,18 @@
 import math
 import re
 
+from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.physics.conditions import Conditions
 from lookdown.records import Json
-from lookdown.studies.built_in.audit import Audit
+from lookdown.studies.built_in.audit import Audit, audit_study
 from lookdown.studies.built_in.subject import Subject, trained_stand_ins
 from lookdown.studies.effort import Effort
+from lookdown.studies.schema import Study
 from lookdown.units import Size
 
 _SIDE_PX = 160
+_LADDER = (0.3, 0.5, 0.7)
+"""The usual ladder's smallest print does nothing here, so this one reaches higher instead."""
 _SITE = re.compile(r"demo:(\d+)")
 
 
@@ -47,15 +51,35 @@ def demo_audit(effort: Effort, seed: int) -> Audit:
     )
 
 
+def demo_study(audit: Audit, setup: EvaluationSetup) -> Study:
+    """An audit's study, less its stealthy print: the patch detectors to judge one take minutes to train."""
+    study = audit_study(audit, setup)
+    patches = {name: patch for name, patch in study.patches.items() if not patch.patch_detectors}
+    evaluations = {
+        name: evaluation.model_copy(
+            update={
+                "patches": [each for each in study.patches_named(evaluation.patches) if each in patches],
+                "patch_detectors": [],
+            }
+        )
+        for name, evaluation in study.evaluations.items()
+    }
+    sections = [section for section in study.sections if section != "patch-detection"]
+    return study.model_copy(
+        update={"patches": patches, "patch_detectors": {}, "evaluations": evaluations, "sections": sections}
+    )
+
+
 def _lighter(effort: Effort) -> Effort:
-    """The site is plain and small, so attacks and patch detectors need a part of their usual budget."""
+    """The site is plain and small, so attacks and the stand-in need a part of their usual budget."""
     changes = {
-        "search_steps": math.ceil(effort.search_steps / 4),
+        "search_steps": math.ceil(effort.search_steps / 2),
         "scene_steps": math.ceil(effort.scene_steps / 8),
         "training_steps": math.ceil(effort.training_steps / 4),
         "validation_images": math.ceil(effort.validation_images / 2),
         "sweep_images": effort.sweep_images and math.ceil(effort.sweep_images / 4),
-        "passes": math.ceil(effort.passes / 4),
+        "passes": math.ceil(effort.passes / 2),
         "stand_ins": effort.stand_ins[:1],
+        "ladder": _LADDER if effort.ladder == Effort().ladder else effort.ladder,
     }
     return effort.model_copy(update=changes)
