@@ -2,6 +2,7 @@
 
 import pytest
 
+from lookdown.api.invocations import arguments_of
 from lookdown.conclusions.commands import with_paths
 from lookdown.conclusions.heights import finer_imagery_sentence, ranges_to_try
 from lookdown.conclusions.verdict import verdict
@@ -138,6 +139,18 @@ def test_the_terminal_s_command_gets_its_paths_back():
     paths = {"best.pt": "/a client/best.pt", "harden": "/data/harden", "run": "/tmp/run"}
     assert with_paths(command, paths) == (
         "lookdown harden '/a client/best.pt' /data/harden --audit /tmp/run --out /tmp/run-hardened"
+    )
+
+
+@pytest.mark.parametrize(
+    ("detector", "data", "out"),
+    [("/models/dense", "/data/car", "dense"), ("/a/x", "/b/x", "/c/x"), ("/m/run-hardened", "d", "/tmp/run")],
+)
+def test_files_of_one_name_keep_their_own_paths(detector, data, out):
+    given = arguments_of(detector, data, out, {"classes": ["car"]}, can_be_tuned=True)
+    command = verdict([trial(0.6)], [], basis()._replace(invocation=given.invocation)).command
+    assert with_paths(command, given.paths) == (
+        f"lookdown harden {detector} {data} --classes car --audit {out} --out {out}-hardened"
     )
 
 

@@ -8,10 +8,9 @@ from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.tuning import tunable_copy
 from lookdown.errors import LookdownError
 from lookdown.options import DataOptions, Options
-from lookdown.results.invocation import Flags, Invocation
+from lookdown.results.invocation import FILE_FLAGS, Flags, Invocation
 from lookdown.studies.paths import file_name
 
-_NAME_FILES = {"weights", "camera", "medium", "stand_in", "tracker", "effort", "baseline"}
 _FOR_BOTH = {*Options.__annotations__, "effort", "tuned"}
 
 
@@ -30,6 +29,11 @@ def arguments_of(
     can_be_tuned: bool,
 ) -> Arguments:
     """`keywords` are those that differ from their defaults. One that holds a Python object is left out."""
+    flags_given = {name: _as_flag(name, value) for name, value in keywords.items()}
+    files = [str(each) for each in (detector, data, out) if each]
+    files += [
+        each for flags in flags_given.values() for flag in flags if flag in FILE_FLAGS for each in flags[flag]
+    ]
     paths: dict[str, str] = {}
 
     def shareable(given: str | Path) -> str:
@@ -37,8 +41,8 @@ def arguments_of(
         if not Path(text.removeprefix("hf:")).is_absolute() and ".." not in Path(text).parts:
             return text
         name = file_name(text)
-        # Two files of one name, in different folders, must stay two.
-        while paths.get(name, text) != text:
+        # Two files of one name must stay two, also where the other was given by that name alone.
+        while paths.get(name, text) != text or name in files:
             name = f"other-{name}"
         paths[name] = text
         return name
@@ -48,10 +52,10 @@ def arguments_of(
     data_flags: Flags = {}
     shared_flags: Flags = {}
     audit_flags: Flags = {}
-    for name, value in keywords.items():
+    for name, given in flags_given.items():
         flags = data_flags if name in DataOptions.__annotations__ else shared_flags
-        for flag, values in _as_flag(name, value).items():
-            named = [shareable(each) for each in values] if name in _NAME_FILES else values
+        for flag, values in given.items():
+            named = [shareable(each) for each in values] if flag in FILE_FLAGS else values
             (flags if name in _FOR_BOTH else audit_flags)[flag] = named
     invocation = Invocation(
         detector=source,

@@ -2,9 +2,10 @@
 
 import shlex
 from collections.abc import Mapping
+from itertools import pairwise, takewhile
 
 from lookdown.physics.media import MEDIA
-from lookdown.results.invocation import Flags, Invocation
+from lookdown.results.invocation import FILE_FLAGS, Flags, Invocation
 from lookdown.results.kinds import Remedy
 from lookdown.results.trials import ScoredTrial
 
@@ -38,9 +39,17 @@ def command_for(remedy: Remedy, trial: ScoredTrial, given: Invocation | None) ->
 
 def with_paths(command: str, paths: Mapping[str, str]) -> str:
     """A command as it runs for the user who gave these paths, which a shared file holds only as names."""
-    known = {**{name + _HARDENED: path + _HARDENED for name, path in paths.items()}, **paths}
-    program, subcommand, *arguments = shlex.split(command)
-    return shlex.join([program, subcommand, *(known.get(word, word) for word in arguments)])
+    program, subcommand, *words = shlex.split(command)
+
+    def restored(before: str, word: str) -> str:
+        if subcommand == "harden" and before == "--out":
+            audit = word.removesuffix(_HARDENED)
+            return paths.get(audit, audit) + _HARDENED
+        return paths.get(word, word) if before in FILE_FLAGS else word
+
+    arguments = list(takewhile(lambda word: not word.startswith("--"), words))
+    flags = [restored(before, word) for before, word in pairwise(["", *words[len(arguments) :]])]
+    return shlex.join([program, subcommand, *(paths.get(word, word) for word in arguments), *flags])
 
 
 def _hardening(subject: list[str], flags: Flags, given: Invocation) -> str:

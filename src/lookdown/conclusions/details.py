@@ -86,7 +86,7 @@ def _how_sure(decision: Decision, basis: Basis) -> list[str]:
     else:
         loss = Loss.of(scores)
         under = "In this test" if basis.shown(scores) else "Under the worst sheet"
-        measured = f"{under} {loss.in_percent()}{_likely(loss.figure)}."
+        measured = f"{under} {loss.in_percent()}{_likely(loss.lost)}."
     search = basis.patches[decision.trial.patch].search
     unfinished = search is not None and not search.converged
     stronger = (
@@ -103,14 +103,14 @@ def _why_unsure(decision: Decision, doubt: Doubt, basis: Basis) -> list[str]:
     sentences = ["Not sure either way, so this is no all-clear.", _BEHIND_A_DOUBT[doubt]]
     if trial.conditions and loss.lost.value is not None:
         thing = thing_laid(trial, decision.treatment, basis.noun).removesuffix(",")
-        sentences.append(f"With {thing}, {loss.in_percent()} in this test{_likely(loss.figure)}.")
+        sentences.append(f"With {thing}, {loss.in_percent()} in this test{_likely(loss.lost)}.")
     return sentences
 
 
-def _likely(figure: Estimate) -> str:
+def _likely(figure: Estimate, words: str = "the true share is likely") -> str:
     if figure.low is None or figure.high is None:
         return ""
-    return f" (the true share is likely {figure.low:.0%} to {figure.high:.0%})"
+    return f" ({words} {figure.low:.0%} to {figure.high:.0%})"
 
 
 def _relative_size(trial: ScoredTrial, basis: Basis) -> list[str]:
@@ -184,7 +184,7 @@ def _in_video(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) 
         under = "" if featured else f"with {thing_laid(trial, PATCH, basis.noun).removesuffix(',')}, "
         return [
             f"Those figures are for one image. Tracking over {passes.seconds:g} seconds {_gain(passes)}:",
-            f"{under}{passes.lost_in_a_pass:.0%} are never tracked{_likely(lost)}.",
+            f"{under}{passes.lost_in_a_pass:.0%} are never tracked{_likely(lost, 'likely')}.",
         ]
     return []
 

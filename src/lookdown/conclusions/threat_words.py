@@ -1,7 +1,7 @@
 """What an attacker lays, and what it does to the targets, in the first screen's everyday words.
 
-"Hidden" always means no box at all. A treatment has one figure there: the share that is hidden or, where
-wrong boxes add noticeably to that, the share that is hidden or wrongly boxed.
+"Hidden" always means no box at all. A treatment has one percentage there, which is the chart's: the share
+that is hidden or wrongly boxed.
 """
 
 from typing import NamedTuple, Self
@@ -38,15 +38,11 @@ class Loss(NamedTuple):
         """With a box that fits badly, or has the wrong class."""
         return self.total - (self.hidden.value or 0)
 
-    @property
-    def figure(self) -> Estimate:
-        """The one figure that the first screen gives."""
-        return self.lost if self.wrongly_boxed >= NOTICEABLE else self.hidden
-
     def in_percent(self) -> str:
         """As in `57% are hidden`."""
-        fate = "hidden or wrongly boxed" if self.wrongly_boxed >= NOTICEABLE else "hidden"
-        return f"{self.figure.value or 0:.0%} are {fate}"
+        share = f"{self.total:.0%}"
+        all_hidden = share == f"{self.hidden.value or 0:.0%}"
+        return f"{share} are hidden" if all_hidden else f"{share} are hidden or wrongly boxed"
 
     def in_tenths(self, noun: Noun | None = None) -> str:
         """As in `hides 6 in 10 cars from this detector`; or without the noun, `hides 6 in 10`."""

@@ -4,6 +4,11 @@ from lookdown.records import Record
 
 Flags = dict[str, list[str]]
 """Each flag with its values. A switch has none, and a flag that was repeated has several."""
+FILE_FLAGS = (
+    "--out", "--audit", "--weights", "--camera", "--medium", "--stand-in", "--tracker", "--effort",
+    "--baseline",
+)  # fmt: skip
+"""Those whose values may be files."""
 
 
 class Invocation(Record, frozen=True):
