@@ -87,8 +87,8 @@ def _check(detector: Any, image: Tensor, region: _Region, reach: Reach) -> None:
     plain = gradient()
     with _windowed(reach):
         windowed = gradient()
-    # bfloat16, and a GPU's TF32, round a window differently from the whole.
-    rounded = torch.is_autocast_enabled(image.device.type) or image.is_cuda
+    # bfloat16 rounds a window differently from the whole.
+    rounded = torch.is_autocast_enabled(image.device.type)
     require_close([windowed], [plain], tolerance=0.05 if rounded else 1e-3)
 
 

@@ -35,7 +35,8 @@ def faster_rcnn(classes: Sequence[str], input_px: int, frozen_norms: bool) -> To
     backbone = resnet_fpn_backbone(
         backbone_name="resnet50", weights=None, norm_layer=norm, trainable_layers=5
     )
-    detector = TorchvisionDetector(FasterRCNN(backbone, num_classes=len(classes) + 1), classes)
+    pool = GatheredRoIAlign(["0", "1", "2", "3"], output_size=7, sampling_ratio=2)
+    detector = TorchvisionDetector(FasterRCNN(backbone, len(classes) + 1, box_roi_pool=pool), classes)
     if input_px != PUBLISHED_INPUT_PX:
         detector.set_input_size((input_px, input_px))
     return detector
@@ -59,8 +60,6 @@ class FasterRcnnOnMosaics(TorchvisionDetector):
         proposer._post_nms_top_n["training"] = 400
         heads.fg_bg_sampler.batch_size_per_image = 128
         heads.fg_bg_sampler.positive_fraction = 0.4
-        pool = heads.box_roi_pool
-        heads.box_roi_pool = GatheredRoIAlign(pool.featmap_names, pool.output_size, pool.sampling_ratio)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -16,36 +16,44 @@ from lookdown.errors import LookdownError
 
 
 def starting_model(architecture: Architecture, training: Training) -> Any:
-    """The model with the weights that training starts from."""
+    """The model to train, with the weights that training starts from."""
+    _check_origin(training)
     origin = training.origin
-    is_faster_rcnn = training.model == "faster-rcnn"
-    if training.model == "yolt" and origin != SCRATCH and not training.origin_path:
-        raise LookdownError(
-            f"yolt cannot start from {origin}. Use {SCRATCH}, a Darknet .weights file or a yolt's folder."
-        )
-    if origin == (SCRATCH if is_faster_rcnn else "coco"):
-        choices = "coco" if is_faster_rcnn else SCRATCH
-        raise LookdownError(
-            f"{training.model} cannot start from {origin}. Use {choices}, timm:NAME or a file."
-        )
     detector = architecture.build(pretrained=origin.startswith(TIMM))
     if training.model == "yolt" and origin.lower().endswith(".weights"):
         detector.start_from(Path(origin))
     elif training.origin_path and training.origin_path.is_file():
-        weights = read_weights(training.origin_path)
-        # torchvision's own files name their tensors from inside the model.
-        bare = isinstance(detector, TorchvisionDetector) and not any(
-            name.startswith("model.") for name in weights
-        )
-        load_what_fits(detector.model if bare else detector, weights, origin)
+        _load_file(detector, training.origin_path)
     elif origin == "coco":
         load_what_fits(detector.model, _coco_weights(), "torchvision's COCO weights")
-    elif is_faster_rcnn and origin.startswith(TIMM):
+    elif training.model == "faster-rcnn" and origin.startswith(TIMM):
         trunk = timm_model(origin.removeprefix(TIMM), pretrained=True)
         load_what_fits(detector.model.backbone.body, trunk.state_dict(), origin)
-    if is_faster_rcnn and not architecture.frozen_norms:
+    if training.model == "faster-rcnn" and not architecture.frozen_norms:
         return FasterRcnnOnMosaics(detector, architecture.crop_px)
     return detector
+
+
+def _check_origin(training: Training) -> None:
+    model, origin = training.model, training.origin
+    if model == "yolt" and origin != SCRATCH and not training.origin_path:
+        choices = f"{SCRATCH}, a Darknet .weights file or a yolt's folder"
+    elif model == "faster-rcnn" and origin == SCRATCH:
+        choices = "coco, timm:NAME or a file"
+    elif model != "faster-rcnn" and origin == "coco":
+        choices = f"{SCRATCH}, timm:NAME or a file"
+    else:
+        return
+    raise LookdownError(f"{model} cannot start from {origin}. Use {choices}.")
+
+
+def _load_file(detector: Any, path: Path) -> None:
+    weights = read_weights(path)
+    # torchvision's own files name their tensors from inside the model.
+    named_from_inside = not any(name.startswith("model.") for name in weights)
+    if isinstance(detector, TorchvisionDetector) and named_from_inside:
+        detector = detector.model
+    load_what_fits(detector, weights, str(path))
 
 
 def _coco_weights() -> Mapping[str, Tensor]:
