@@ -22,6 +22,7 @@ from lookdown.scenes.scene import Window
 from tests.miniatures import write_coco
 
 WORKLOADS = {"512 px chip": (512, 512, 160), "1024 x 768 px picture": (1024, 768, 400)}
+CROWDED_BOXES = 300
 
 
 def measure(ledger, folder):
@@ -46,9 +47,15 @@ def measure(ledger, folder):
         theirs, _ = timed_art("RobustDPatch", weights, data, side_px, 4)
         ledger.note(f"{name}: ART, s", round(theirs, 2))
         targets = {"float32": 3} | ({"bfloat16": 6} if fast_at_bfloat16(choose_device(None)) else {})
+        seconds = {}
         for precision, target in targets.items():
             for way, door in WAYS.items():
                 ours, _ = timed_attack(way, weights, data, folder / "p.png", precision == "float32", **how)
+                seconds[precision, way] = ours
                 ledger.check(
                     f"{name}, {precision}, {door}: {ours:.3f} s; times ART", theirs / ours, ">=", target
                 )
+        how["threshold"] = float(np.sort(found.scores)[-CROWDED_BOXES])
+        crowded, _ = timed_attack("cli", weights, data, folder / "p.png", **how)
+        usual = seconds.get(("bfloat16", "cli"), seconds["float32", "cli"])
+        ledger.check(f"{name}, {CROWDED_BOXES} boxes: times as long a step", crowded / usual, "<=", 1.15)
