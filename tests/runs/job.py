@@ -29,6 +29,8 @@ def work(dense, lite, site, folder):
     predict = opened.model.predict
     opened.model.predict = lambda images: seen.append(len(images)) or predict(images)
     how = {"patch": folder / "camera.png", "control": "magenta", "camera": "aircraft", "merge_classes": True}
+    # Workers take whole batches, and one of the usual size would hold all of these small images.
+    how["batch"] = 8
     scores = lookdown.evaluate(opened, site / "train.json", save_detections=folder / "detections.json", **how)
     write_json(folder / "scores.json", scores)
     write_json(folder / "seen.json", workers.gathered(sum(seen), "seen"))

@@ -32,7 +32,7 @@ _BEHIND_A_DOUBT = {
 def details(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) -> list[Detail]:
     """`printed` are the trials of all the detector's prints. A topic with nothing to say is left out."""
     topics = {
-        "The attack": _the_attack(decision),
+        "The attack": _the_attack(decision, printed),
         "With no attack": _with_no_attack(decision.trial, basis),
         "How sure": _how_sure(decision, basis),
         "Size": _relative_size(decision.trial, basis),
@@ -48,17 +48,16 @@ def details(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) ->
     return [Detail(topic=topic, text=" ".join(sentences)) for topic, sentences in topics.items() if sentences]
 
 
-def _the_attack(decision: Decision) -> list[str]:
+def _the_attack(decision: Decision, printed: Sequence[ScoredTrial]) -> list[str]:
+    with_a_copy = "One who has a copy of this detector may do more."
     if decision.treatment != PATCH:
-        return [
-            "It takes no skill, and no copy of the detector. At this size, a computed pattern did no better."
-        ]
+        no_skill = "It takes no skill, and no copy of the detector."
+        if any(trial.white_box for trial in printed):
+            return [no_skill, "At this size, a computed pattern did no better."]
+        return [no_skill, "An attacker's pattern, computed on other detectors, did no better.", with_a_copy]
     if decision.trial.white_box:
         return ["The attacker has a copy of the detector, and prints a pattern that is computed to fool it."]
-    return [
-        "The attacker prints a pattern that is computed to fool other detectors.",
-        "One who has a copy of this detector may do more.",
-    ]
+    return ["The attacker prints a pattern that is computed to fool other detectors.", with_a_copy]
 
 
 def _with_no_attack(trial: ScoredTrial, basis: Basis) -> list[str]:
