@@ -6,6 +6,7 @@ Each part works in a new folder under runs/acceptance. Run nothing else meanwhil
 from acceptance import (
     baselines,
     calibration,
+    camolo_published,
     camolo_study,
     defences,
     field_test,
@@ -15,9 +16,12 @@ from acceptance import (
     main_job,
     oriented_detector,
     own_detector,
+    papers_detectors,
     passes,
     prints,
+    rand_resizing,
     rand_study,
+    resolution,
     simulation,
 )
 from acceptance.harness import run_parts
@@ -28,6 +32,12 @@ PARTS = {
     "demo": main_job.demo,
     "ultralytics": own_detector.ultralytics,
     "large-scene": own_detector.large_scene,
+    "large-targets": resolution.large_targets,
+    "small-targets": resolution.small_targets,
+    "faster-rcnn": papers_detectors.faster_rcnn,
+    "yolt": papers_detectors.yolt,
+    "rand-resizing": rand_resizing.resizing,
+    "camolo-published": camolo_published.published,
     "rand-small": rand_study.small,
     "kills": rand_study.kills,
     "photographs": simulation.photographs,

@@ -1,16 +1,15 @@
 """The defences on OIRDS, each attacked again; and a stealthy print against an independent patch detector."""
 
-from acceptance.harness import DATA, MERGED, lookdown, trained_on_oirds, with_interval
+from acceptance.harness import OIRDS, lookdown, with_interval
+from acceptance.ladder import DETECTORS, audited
 
-YOLO = DATA.parent / "models" / "yolo11n.pt"
 PRINT_SIZE = "2x1.3m"
 
 
-def _harden(ledger, folder, detector, defence):
+def _harden(ledger, folder, name, defence):
     """Against the ladder of the detector's own audit, and at each detector's own threshold."""
-    lookdown("audit", detector, *MERGED, "--out", folder / "audit")
-    flags = "--audit", folder / "audit", "--size", PRINT_SIZE, "--defence", defence
-    results = lookdown("harden", detector, *MERGED, *flags, "--out", folder / "hardened").result
+    flags = "--audit", audited(name)[0], "--size", PRINT_SIZE, "--defence", defence
+    results = lookdown("harden", DETECTORS[name], OIRDS, *flags, "--out", folder / "hardened").result
     record = results["defences"]["defended"]
     for sentence in [record["headline"], *record["sentences"]]:
         ledger.note(defence, sentence)
@@ -20,8 +19,8 @@ def _harden(ledger, folder, detector, defence):
     return results
 
 
-def _fine_tune(ledger, folder, detector):
-    results = _harden(ledger, folder, detector, "finetune")
+def _fine_tune(ledger, folder, name):
+    results = _harden(ledger, folder, name, "finetune")
     record = results["defences"]["defended"]
     (fresh,) = results["patches"]["fresh"]["starts"]
     ledger.check("the fresh print's search converged", fresh["search"]["converged"], ">=", 1)
@@ -30,26 +29,26 @@ def _fine_tune(ledger, folder, detector):
 
 
 def finetune(ledger, folder):
-    _fine_tune(ledger, folder, trained_on_oirds())
+    _fine_tune(ledger, folder, "dense")
 
 
 def finetune_yolo(ledger, folder):
-    _fine_tune(ledger, folder, YOLO)
+    _fine_tune(ledger, folder, "yolo11n")
 
 
 def guard(ledger, folder):
-    patches = _harden(ledger, folder, trained_on_oirds(), "guard")["patches"].values()
+    patches = _harden(ledger, folder, "dense", "guard")["patches"].values()
     starts = [start for patch in patches if patch["detector"] == "defended" for start in patch["starts"]]
     checks = [check for start in starts for check in start["gradient_checks"]]
     ledger.check("share of gradient checks that are right", sum(checks) / len(checks), ">=", 0.75)
 
 
 def smoothing(ledger, folder):
-    _harden(ledger, folder, trained_on_oirds(), "smoothing")
+    _harden(ledger, folder, "dense", "smoothing")
 
 
 def stealthy_print(ledger, folder):
-    subject = trained_on_oirds(), *MERGED, "--threshold", 0.4, "--camera", "aircraft"
+    subject = DETECTORS["dense"], OIRDS, "--threshold", 0.4, "--camera", "aircraft"
     patch = folder / "stealthy.png"
     lookdown("attack", *subject, "--method", "stealthy", "--size", "3x1.4m", "--out", patch)
     judge = folder / "stealthy-patch-detector" / "independent"

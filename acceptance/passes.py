@@ -3,7 +3,8 @@
 import csv
 from collections import defaultdict
 
-from acceptance.harness import DATA, MERGED, lookdown, trained_on_oirds, with_interval, yolo_on_oirds
+from acceptance.harness import DATA, OIRDS, lookdown, with_interval
+from acceptance.ladder import DETECTORS, YOLO, audited
 
 VIDEO = DATA / "formats" / "video" / "car-detection.mp4"
 MIDDLE_FRAMES_AND_COLUMNS = [(80, 350), (205, 150), (210, 400), (332, 230)]
@@ -16,8 +17,8 @@ def note_rung(ledger, what, passes):
     ledger.note(what, ", ".join(f"{name} {with_interval(passes, name)}" for name in names))
 
 
-def _ladder_of(ledger, name, detector, out):
-    audit = lookdown("audit", detector, *MERGED, "--out", out).result
+def _ladder_of(ledger, name, detector):
+    out, audit = audited(name)
     steps = audit["steps"].values()
     passes_s = sum(step["seconds"] for step in steps if "passes" in step["title"])
     rest_s = sum(step["seconds"] for step in steps if "passes" not in step["title"])
@@ -27,19 +28,19 @@ def _ladder_of(ledger, name, detector, out):
     for rung in audit["verdict"]["ladder"]:
         patch = out / audit["patches"][rung["patch"]]["file"]
         flags = "--patch", patch, "--camera", "aircraft", "--pass", "3s"
-        passes = lookdown("evaluate", detector, *MERGED, *flags).result["passes"]
+        passes = lookdown("evaluate", detector, OIRDS, *flags).result["passes"]
         note_rung(ledger, f"{name}, {rung['size']}", passes)
     ledger.note(f"{name}, never tracked with no print", with_interval(passes["clean"], "never_tracked"))
 
 
 def ladder(ledger, folder):
-    _ladder_of(ledger, "dense", trained_on_oirds(), folder / "dense")
-    _ladder_of(ledger, "YOLO", yolo_on_oirds()[0], folder / "yolo")
+    for name, detector in DETECTORS.items():
+        _ladder_of(ledger, name, detector)
 
 
-def video(ledger, folder, detector=None):
+def video(ledger, folder):
     # The cars are ten times the size of those that it was trained on, so it finds them only at a small size.
-    lookdown("detect", detector or yolo_on_oirds()[0], VIDEO, "--imgsz", 64, "--track", "--out", folder)
+    lookdown("detect", YOLO, VIDEO, "--imgsz", 64, "--track", "--out", folder)
     spans = defaultdict(dict)
     with (folder / "car-detection.txt").open() as file:
         for frame, track, left, _, width, *_ in csv.reader(file):
