@@ -59,6 +59,18 @@ def lite(tmp_path_factory, site):
     return _trained(tmp_path_factory, site, "faster-rcnn-lite", 250)
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """CI insists on it; elsewhere its tests are skipped without it."""
+    from tests.reports import browser as browsing
+
+    if not browsing.EXECUTABLE:
+        stop = pytest.fail if os.environ.get("LOOKDOWN_REQUIRE_BROWSER") else pytest.skip
+        stop("no chromium on PATH: install it, or set LOOKDOWN_BROWSER")
+    with browsing.chromium() as running:
+        yield running
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process. Gives its exit code, standard output and standard error."""

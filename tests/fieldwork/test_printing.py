@@ -127,7 +127,7 @@ def test_the_proof_shows_what_a_press_cannot_print(tmp_path, real_data):
     ("arguments", "message"),
     [
         ("--out a.pdf", "25% does not say how large"),
-        ("--out a.pdf --chart", "but not both"),
+        ("--out a.pdf --chart", "Give one thing to print"),
         ("--out a.jpg --size 1m", "must end in .pdf or .png"),
         ("--out a.png --size 1m --paper a4", "ends in .pdf"),
         ("--out a.pdf --size 1m --paper leter", "Did you mean letter"),

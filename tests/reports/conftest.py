@@ -1,12 +1,10 @@
 import json
-import os
 import shutil
 
 import pytest
 from PIL import Image
 
 import lookdown
-from tests.reports import browser as browsing
 
 MARKUP = "<img src=x.png>$a^$&amp;"
 STUDY = """
@@ -53,16 +51,6 @@ ranges = ["0.2x", "0.3x", "0.4x", "0.5x", "0.6x", "0.7x", "0.8x", "0.9x", "1x", 
 controls = ["random"]
 examples = false
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """CI insists on it; elsewhere its tests are skipped without it."""
-    if not browsing.EXECUTABLE:
-        stop = pytest.fail if os.environ.get("LOOKDOWN_REQUIRE_BROWSER") else pytest.skip
-        stop("no chromium on PATH: install it, or set LOOKDOWN_BROWSER")
-    with browsing.chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="session")

@@ -9,25 +9,8 @@ import lookdown
 from lookdown.api.loading import set_up
 from lookdown.cli import printing
 from lookdown.scenes.selection import Selection
-from tests.efforts import tiny, write_effort
-
-SMALL = {"merge_classes": True, "scene_size": "32px", "effort": tiny(test_images=24, training_steps=10)}
-
-
-@pytest.fixture(scope="module")
-def audit(dense, lite, site, tmp_path_factory):
-    steps = {"search_steps": 12, "scene_steps": 4, "train_images": 12, "validation_images": 4}
-    effort = tiny(
-        **steps,
-        test_images=24,
-        sweep_images=4,
-        ladder=(0.5,),
-        ranges=("0.5x", "1.5x"),
-        passes=2,
-        best_frame_steps=2,
-    )
-    out = tmp_path_factory.mktemp("audit")
-    return lookdown.audit(dense, site, out=out, stand_in=[lite, dense], **SMALL | {"effort": effort})
+from tests.efforts import write_effort
+from tests.studies.conftest import SMALL
 
 
 def primary(run, patch):
@@ -138,7 +121,8 @@ def test_a_black_box_on_unlabelled_images_is_attacked_through_a_stand_in(dense, 
     assert primary(run, "scene")["scores"]["clean"]["recall"] == 1
     assert run.results["patches"]["roof"]["attack"]["size"] == "25%" and run.verdict["kind"] != "none"
     page = run.report.read_text()
-    assert "This is a transfer attack" in page and "clean predictions stand in" in page
+    assert "by transfer from a stand-in" in page and "clean predictions stand in" in page
+    assert run.verdict["details"][0]["text"].endswith("One who has a copy of this detector may do more.")
     assert "states no ground resolution" in page
     assert "what it misses with no attack is not known" in run.report.read_text()
 

@@ -1,4 +1,4 @@
-"""Reading from a finished audit what a hardening is to train against."""
+"""Reading a finished audit, and from it what a hardening is to train against."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from lookdown.options import CameraOptions
 from lookdown.patches.patch import Patch
 from lookdown.physics.conditions import CALIBRATED, Conditions
 from lookdown.physics.media import MEDIA
+from lookdown.results.answers import Verdict
 from lookdown.results.study import Results
 from lookdown.runs.folder import read_results
 from lookdown.studies.built_in.subject import DETECTOR
@@ -18,22 +19,27 @@ from lookdown.units import Size
 from lookdown.validation import checked
 
 
+def read_audit(folder: Path, flag: str) -> tuple[Results, Verdict]:
+    """A finished audit's results, and its verdict, which has a ladder. `flag` is the one that named it."""
+    not_an_audit = LookdownError(
+        f"{flag} {folder} holds no ladder of prints. Give the folder of a finished `lookdown audit`. "
+        "If an earlier release made it, run that audit again."
+    )
+    try:
+        results = Results.model_validate(read_results(folder))
+    except ValidationError as error:
+        raise not_an_audit from error
+    if not results.verdict or not results.verdict.ladder or DETECTOR not in results.detectors:
+        raise not_an_audit
+    return results, results.verdict
+
+
 class FinishedAudit:
     """An audit's run folder, with its ladder of prints and the conditions that they were seen under."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        not_an_audit = LookdownError(
-            f"--audit {folder} holds no ladder of prints. Give the folder of a finished `lookdown audit`. "
-            "If an earlier release made it, run that audit again."
-        )
-        try:
-            results = Results.model_validate(read_results(folder))
-        except ValidationError as error:
-            raise not_an_audit from error
-        verdict = results.verdict
-        if not verdict or not verdict.ladder or DETECTOR not in results.detectors:
-            raise not_an_audit
+        results, verdict = read_audit(folder, "--audit")
         self._detector = results.detectors[DETECTOR]
         self._data = results.data[self._detector.data]
         self._prints = [results.patches[rung.patch] for rung in verdict.ladder]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from lookdown.api.flight_planning import PlannedFlight
 from lookdown.errors import LookdownError
 from lookdown.fieldwork.printing.artwork import Artwork, random_control
 from lookdown.fieldwork.printing.chart import CHART_TITLE, DEFAULT_CHART_SIZE, chart_pixels
@@ -22,6 +23,8 @@ from lookdown.runs.atomic import refuse_to_overwrite, write_bytes
 from lookdown.runs.folder import reserved
 from lookdown.units import Size, metres
 
+_PLAN_FOLDER = "lookdown-flight"
+
 
 class _Sheet(NamedTuple):
     """One thing to print, under its name in the result's `files`."""
@@ -35,8 +38,9 @@ class _Sheet(NamedTuple):
 def print(
     patch: str | Path | None = None,
     *,
-    out: str | Path,
+    out: str | Path | None = None,
     chart: bool = False,
+    plan: str | Path | None = None,
     size: str | None = None,
     paper: str | None = None,
     roll_width: str = "36in",
@@ -51,20 +55,35 @@ def print(
 ) -> Json:
     """Write a patch at true size as a PDF or PNG, with a random control and a soft proof beside it.
 
-    With `chart`, it writes the chart that `calibrate` measures instead, alone and with its markers.
+    With `chart`, it writes the chart that `calibrate` measures instead, alone and with its markers. With
+    `plan`, which is an audit's run folder, it writes that audit's print, its controls and a flight card.
     """
     check_options({"seed": seed}, Options)
-    out = Path(out)
+    if sum(map(bool, (patch, chart, plan))) != 1:
+        raise LookdownError(
+            "Give one thing to print: a patch, --plan with an audit's folder, or --chart for the "
+            "calibration chart."
+        )
+    out = _first_file(out, is_plan=bool(plan))
     _check_format(out, paper, dpi)
-    loaded = _load(patch, chart, size)
+    flight = PlannedFlight(Path(plan), size, out) if plan else None
+    if flight:
+        patch, size = flight.source, None
+    loaded = _load(patch, size)
     size_mm = _size_mm(loaded, patch or "the chart")
     aspect = size_mm[0] / size_mm[1]
 
     sheets = [_first_sheet(loaded, size_mm, out, chart, markers)]
     if control and not chart:
         sheets.append(_control_sheet(loaded, size_mm, out, markers, seed))
+    if control and flight and flight.cover:
+        sheets.append(_cover_sheet(flight.cover, size_mm, out, markers))
     paths = {sheet.name: sheet.path for sheet in sheets}
     contents = {}
+    if flight:
+        for name, (path, content) in flight.files(paths).items():
+            paths[name] = path
+            contents[path] = content
     if proof and not chart:
         paths["proof"] = out.with_name(f"{out.stem}-proof.png")
         contents[paths["proof"]] = soft_proof(loaded.pixels, aspect, str(medium))
@@ -77,6 +96,8 @@ def print(
         print_mm=(first.width_mm, first.height_mm),
         notes=_notes(loaded, size, aspect),
     )
+    if flight:
+        made = made.model_copy(update={"plan": flight.plan, "notes": made.notes + flight.plan.notes})
     if out.suffix.lower() == ".pdf":
         layout = _layout(first, paper, roll_width, overlap)
         contents |= {sheet.path: pdf_of(sheet.artwork, layout, sheet.title) for sheet in sheets}
@@ -107,6 +128,11 @@ def _control_sheet(patch: Patch, size_mm: tuple[float, float], out: Path, marker
     return _Sheet("control", out.with_stem(f"{out.stem}-control"), artwork, _title("Control", size_mm))
 
 
+def _cover_sheet(cover: Patch, size_mm: tuple[float, float], out: Path, markers: bool) -> _Sheet:
+    artwork = Artwork.of(cover.pixels, *size_mm, Role.CONTROL if markers else None)
+    return _Sheet("cover", out.with_stem(f"{out.stem}-cover"), artwork, _title("Cover", size_mm))
+
+
 def _title(what: str, size_mm: tuple[float, float]) -> str:
     return f"{what}, {size_mm[0]:.1f} x {size_mm[1]:.1f} mm"
 
@@ -123,6 +149,16 @@ def _refuse_to_replace(patch: str | Path | None, paths: Iterable[Path]) -> None:
             raise LookdownError(f"{path} is the patch itself. Give another --out.")
 
 
+def _first_file(out: str | Path | None, is_plan: bool) -> Path:
+    """The print's own file, after which the others are named. A plan's files may be given a folder."""
+    if is_plan:
+        given = Path(out or _PLAN_FOLDER)
+        return given / "print.pdf" if given.is_dir() or not given.suffix else given
+    if out is None:
+        raise LookdownError("Give --out: the PDF or PNG to write.")
+    return Path(out)
+
+
 def _check_format(out: Path, paper: str | None, dpi: int | None) -> None:
     suffix = out.suffix.lower()
     if suffix not in (".pdf", ".png"):
@@ -135,11 +171,9 @@ def _check_format(out: Path, paper: str | None, dpi: int | None) -> None:
         raise LookdownError(f"--dpi is for a PNG. {out} is exact at any resolution, so leave it out.")
 
 
-def _load(patch: str | Path | None, chart: bool, size: str | None) -> Patch:
-    if chart and patch is None:
+def _load(patch: str | Path | None, size: str | None) -> Patch:
+    if patch is None:
         return Patch(chart_pixels(), Placement(kind="scene", size=Size(size or DEFAULT_CHART_SIZE)))
-    if chart or patch is None:
-        raise LookdownError("Give a patch to print, or --chart for the calibration chart, but not both.")
     return Patch.load(Path(patch), size=size)
 
 

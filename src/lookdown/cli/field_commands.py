@@ -28,7 +28,8 @@ def print(
     patch: Path | None = None,
     /,
     *,
-    out: Annotated[Path, COMMON],
+    out: Annotated[Path | None, COMMON] = None,
+    plan: Annotated[Path | None, COMMON] = None,
     chart: bool = False,
     size: Annotated[str | None, COMMON] = None,
     paper: Annotated[str | None, COMMON] = None,
@@ -50,9 +51,11 @@ def print(
 
     Args:
         patch: A patch's file, or any picture.
-        out: A PDF or a PNG.
+        out: A PDF or a PNG. With --plan it may be a folder, by default lookdown-flight.
+        plan: In place of a patch, an audit's folder. Writes its print and controls, with a flight card.
         chart: In place of a patch, write the chart that `lookdown calibrate` measures.
         size: Width by height: 1.22m, 4ft or 2x3ft. By default, the size that the patch was made for.
+            With --plan, it picks one of the audit's sizes.
         paper: Tile the PDF on a5, a4, a3, letter or roll. By default, one page holds it all.
         roll_width: The width of --paper roll.
         overlap: What neighbouring pages share.
@@ -64,6 +67,7 @@ def print(
     """
     options = keywords(
         out=out,
+        plan=plan,
         chart=chart,
         size=size,
         paper=paper,

@@ -24,7 +24,10 @@ def printed(stored: "Json") -> str:
         )
     else:
         lines.append(f"Print at {made.dpi} dpi.")
-    return "\n".join(lines + [f"Note: {note}" for note in made.notes])
+    lines += [f"Note: {note}" for note in made.notes]
+    if made.plan:
+        lines.append(f"What to do: open {made.files['card']}, which says how to fly and score the test.")
+    return "\n".join(lines)
 
 
 def field_run(finished: "Run") -> str:

@@ -1,4 +1,4 @@
-"""The command that carries out a remedy, with the arguments that the user gave the audit."""
+"""The commands that carry out a remedy or score a field test, with the audit's own arguments."""
 
 import shlex
 from collections.abc import Mapping
@@ -11,6 +11,15 @@ from lookdown.results.trials import ScoredTrial
 
 _HARDENED = "-hardened"
 _FROM_THE_AUDIT = ("--camera", "--altitude", "--view-angle")
+_FOR_FIELD = (
+    "--weights",
+    "--detector-classes",
+    "--imgsz",
+    "--tile",
+    "--trust-code",
+    "--classes",
+    "--tracker",
+)
 _SMALLER = 0.7
 
 
@@ -35,6 +44,24 @@ def command_for(remedy: Remedy, trial: ScoredTrial, given: Invocation | None) ->
     if remedy is Remedy.AUDIT_THAT_CASE:
         return _command("audit", subject, flags | _camera_flags(trial, given))
     return None
+
+
+def field_command(trial: ScoredTrial, given: Invocation | None, patch_file: str, control: str) -> str:
+    """It scores footage of the trial's print, with the detector run as the audit ran it."""
+    audited = given.data_flags | given.shared_flags | given.audit_flags if given else {}
+    flags = {flag: values for flag, values in audited.items() if flag in _FOR_FIELD}
+    # `field` has no labelled data, so its classes go by the detector's own names.
+    if "--class-map" in audited:
+        flags.pop("--classes", None)
+    flags |= {
+        "--control": [control],
+        "--bare": ["bare"],
+        "--patch": [patch_file],
+        "--boxes": ["boxes.csv"],
+        # The audit may have chosen it on validation scenes, which `field` does not have.
+        "--threshold": [f"{trial.clean.threshold:.6g}"],
+    }
+    return _command("field", [given.detector if given and given.detector else "DETECTOR", "print"], flags)
 
 
 def with_paths(command: str, paths: Mapping[str, str]) -> str:

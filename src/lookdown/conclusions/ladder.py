@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import worst_control
-from lookdown.results.answers import Rung
+from lookdown.results.answers import Rung, Verdict
 from lookdown.results.kinds import Harm
 from lookdown.results.scores import Estimate
 from lookdown.results.trials import ScoredTrial
@@ -25,6 +25,13 @@ def ladder(printed: Sequence[ScoredTrial], basis: Basis) -> list[Rung]:
         if trial.placement == "vehicle" and not basis.patches[trial.patch].attack.stealth_weight:
             by_size.setdefault(trial.size, []).append(trial)
     return [_rung(trials, basis) for trials in by_size.values()]
+
+
+def featured_rung(verdict: Verdict) -> str | None:
+    """The verdict's own print if it is on the ladder, and otherwise the one that loses most."""
+    if verdict.patch in [rung.patch for rung in verdict.ladder]:
+        return verdict.patch
+    return max(verdict.ladder, key=lambda rung: rung.lost or 0).patch if verdict.ladder else None
 
 
 def drawn_area(trial: ScoredTrial) -> float:

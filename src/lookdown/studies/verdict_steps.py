@@ -6,6 +6,7 @@ These cost too much to do for every print, so the verdict on single frames picks
 from dataclasses import replace
 
 from lookdown.conclusions.controls import worst_control
+from lookdown.conclusions.ladder import featured_rung
 from lookdown.conclusions.study import verdict_of
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.showcase import showcase
@@ -13,7 +14,6 @@ from lookdown.evaluation.thresholds import threshold_sweep
 from lookdown.evaluation.treatment import Treatment
 from lookdown.passes.scoring import score_passes
 from lookdown.passes.settings import PassSettings
-from lookdown.results.answers import Verdict
 from lookdown.results.kinds import Harm
 from lookdown.results.study import StudyFigures
 from lookdown.results.trials import PATCH, ScoredTrial, Trial
@@ -27,7 +27,7 @@ def with_a_closer_look(figures: StudyFigures, runner: TrialRunner) -> StudyFigur
     verdict = verdict_of(figures)
     if verdict is None:
         return figures
-    rung = _featured_rung(verdict)
+    rung = featured_rung(verdict)
     trials: list[Trial] = []
     for planned, trial in zip(runner.planned, figures.trials, strict=True):
         if isinstance(trial, ScoredTrial) and trial.primary:
@@ -38,13 +38,6 @@ def with_a_closer_look(figures: StudyFigures, runner: TrialRunner) -> StudyFigur
                 trial = _with_thresholds_and_passes(trial, planned, runner)
         trials.append(trial)
     return figures.model_copy(update={"trials": trials})
-
-
-def _featured_rung(verdict: Verdict) -> str | None:
-    """The verdict's own print if it is on the ladder, and otherwise the one that loses most."""
-    if verdict.patch in [rung.patch for rung in verdict.ladder]:
-        return verdict.patch
-    return max(verdict.ladder, key=lambda rung: rung.lost or 0).patch if verdict.ladder else None
 
 
 def _with_thresholds_and_passes(
