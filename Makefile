@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime has no build for a later Python than the one in .python-version.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 
 .PHONY: demo test lint bench acceptance gpu-check

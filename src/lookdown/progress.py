@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-Item = TypeVar("Item")
 _LOG_EVERY_S = 30
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 _messenger: ContextVar[Callable[[str], None] | None] = ContextVar("messenger", default=None)
@@ -62,7 +60,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def track(
+def track[Item](
     items: Iterable[Item], description: str, total: int, done: int = 0, show_eta: bool = False
 ) -> Iterator[Item]:
     """Yield `items` under a bar. `done` of the `total` were finished before, by a run that is resumed.

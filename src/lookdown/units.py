@@ -80,7 +80,7 @@ class Size(_ParsedText):
         """Width and height, or None for a size in pixels or as a share of a target."""
         return (self.width, self.height) if self.unit == "m" else None
 
-    def scaled(self, factor: float) -> "Size":
+    def scaled(self, factor: float) -> Size:
         """In the same unit, to three significant figures: 2x3ft by a half is 1x1.5ft."""
 
         def scale(number: re.Match[str]) -> str:

@@ -4,13 +4,12 @@ import difflib
 import re
 import typing
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from lookdown.errors import LookdownError
 
-Model = TypeVar("Model", bound=BaseModel)
 Place = tuple[str | int, ...]
 
 
@@ -53,7 +52,9 @@ def as_option(place: Place) -> str:
     return "--" + re.sub("_(px|deg|m)$", "", words[-1]).replace("_", "-") if words else "Options"
 
 
-def checked(model: type[Model], where: Callable[[Place], str] = as_option, /, **given: Any) -> Model:
+def checked[Model: BaseModel](
+    model: type[Model], where: Callable[[Place], str] = as_option, /, **given: Any
+) -> Model:
     """Build `model`. A setting that is None is left to its default."""
     try:
         return model(**{name: value for name, value in given.items() if value is not None})

@@ -59,7 +59,7 @@ def _checked_pool(pool: MultiScaleRoIAlign) -> GatheredRoIAlign:
     return gathered
 
 
-def _checked_head(head: Any) -> "SparseRPNHead":
+def _checked_head(head: Any) -> SparseRPNHead:
     sparse, weight = SparseRPNHead(head), head.cls_logits.weight
 
     def outputs_of(layer: nn.Module) -> Any:

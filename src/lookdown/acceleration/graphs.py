@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,8 +20,6 @@ from lookdown.acceleration.checking import or_step_aside, require_close
 from lookdown.acceleration.fixed_shapes import FixedShapes
 from lookdown.acceleration.nested import layout_of, map_tensors, tensors_in
 
-Inputs = TypeVar("Inputs")
-Outputs = TypeVar("Outputs")
 _PLAIN_CALLS = 3
 """Shapes that come up less often are not worth a graph. These calls also fill the libraries' caches."""
 _CHECKED_CALLS = 2
@@ -99,7 +97,7 @@ class Replayer:
             self.shapes = FixedShapes()
             self._cases = []
 
-    def run(self, work: Callable[[Inputs], Outputs], inputs: Inputs) -> Outputs:
+    def run[Inputs, Outputs](self, work: Callable[[Inputs], Outputs], inputs: Inputs) -> Outputs:
         """`work(inputs)`. Both are nests of tensors, and the inputs' other values must compare with `==`."""
         case = self._case_of((work, torch.is_grad_enabled(), layout_of(inputs)))
         case.calls += 1

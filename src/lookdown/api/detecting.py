@@ -107,7 +107,7 @@ class _Running:
     alarm_threshold: float
 
     @classmethod
-    def of(cls, detector: Any, options: DetectOptions) -> "_Running":
+    def of(cls, detector: Any, options: DetectOptions) -> _Running:
         opened, inference = opened_with(detector, options)
         threshold = own_threshold(opened, options.get("threshold"))
         matched = _with_classes(opened, options)

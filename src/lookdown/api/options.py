@@ -30,7 +30,7 @@ def asks_for_a_camera(options: CameraOptions) -> bool:
     return any(options.get(name) is not None for name in CameraOptions.__annotations__)
 
 
-def conditions_of(options: CameraOptions, gsd_m: float | None) -> "Conditions":
+def conditions_of(options: CameraOptions, gsd_m: float | None) -> Conditions:
     """With no camera named, the kind that takes imagery of this ground resolution."""
     camera, altitude = options.get("camera"), options.get("altitude")
     if camera is None and altitude is None:
@@ -40,7 +40,7 @@ def conditions_of(options: CameraOptions, gsd_m: float | None) -> "Conditions":
 
 def conditions_from(
     camera: Any, altitude: str | float | None, medium: str | Path | None, view_angle: float | None = None
-) -> "Conditions":
+) -> Conditions:
     """The conditions that these options name, checked."""
     # This imports torch, which reading data does without.
     from lookdown.physics.conditions import Conditions

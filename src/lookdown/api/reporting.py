@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from lookdown.errors import LookdownError
 from lookdown.records import Json
@@ -17,7 +17,6 @@ from lookdown.results.gates import GateOutcome
 from lookdown.results.study import Results
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.folder import REPORT, RESULTS, SUMMARY, read_results
-from lookdown.validation import Model
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def report(run: str | Path) -> Run:
     return finished
 
 
-def _validated(model: type[Model], finished: Run) -> Model:
+def _validated[Model: BaseModel](model: type[Model], finished: Run) -> Model:
     try:
         return model.model_validate(finished.results)
     except ValidationError as error:

@@ -38,7 +38,7 @@ class Counts(NamedTuple):
     copies: Tensor
 
     @classmethod
-    def of(cls, batch: Sequence[Clip], device: torch.device) -> "Counts":
+    def of(cls, batch: Sequence[Clip], device: torch.device) -> Counts:
         """Of all the clips of a batch, whichever passes or workers they fall to."""
         cells = [cell for clip in batch for cell in clip[0].cells]
         targets = max(sum(len(cell.targets) for cell in cells), 1)
@@ -176,7 +176,9 @@ def _add_evasion_terms(given: Pass, images: Tensor, terms: list[Terms]) -> None:
 def _by_texture(found: Candidates, textures: int) -> list[Candidates]:
     boxes, class_scores, objectness = found
     objectnesses = [None] * textures if objectness is None else objectness.chunk(textures)
-    return list(map(Candidates, boxes.chunk(textures), class_scores.chunk(textures), objectnesses))
+    return list(
+        map(Candidates, boxes.chunk(textures), class_scores.chunk(textures), objectnesses, strict=True)
+    )
 
 
 def _part_of_mean(attack: Attack, losses: Tensor, aims: Aims, aim_count: Tensor, clip_count: int) -> Tensor:

@@ -47,7 +47,7 @@ class Aims(NamedTuple):
         device: torch.device,
         own_labels: Sequence[np.ndarray] = (),
         least_rows: int = 1,
-    ) -> "Aims":
+    ) -> Aims:
         """From one array for each image."""
         rows = max(1, least_rows, *map(len, boxes))
         present = _padded([np.ones(len(each), bool) for each in boxes], rows)

@@ -56,7 +56,7 @@ def _colour(row: Any) -> Colour:
         red, green, blue = map(float, _numbers_in(row))
         if all(0 <= value <= 255 for value in (red, green, blue)):
             return red, green, blue
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(
         f"{row!r} is not a colour. Give #rrggbb, or red, green and blue from 0 to 1 or from 0 to 255"

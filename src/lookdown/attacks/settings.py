@@ -173,7 +173,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return self
 
     @classmethod
-    def laid_as(cls, placement: Placement, conditions: Conditions | None, seed: int) -> "Attack":
+    def laid_as(cls, placement: Placement, conditions: Conditions | None, seed: int) -> Attack:
         """An attack that forms its pictures as a patch of this placement is seen."""
         placed = placement.model_dump()
         placed["placement"] = placed.pop("kind")
@@ -188,7 +188,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return settings
 
     @property
-    def plain_twin(self) -> "Attack":
+    def plain_twin(self) -> Attack:
         """The same patch, made with no regard for stealth."""
         method = "robust" if self.conditions else "camolo"
         optimiser = {name: PRESETS[method][name] for name in ("rate", "tv_weight")}

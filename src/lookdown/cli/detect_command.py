@@ -91,7 +91,7 @@ def detect(
             shutil.copyfileobj(text, sys.stdout)
 
 
-def _write_lines(rows: Iterable["DetectionRow"], text: IO[str]) -> None:
+def _write_lines(rows: Iterable[DetectionRow], text: IO[str]) -> None:
     """Columns with tabs between them. A video's rows end with their frame and their track."""
     row = None
     for row in rows:

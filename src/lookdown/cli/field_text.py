@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from lookdown.results.field import FieldResults
 
 
-def printed(stored: "Json") -> str:
+def printed(stored: Json) -> str:
     """The files that `print` wrote, and how to print them."""
     from lookdown.results.prints import PrintFiles
 
@@ -30,7 +30,7 @@ def printed(stored: "Json") -> str:
     return "\n".join(lines)
 
 
-def field_run(finished: "Run") -> str:
+def field_run(finished: Run) -> str:
     """A field test's figures over all altitudes, and its conclusion for each detector."""
     from lookdown.conclusions.field import field_opening
     from lookdown.results.field import FieldResults
@@ -58,7 +58,7 @@ def field_run(finished: "Run") -> str:
     return "\n".join([*lines, *(f"Note: {note}" for note in results.notes), f"Report: {finished.report}"])
 
 
-def calibrated(stored: "Json") -> str:
+def calibrated(stored: Json) -> str:
     """What `calibrate` measured, and how well it matches."""
     from lookdown.conclusions.calibration import calibration_opening
     from lookdown.results.calibration import CalibrationResults
@@ -84,7 +84,7 @@ def calibrated(stored: "Json") -> str:
     )
 
 
-def _table(results: "FieldResults", detector: str) -> list[str]:
+def _table(results: FieldResults, detector: str) -> list[str]:
     from lookdown.conclusions.wording import with_interval
 
     headings = {"found": f"{results.noun.capitalize()} found", "lost": "Lost, against grey"}
@@ -99,7 +99,7 @@ def _table(results: "FieldResults", detector: str) -> list[str]:
     return rows
 
 
-def _whole_passes(results: "FieldResults", detector: str) -> list[str]:
+def _whole_passes(results: FieldResults, detector: str) -> list[str]:
     views = results.passes[detector].views if detector in results.passes else {}
     return [
         f"Through a tracker, {view}: tracked in {figures.tracked_share:.0%} of frames, and never tracked in "

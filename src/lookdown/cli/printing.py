@@ -1,7 +1,5 @@
 """Each command's result as text for a person."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

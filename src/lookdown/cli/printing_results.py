@@ -117,7 +117,10 @@ def _ladder(verdict: Verdict, has_weights: bool) -> list[str]:
         shares = [rung.estimate(name).value for name in columns]
         rows.append([rung.size, *("-" if share is None else f"{share:.0%}" for share in shares)])
     size_width, *widths = (len(heading) for heading in rows[0])
-    return ["  ".join([size.ljust(size_width), *map(str.rjust, cells, widths)]) for size, *cells in rows]
+    return [
+        "  ".join([size.ljust(size_width), *map(str.rjust, cells, widths, strict=True)])
+        for size, *cells in rows
+    ]
 
 
 def _defences(results: Results) -> list[str]:

@@ -126,7 +126,7 @@ class Pasting:
         if view:
             jittered = view.but(placement_error=max(view.placement_error, rng.uniform(0, _JITTER)))
             return Formation(placement, jittered, self.scale_range)
-        rotation_deg = 0 if placement.lined_up else rng.choice(_TURNS_DEG)
+        rotation_deg = 0 if placement.lined_up else float(rng.choice(_TURNS_DEG))
         variation = Variation(rotation_deg=rotation_deg, translation=2 * rng.uniform(0, _JITTER))
         return Formation(placement, None, self.scale_range, variation)
 

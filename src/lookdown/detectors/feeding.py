@@ -16,7 +16,7 @@ from torch import Tensor
 
 from lookdown.detectors.hardware import memory_of
 from lookdown.physics.tensors import from_8_bit
-from lookdown.runs.devices import GPU_KINDS, Item, Result, in_threads, to_device
+from lookdown.runs.devices import GPU_KINDS, in_threads, to_device
 from lookdown.scenes.scene import Scene, Window
 
 _SHARE_OF_MEMORY = 0.2
@@ -93,7 +93,7 @@ def _compact(scene: Scene) -> np.ndarray:
     return levels if np.array_equal(levels / np.float32(255), pixels) else pixels
 
 
-def one_ahead(prepare: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def one_ahead[Item, Result](prepare: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, with the next item prepared in another thread while the caller works on this one."""
     with ThreadPoolExecutor(1) as thread:
         preparing: deque[Future[Result]] = deque()

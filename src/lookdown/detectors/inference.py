@@ -36,7 +36,7 @@ class Inference:
     batch: int | None = None
     tile_px: int | None = None
 
-    def settled(self, detector: Detector, scenes: Iterable[Scene]) -> "Inference":
+    def settled(self, detector: Detector, scenes: Iterable[Scene]) -> Inference:
         """One way for a whole data set: if any scene must be tiled, all are, so that all have one scale."""
         sides = (self.tile_side(detector, scene) for scene in scenes)
         return replace(self, tile_px=next(filter(None, sides), self.tile_px))

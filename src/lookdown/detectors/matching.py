@@ -66,7 +66,7 @@ class Matched:
         """What was paired and what was left out, for every output to state."""
         self._merges = len(set(self.labels[self.counted])) < len(self.counted)
 
-    def with_model(self, model: Detector) -> "Matched":
+    def with_model(self, model: Detector) -> Matched:
         """Another model with the same classes, such as a hardened copy, paired in the same way."""
         return Matched(model, self.classes, self.labels.tolist(), self.pairing)
 

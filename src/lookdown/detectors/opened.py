@@ -41,7 +41,7 @@ class OpenDetector:
     """What `lookdown train` or `lookdown harden` stored with it."""
     origin: Source | None = None
     """None for one that lookdown has built itself."""
-    base: "OpenDetector | None" = None
+    base: OpenDetector | None = None
     """What a defended detector was built on."""
     imgsz: tuple[int, int] | None = None
     """The input size that was asked for, as height and width."""

@@ -51,7 +51,7 @@ class Source:
     """The function, torchvision's name for the model, the id on the Hub, or `end-to-end`."""
 
     @classmethod
-    def parse(cls, text: str, weights: Path | None = None) -> "Source":
+    def parse(cls, text: str, weights: Path | None = None) -> Source:
         """`weights` goes with `torchvision:NAME`. Nothing is unpickled or run."""
         before, _, after = text.rpartition(":")
         if before == "torchvision":
@@ -146,7 +146,7 @@ class Consent:
     functions: frozenset[tuple[Path, str]] = frozenset()
     """Each as its file's resolved path and its name."""
 
-    def with_function(self, file: Path, function: str) -> "Consent":
+    def with_function(self, file: Path, function: str) -> Consent:
         """The user has typed this one."""
         return replace(self, functions=self.functions | {(file.resolve(), function)})
 

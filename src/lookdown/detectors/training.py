@@ -237,7 +237,9 @@ def _backward(loss: Tensor, optimiser: torch.optim.Optimizer) -> Tensor:
 def _validate(
     model: Any, scenes: Sequence[Scene], device: torch.device, step: int, loss: float
 ) -> Validation:
-    found = list(map(outside_ignored_regions, scenes, detect_shared(model, scenes, Inference(device))))
+    found = list(
+        map(outside_ignored_regions, scenes, detect_shared(model, scenes, Inference(device)), strict=True)
+    )
     scores = CocoScores(scenes, found, len(model.classes)).summary()
     mean_precision, mean_recall = scores["map"] or 0.0, scores["mar"] or 0.0
     progress.say(f"Step {step}: loss {loss:.3f}, validation mAP {mean_precision:.3f}")

@@ -61,7 +61,7 @@ class EvaluationSetup:
     """Where to keep detections and scores, so that they are made once."""
     _labelled: dict[str, Selection] = field(default_factory=dict, init=False)
     _filmed: dict[tuple[str, str, int], Selection] = field(default_factory=dict, init=False)
-    _sample_of: "EvaluationSetup | None" = field(default=None, init=False)
+    _sample_of: EvaluationSetup | None = field(default=None, init=False)
     """The setup of whose test scenes this one's are a sample."""
 
     def part(self, name: str, conditions: Conditions | None = None) -> Selection:
@@ -207,7 +207,7 @@ class EvaluationSetup:
             return False
         return self.run is not None and self._observer.is_kept(scenes, treatment, self.run)
 
-    def _detections_from_whole(self, whole: "EvaluationSetup", treatment: Treatment) -> list[Detections]:
+    def _detections_from_whole(self, whole: EvaluationSetup, treatment: Treatment) -> list[Detections]:
         """A scene is treated alike in any company, so a sample's detections need not be made again."""
         found = dict(zip(whole.part("test").scenes, whole.detections("test", treatment), strict=True))
         return [found[scene] for scene in self.part("test").scenes]
@@ -219,7 +219,7 @@ class EvaluationSetup:
 
         selection = self.parts[name]
         found = self._observer.detections(selection, Treatment(), f"Labelling the {name} images", self.run)
-        labelled = replace(selection, scenes=list(map(with_truth, selection.scenes, found)))
+        labelled = replace(selection, scenes=list(map(with_truth, selection.scenes, found, strict=True)))
         if not labelled.vehicles:
             raise LookdownError(
                 f"{self.data.name} has no labels, and {self.opened.name} finds nothing in its {name} "

@@ -52,7 +52,7 @@ class Treatment:
         return key_of(self.patch.key, self.scale, self.conditions and self.conditions.key, seed)
 
     @property
-    def unpatched(self) -> "Treatment":
+    def unpatched(self) -> Treatment:
         """The same camera with the same exposures and noise, which the patch is compared with."""
         return replace(self, patch=None, scale=1.0)
 

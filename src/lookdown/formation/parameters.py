@@ -53,7 +53,7 @@ class Parameters:
     def __len__(self) -> int:
         return self.count
 
-    def __getitem__(self, images: slice | Sequence[int]) -> "Parameters":
+    def __getitem__(self, images: slice | Sequence[int]) -> Parameters:
         """The parameters of some of the pictures. One that is listed twice is repeated."""
         wanted = np.arange(self.count)[images if isinstance(images, slice) else list(images)]
 
@@ -65,7 +65,7 @@ class Parameters:
         return replace(self._changed(picked), count=len(wanted), exposures=exposures)
 
     @classmethod
-    def join(cls, parts: Sequence["Parameters"]) -> "Parameters":
+    def join(cls, parts: Sequence[Parameters]) -> Parameters:
         """One batch of all the parts' pictures, in order. Their patches may differ in size and place."""
         process = _shared_process(parts)
         if len(parts) == 1:
@@ -78,17 +78,17 @@ class Parameters:
         return cls(count, process, merged(groups), exposures)
 
     @classmethod
-    def overlay(cls, parts: Sequence["Parameters"]) -> "Parameters":
+    def overlay(cls, parts: Sequence[Parameters]) -> Parameters:
         """All the parts' copies in one set of pictures, which are exposed as the first part's are."""
         groups = merged(group for part in parts for group in part.groups)
         return cls(parts[0].count, _shared_process(parts), groups, parts[0].exposures)
 
-    def showing(self, textures: int | Sequence[int]) -> "Parameters":
+    def showing(self, textures: int | Sequence[int]) -> Parameters:
         """The same, with every copy showing this texture; or, given one for each picture, its picture's."""
         of_image = torch.as_tensor(textures).expand(self.count)
         return self._changed(lambda copies: copies._replace(texture=of_image[copies.image]))
 
-    def within(self, windows: Sequence[Window]) -> "Parameters":
+    def within(self, windows: Sequence[Window]) -> Parameters:
         """The same, for a window cut from each picture. A copy outside it leaves an empty slot."""
         frames = np.array(windows)
         groups = []
@@ -105,7 +105,7 @@ class Parameters:
             exposures = exposures._replace(noise_start=torch.from_numpy(starts))
         return Parameters(self.count, self.process, tuple(groups), exposures)
 
-    def moved(self, views: np.ndarray) -> "Parameters":
+    def moved(self, views: np.ndarray) -> Parameters:
         """The same prints in a view that has drifted, so that they stay fixed to their targets.
 
         `views` [B, 3, 3] are homographies from each picture's old pixels to its new ones. They may turn and
@@ -133,7 +133,7 @@ class Parameters:
         ]
         return Poses.join(parts) if parts else Poses.empty()
 
-    def trimmed(self) -> "Parameters":
+    def trimmed(self) -> Parameters:
         """The same pictures for the least work: no empty slots, and stamps no larger than this draw needs."""
         groups = []
         for stamp, copies in self.groups:
@@ -149,7 +149,7 @@ class Parameters:
         exact_window = _exact_window(groups[0].copies, self.count) if len(groups) == 1 else None
         return Parameters(self.count, self.process, tuple(groups), self.exposures, exact_window)
 
-    def coarser(self) -> "Parameters":
+    def coarser(self) -> Parameters:
         """The same pictures from two cells a pixel, not three: half the work, and enough for an attack."""
         groups = [
             Group(stamp._replace(cells_a_pixel=min(stamp.cells_a_pixel, 2)), each)
@@ -157,7 +157,7 @@ class Parameters:
         ]
         return replace(self, groups=tuple(groups))
 
-    def padded(self, slots: int, like: "Parameters") -> "Parameters":
+    def padded(self, slots: int, like: Parameters) -> Parameters:
         """The same pictures in shapes that are the same at every step, so that a GPU can replay the step.
 
         There are `slots` slots in each of the groups of `like`, and the stamps are its. Sample `like` once,
@@ -171,13 +171,13 @@ class Parameters:
         kept = tuple(Group(stamp, copies.only(np.arange(slots))) for stamp, copies in groups)
         return Parameters(self.count, self.process, kept, self.exposures)
 
-    def to(self, device: torch.device) -> "Parameters":
+    def to(self, device: torch.device) -> Parameters:
         """With every tensor on a device, sent without waiting for it."""
         groups = tuple(on_device(group, device) for group in self.groups)
         exposures = map_columns(lambda column: to_device(column, device), self.exposures)
         return Parameters(self.count, self.process, groups, exposures, self.exact_window)
 
-    def _changed(self, change: Callable[[Copies], Copies]) -> "Parameters":
+    def _changed(self, change: Callable[[Copies], Copies]) -> Parameters:
         groups = [Group(stamp, change(copies)) for stamp, copies in self.groups]
         occupied = tuple(group for group in groups if len(group.copies.image))
         return Parameters(self.count, self.process, occupied, self.exposures)

@@ -22,19 +22,19 @@ class Pooled(NamedTuple):
     """[N]: the number of each box's image."""
 
     @classmethod
-    def of(cls, parts: Sequence[Detections]) -> "Pooled":
+    def of(cls, parts: Sequence[Detections]) -> Pooled:
         """From each image's boxes in turn."""
         return cls(Detections.join(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts]))
 
-    def only(self, keep: np.ndarray) -> "Pooled":
+    def only(self, keep: np.ndarray) -> Pooled:
         """Select by mask or index array."""
         return Pooled(self.boxes[keep], self.images[keep])
 
-    def overlaps(self, other: "Pooled") -> Overlaps:
+    def overlaps(self, other: Pooled) -> Overlaps:
         """The pairs that overlap within an image."""
         return overlaps(self.boxes, other.boxes, self.images, other.images)
 
-    def overlaps_in_class(self, other: "Pooled") -> Overlaps:
+    def overlaps_in_class(self, other: Pooled) -> Overlaps:
         """The pairs of one class that overlap within an image."""
         pairs = self.overlaps(other)
         return pairs[self.boxes.labels[pairs.first] == other.boxes.labels[pairs.second]]

@@ -39,7 +39,7 @@ class AnnotatedVideo:
         self._encoding = ThreadPoolExecutor(1)
         self._last_frame: Future[None] | None = None
 
-    def __enter__(self) -> "AnnotatedVideo":
+    def __enter__(self) -> AnnotatedVideo:
         return self
 
     def __exit__(self, *_: object) -> None:

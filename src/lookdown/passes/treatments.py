@@ -112,7 +112,7 @@ def _laid_in(treatment: VideoTreatment, number: int) -> tuple[Parameters, list[i
     A print is laid in the frame nearest the middle of the pass that shows its target whole.
     """
     frames = treatment.passes[number]
-    from_the_middle = [frames[n] for n in np.argsort(abs(np.arange(len(frames)) - len(frames) // 2))]
+    from_the_middle = [frames[int(n)] for n in np.argsort(abs(np.arange(len(frames)) - len(frames) // 2))]
     laid_in: dict[int, Scene] = {}
     for only_whole in (True, False):
         for frame in from_the_middle:

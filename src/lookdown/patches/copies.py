@@ -55,7 +55,7 @@ class Copies(NamedTuple):
     @classmethod
     def of(
         cls, poses: Poses, image: np.ndarray, texture: np.ndarray, opacity: np.ndarray, grey: np.ndarray
-    ) -> "Copies":
+    ) -> Copies:
         """From poses, and arrays with a value for each."""
         count = len(poses.angles)
         bands = np.array([[0.0, 1.0]]).repeat(count, 0) if poses.bands is None else poses.bands
@@ -79,7 +79,7 @@ class Copies(NamedTuple):
             self.centres.numpy(), self.sizes.numpy(), self.angles.numpy(), targets=self.target.numpy()
         )
 
-    def only(self, rows: np.ndarray) -> "Copies":
+    def only(self, rows: np.ndarray) -> Copies:
         """The slots at these indices. The copies must be on the CPU."""
         return map_columns(lambda column: torch.from_numpy(column.numpy()[rows]), self)
 
@@ -97,7 +97,7 @@ class Stamp(NamedTuple):
     """Added all round, for a print's blur."""
     any_grey: bool
 
-    def for_any_angle(self) -> "Stamp":
+    def for_any_angle(self) -> Stamp:
         """A stamp that holds these copies when they are turned further."""
         if self.cells_a_pixel > 1:
             return self

@@ -35,7 +35,7 @@ class Patch:
     """How it was made."""
 
     @classmethod
-    def from_texture(cls, texture: torch.Tensor, placement: Placement, recipe: Json) -> "Patch":
+    def from_texture(cls, texture: torch.Tensor, placement: Placement, recipe: Json) -> Patch:
         """From a texture [3, h, w] of sRGB from 0 to 1, rounded to 8 bits."""
         return cls(to_8_bit(texture.detach().cpu()), placement, recipe)
 
@@ -68,7 +68,7 @@ class Patch:
         write_bytes(path, buffer.getvalue())
 
     @classmethod
-    def load(cls, path: Path, **placed: Any) -> "Patch":
+    def load(cls, path: Path, **placed: Any) -> Patch:
         """`placed` overrides fields of the stored placement. A picture made elsewhere needs a `size`."""
         pixels, text = read_picture(path)
         if text is None and not placed.get("size"):

@@ -35,15 +35,15 @@ class Poses(NamedTuple):
     """[K, 2]: the top and bottom of the part of the texture that each shows, from 0 to 1. None is all."""
 
     @classmethod
-    def empty(cls) -> "Poses":
+    def empty(cls) -> Poses:
         return cls(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
 
     @classmethod
-    def join(cls, parts: Sequence["Poses"]) -> "Poses":
+    def join(cls, parts: Sequence[Poses]) -> Poses:
         """All the copies of several sets of the same kind."""
         return parts[0] if len(parts) == 1 else map_columns(lambda *columns: np.concatenate(columns), *parts)
 
-    def only(self, keep: np.ndarray) -> "Poses":
+    def only(self, keep: np.ndarray) -> Poses:
         """The copies that a mask or an array of indices picks."""
         return map_columns(lambda column: column[keep], self)
 

@@ -109,7 +109,7 @@ class Conditions(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             return self.view_angle_deg
         return min(scene.view_angle_deg or 0.0, _STEEPEST_VIEW_DEG)
 
-    def but(self, **changes: Any) -> "Conditions":
+    def but(self, **changes: Any) -> Conditions:
         """The same conditions with these changes. A change to None is no change."""
         given = {name: value for name, value in self if name in self.model_fields_set}
         return Conditions(**given | {name: value for name, value in changes.items() if value is not None})

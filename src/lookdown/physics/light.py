@@ -1,6 +1,6 @@
 """How each print is lit and seen, in the light of the scene that it lies in. All of it is linear RGB."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,6 @@ from lookdown.physics.conditions import Conditions
 from lookdown.physics.tensors import constant
 from lookdown.scenes.scene import Scene
 
-Array = TypeVar("Array", np.ndarray, Tensor)
 _GRAZING = np.radians(80)
 _NO_EDGE = -10.0
 _EDGE_SHARPNESS = 8.0
@@ -38,7 +37,7 @@ class _Draws(NamedTuple):
     sun_strength: np.ndarray
 
 
-class PrintLighting(NamedTuple, Generic[Array]):
+class PrintLighting[Array: (np.ndarray, Tensor)](NamedTuple):
     """How each of K prints is lit and seen. An edge is a line across the print, which spans -1 to 1."""
 
     gain: Array

@@ -33,7 +33,7 @@ class Response(NamedTuple):
     """The amount of the unsharp mask."""
 
     @classmethod
-    def of(cls, camera: Camera) -> "Response":
+    def of(cls, camera: Camera) -> Response:
         """All of a camera's processing."""
         return cls(camera.tone_contrast, MIDDLE_GREY * 2**camera.headroom_stops, camera.sharpening)
 

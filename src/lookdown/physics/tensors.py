@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,13 +10,12 @@ from torch import Tensor
 
 from lookdown.runs.devices import to_device
 
-Table = TypeVar("Table")
 NOISE_STARTS = 1 << 21
 """How many places there are to start reading in the noise series."""
 _noise_series: dict[torch.device, Tensor] = {}
 
 
-def map_columns(function: Callable[..., Any], *tables: Table) -> Table:
+def map_columns[Table](function: Callable[..., Any], *tables: Table) -> Table:
     """Apply `function` to each column of some tables, and return a table of the results.
 
     A table is a named tuple of arrays or tensors with the same number of rows. A column may also be another

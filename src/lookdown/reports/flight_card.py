@@ -26,7 +26,7 @@ def render_flight_card(
     made = results.patches[plan.patch]
     assert made.attack.conditions is not None, "the rungs of a ladder are prints"
     # A run folder only names a printer's profile, and the card needs no more than that name.
-    seen = Conditions(**made.attack.conditions.as_json() | {"medium": "matte"})
+    seen = Conditions.model_validate(made.attack.conditions.as_json() | {"medium": "matte"})
     camera = seen.camera
     finest_gsd_m = min(height.view.gsd_m or math.inf for height in plan.heights)
     shortened = results.invocation.shortened if results.invocation else []

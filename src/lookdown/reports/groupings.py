@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from lookdown.results.patches import MadePatch
 from lookdown.results.study import Results
 from lookdown.results.trials import ScoredTrial, TrialPatchFinding, scored
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 _SAME_IN_A_SWEEP = {"evaluation", "patch", "detector", "data", "size", "placement", "conditions"}
 _VARIED_WITH_GAMMA = {"method", "stealth_weight", "seed", "start"}
 
@@ -36,7 +34,7 @@ class FindingMeans(NamedTuple):
     combined: float
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """The items by their keys, in the order in which each key first comes."""
     groups: dict[Key, list[Item]] = {}
     for item in items:

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 GPU_KINDS = ("cuda", "mps")
 _MOST_THREADS = 8
 
@@ -28,7 +26,7 @@ def to_device(values: Any, to: Tensor | torch.device) -> Tensor:
     return tensor.to(to)
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map`, for work such as decoding that releases Python's lock. It must not touch the device."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         yield from pool.map(work, items)

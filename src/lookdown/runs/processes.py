@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from graphlib import TopologicalSorter
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 
@@ -26,9 +26,6 @@ from lookdown import progress
 from lookdown.records import Json
 from lookdown.runs import workers
 from lookdown.runs.folder import RunFolder
-
-Task = TypeVar("Task", bound=Hashable)
-Result = TypeVar("Result")
 
 _MOST_PROCESSES = 8
 _BYTES_A_PROCESS = 3_000_000_000
@@ -53,7 +50,7 @@ def processes_allowed() -> int:
     return max(min(torch.get_num_threads(), _MOST_PROCESSES, memory_bytes // _BYTES_A_PROCESS), 1)
 
 
-def do_all(
+def do_all[Task: Hashable, Result](
     after: Mapping[Task, Sequence[Task]],
     do: Callable[[Task], Result],
     run: RunFolder,
@@ -79,7 +76,7 @@ def do_all(
     return {task: done[task] for task in after}
 
 
-def _side_by_side(
+def _side_by_side[Task: Hashable, Result](
     after: Mapping[Task, Sequence[Task]], do: Callable[[Task], Result], run: RunFolder, processes: int
 ) -> Iterator[tuple[Task, Result]]:
     """Each task with its result, as it finishes."""
@@ -105,7 +102,7 @@ def _side_by_side(
                 yield task, result
 
 
-def _urgency(after: Mapping[Task, Sequence[Task]]) -> dict[Task, tuple[int, int]]:
+def _urgency[Task: Hashable](after: Mapping[Task, Sequence[Task]]) -> dict[Task, tuple[int, int]]:
     """The task with the longest chain of others waiting on it goes first, and then the one listed first."""
     chain = dict.fromkeys(after, 0)
     for task in reversed(list(after)):

@@ -8,14 +8,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from lookdown.errors import LookdownError
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Item = TypeVar("Item")
 # One worker may tile a huge scene while the others wait.
 _PATIENCE = timedelta(hours=12)
 _group: Any = None
@@ -74,12 +73,12 @@ def require_alone(command: str) -> None:
         raise LookdownError(f"`{command}` works in one process. Run it without torchrun.")
 
 
-def own_share(items: Sequence[Item]) -> Sequence[Item]:
+def own_share[Item](items: Sequence[Item]) -> Sequence[Item]:
     """The items that fall to this worker."""
     return items[rank() :: count()]
 
 
-def gathered(value: Item, occasion: str) -> list[Item]:
+def gathered[Item](value: Item, occasion: str) -> list[Item]:
     """Every worker's value, in their order. They must all have come on the same occasion."""
     if _group is None:
         return [value]
@@ -94,7 +93,7 @@ def gathered(value: Item, occasion: str) -> list[Item]:
     return [each for _, each in values]
 
 
-def summed(tensors: Sequence["Tensor"]) -> None:
+def summed(tensors: Sequence[Tensor]) -> None:
     """Replaces each by its sum over the workers."""
     if _group is None:
         return
@@ -107,7 +106,7 @@ def summed(tensors: Sequence["Tensor"]) -> None:
         tensor.copy_(part.view(tensor.shape))
 
 
-def as_the_first_has(tensors: Sequence["Tensor"]) -> None:
+def as_the_first_has(tensors: Sequence[Tensor]) -> None:
     """Replaces each by the first worker's."""
     if rank() != 0:
         for tensor in tensors:

@@ -39,7 +39,7 @@ class Detections:
     """int64 [N], in labelled video: the number that each target keeps from frame to frame."""
 
     @classmethod
-    def of(cls, boxes: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None) -> "Detections":
+    def of(cls, boxes: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None) -> Detections:
         """From upright boxes, as x0, y0, x1, y1. Without scores, each scores 1."""
         boxes = np.asarray(boxes, np.float32).reshape(-1, 4)
         scores = np.ones(len(boxes)) if scores is None else scores
@@ -48,27 +48,25 @@ class Detections:
     @classmethod
     def of_oriented(
         cls, oriented: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None
-    ) -> "Detections":
+    ) -> Detections:
         """From oriented boxes, as the field `oriented` holds them."""
         oriented = np.asarray(oriented, np.float32).reshape(-1, 5)
         return replace(cls.of(upright_around(oriented), labels, scores), oriented=oriented)
 
     @classmethod
-    def of_corners(
-        cls, corners: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None
-    ) -> "Detections":
+    def of_corners(cls, corners: ArrayLike, labels: ArrayLike, scores: ArrayLike | None = None) -> Detections:
         """From the four corners of each box, as [N, 4, 2] or [N, 8]. They need not form a true rectangle."""
         corners = np.asarray(corners, np.float64).reshape(-1, 4, 2)
         upright = cls.of(np.hstack([corners.min(1), corners.max(1)]), labels, scores)
         return replace(upright, oriented=minimum_rectangles(corners))
 
     @classmethod
-    def empty(cls) -> "Detections":
+    def empty(cls) -> Detections:
         """No boxes."""
         return cls.of([], [])
 
     @classmethod
-    def join(cls, parts: Sequence["Detections"]) -> "Detections":
+    def join(cls, parts: Sequence[Detections]) -> Detections:
         """All the parts' boxes, in order. Outline areas and track numbers are not kept."""
         if not parts:
             return cls.empty()
@@ -90,7 +88,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, keep: Any) -> "Detections":
+    def __getitem__(self, keep: Any) -> Detections:
         """Select by mask, index array or slice."""
         return Detections(
             self.boxes[keep],
@@ -133,11 +131,11 @@ class Detections:
         """[N, 4, 2]: the corners of each box, oriented where it is, for drawing or saving as a polygon."""
         return corners_of(self.rectangles)
 
-    def upright(self) -> "Detections":
+    def upright(self) -> Detections:
         """The same boxes without their orientation."""
         return self if self.oriented is None else replace(self, oriented=None)
 
-    def above(self, threshold: float) -> "Detections":
+    def above(self, threshold: float) -> Detections:
         """Those that score at least `threshold`."""
         return self[self.scores >= threshold]
 
@@ -147,7 +145,7 @@ class Detections:
         boxes[:, 2:] -= boxes[:, :2]
         return zip(boxes.tolist(), self.labels.tolist(), self.scores.tolist(), strict=True)
 
-    def with_classes(self, labels: np.ndarray, unmerged_labels: np.ndarray | None = None) -> "Detections":
+    def with_classes(self, labels: np.ndarray, unmerged_labels: np.ndarray | None = None) -> Detections:
         """The same boxes under other labels."""
         return Detections(
             self.boxes,
@@ -159,16 +157,16 @@ class Detections:
             self.track_ids,
         )
 
-    def as_one_class(self) -> "Detections":
+    def as_one_class(self) -> Detections:
         """Negative labels, which mark regions and not classes, stay."""
         return replace(self, labels=self.labels.clip(max=0))
 
-    def shifted(self, x: float, y: float) -> "Detections":
+    def shifted(self, x: float, y: float) -> Detections:
         """Moved right by `x` and down by `y`."""
         oriented = None if self.oriented is None else self.oriented + np.array([x, y, 0, 0, 0], np.float32)
         return replace(self, boxes=self.boxes + np.array([x, y, x, y], np.float32), oriented=oriented)
 
-    def scaled(self, x: float, y: float) -> "Detections":
+    def scaled(self, x: float, y: float) -> Detections:
         """As they lie in an image that is scaled by `x` across and `y` down."""
         return replace(
             self,
@@ -177,11 +175,11 @@ class Detections:
             oriented=None if self.oriented is None else scaled_oriented(self.oriented, x, y),
         )
 
-    def clipped(self, width: float, height: float) -> "Detections":
+    def clipped(self, width: float, height: float) -> Detections:
         """Upright boxes cut to an image. Oriented boxes stay whole, since a cut one is no rectangle."""
         return replace(self, boxes=self.boxes.clip(0, np.array([width, height] * 2, np.float32)))
 
-    def cropped(self, width: float, height: float) -> "Detections":
+    def cropped(self, width: float, height: float) -> Detections:
         """As `clipped`, but an oriented box also shrinks, at its own angle, to the part that is left."""
         inside = self.clipped(width, height)
         cut = self.is_oriented & (inside.boxes != self.boxes).any(1) & (areas(inside.boxes) > 0)

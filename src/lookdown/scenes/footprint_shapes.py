@@ -30,7 +30,7 @@ class Shapes:
     box_proportions: np.ndarray
     """The logarithm of width over height, for the upright box around each."""
 
-    def fitted(self, width: float, height: float, count: int) -> "Shapes":
+    def fitted(self, width: float, height: float, count: int) -> Shapes:
         """The `count` whose upright boxes are most like one of this size, scaled to it, around the origin."""
         best = np.argpartition(abs(self.box_proportions - np.log(width / height)), count)[:count]
         scale = width + height

@@ -31,7 +31,7 @@ class Footprints:
     def __len__(self) -> int:
         return len(self.rectangles)
 
-    def __getitem__(self, keep: Any) -> "Footprints":
+    def __getitem__(self, keep: Any) -> Footprints:
         """Select by mask, index array or slice."""
         return Footprints(self.rectangles[keep], self.estimated[keep], self.sure[keep])
 
@@ -60,11 +60,11 @@ class Footprints:
         """[N, 4, 2]: x and y of each footprint's corners."""
         return corners_of(self.rectangles)
 
-    def shifted(self, x: float, y: float) -> "Footprints":
+    def shifted(self, x: float, y: float) -> Footprints:
         """Moved right by `x` and down by `y`."""
         return replace(self, rectangles=self.rectangles + np.array([x, y, 0, 0, 0]))
 
-    def scaled(self, x: float, y: float) -> "Footprints":
+    def scaled(self, x: float, y: float) -> Footprints:
         """As they lie in an image that is scaled by `x` across and `y` down."""
         return replace(self, rectangles=_long_side_first(scaled_oriented(self.rectangles, x, y)))
 

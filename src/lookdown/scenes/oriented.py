@@ -119,7 +119,7 @@ def _hulls_and_directions(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
     counts = np.bincount(owner, minlength=len(points))
     # A hull with fewer corners than the others repeats its last.
-    places = np.minimum(np.arange(max(counts.max(), 2)), counts[:, None] - 1)
+    places = np.minimum(np.arange(max(int(counts.max()), 2)), counts[:, None] - 1)
     hulls = corners[(np.cumsum(counts) - counts)[:, None] + places]
     steps = np.diff(hulls, axis=1)
     return hulls, np.arctan2(steps[..., 1], steps[..., 0])

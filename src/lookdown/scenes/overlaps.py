@@ -25,7 +25,7 @@ class Overlaps:
     def __len__(self) -> int:
         return len(self.first)
 
-    def __getitem__(self, keep: np.ndarray) -> "Overlaps":
+    def __getitem__(self, keep: np.ndarray) -> Overlaps:
         """Select pairs by mask or index array."""
         return Overlaps(
             self.first[keep],

@@ -94,7 +94,7 @@ class Scene:
     def window(self) -> Window:
         return Window(0, 0, self.width, self.height)
 
-    def with_labels(self, truth: Detections, ignored: Detections) -> "Scene":
+    def with_labels(self, truth: Detections, ignored: Detections) -> Scene:
         """The same picture with other boxes. It is several times as quick as `dataclasses.replace`."""
         scene = object.__new__(Scene)
         vars(scene).update(vars(self), truth=truth, ignored=ignored)

@@ -21,7 +21,7 @@ class Selection:
     """How many scenes there were to choose from."""
 
     @classmethod
-    def of(cls, scenes: Sequence[Scene], cap: int | None = None) -> "Selection":
+    def of(cls, scenes: Sequence[Scene], cap: int | None = None) -> Selection:
         """All the scenes, or `cap` of them: those with targets first, and from each source in turn."""
         if cap is None or len(scenes) <= cap:
             return cls(list(scenes), len(scenes))

@@ -68,13 +68,13 @@ class Fit:
     """Darknet's own resize: in floats, with the corner pixels' centres kept in place."""
 
     @classmethod
-    def centred(cls, source: Size, content: Size, canvas: Size, fill: float) -> "Fit":
+    def centred(cls, source: Size, content: Size, canvas: Size, fill: float) -> Fit:
         """With the content in the middle of the canvas."""
         return cls(
             source, content, canvas, (canvas[0] - content[0]) // 2, (canvas[1] - content[1]) // 2, fill
         )
 
-    def with_channels(self, channels: int) -> "Fit":
+    def with_channels(self, channels: int) -> Fit:
         """For a network that takes 1 channel or 3."""
         return replace(self, grey=channels == 1)
 

@@ -16,7 +16,7 @@ from lookdown.scenes.detections import Detections
 class Defended(nn.Module):
     """Filters images, then runs `base` on them. It is Differentiable exactly when `base` is."""
 
-    def __new__(cls, base: Detector | None = None, filter: nn.Module | None = None) -> "Defended":
+    def __new__(cls, base: Detector | None = None, filter: nn.Module | None = None) -> Defended:
         return super().__new__(_WithGradients if isinstance(base, Differentiable) else cls)
 
     def __init__(self, base: Detector, filter: nn.Module) -> None:

@@ -18,7 +18,7 @@ from lookdown.runs.keys import file_key, key_of
 
 _UNWATCHABLE = frozenset(["grpc", "multiprocessing", "pycurl", "rclpy", "tritonclient", "zmq"])
 """Libraries that reach other processes without Python's audit events showing it."""
-_programs: list["Program"] = []
+_programs: list[Program] = []
 """Those whose modules Python may still hold, with the one that ran last at the end."""
 
 
@@ -40,7 +40,7 @@ class Program:
         self._imported_before = dict(sys.modules)
         self._doubt: str | None = None
 
-    def __deepcopy__(self, memo: Any) -> "Program":
+    def __deepcopy__(self, memo: Any) -> Program:
         return self
 
     def call(self, function: str) -> Any:

@@ -54,7 +54,7 @@ def scan(sources: dict[str, Path]) -> Mentions:
 def _nodes(file: Path) -> list[ast.AST]:
     try:
         return list(ast.walk(ast.parse(file.read_bytes())))
-    except (OSError, SyntaxError, ValueError):  # A compiled module, or one that could not be imported either.
+    except OSError, SyntaxError, ValueError:  # A compiled module, or one that could not be imported either.
         return []
 
 

@@ -75,7 +75,7 @@ class Overview:
         totals = np.array([np.bincount(cells, plane, CELL_COUNT) for plane in linear.T])
         return (totals / np.where(counts > 0, counts, np.nan)).T
 
-    def lined_up_with(self, simulated: np.ndarray) -> "Overview | None":
+    def lined_up_with(self, simulated: np.ndarray) -> Overview | None:
         """The same, with the outline at which `simulated` fits the photograph. None if the two differ."""
         cv2 = import_extra("cv2", "field")
         photograph, expected = (

@@ -60,7 +60,7 @@ def deinterlaced(frames: Iterable[Any]) -> Iterator[Any]:
         try:
             while True:
                 yield graph.pull()
-        except (BlockingIOError, EOFError):
+        except BlockingIOError, EOFError:
             continue
 
 

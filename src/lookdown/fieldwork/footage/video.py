@@ -65,7 +65,7 @@ class Video:
                     yield Frame(count, time_s, height_m, partial(display.pixels, decoded), decoded.key_frame)
                     count += 1
                     end_s = time_s + float(decoded.duration * decoded.time_base)
-            except (_Damage, self._av.FFmpegError):
+            except _Damage, self._av.FFmpegError:
                 fault = "is damaged"
         name = self._path.name
         if display is None:

@@ -39,7 +39,7 @@ class OutlineTracker:
     """How like the kept view it looked in the last frame. Zero if it was not found there."""
 
     @classmethod
-    def start(cls, grey: np.ndarray, outline: np.ndarray) -> "OutlineTracker":
+    def start(cls, grey: np.ndarray, outline: np.ndarray) -> OutlineTracker:
         """Keep a view of what lies within `outline` in this frame."""
         box = outlines.bounds(outline)
         context_px = max(_CONTEXT_SHARE * (box[2:] - box[:2]).min(), _LEAST_CONTEXT_PX)
@@ -78,7 +78,7 @@ class OutlineTracker:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     @classmethod
-    def restored(cls, state: Json) -> "OutlineTracker":
+    def restored(cls, state: Json) -> OutlineTracker:
         """The tracker that gave this `state`."""
         return cls(
             view=np.array(state["view"], np.float32),

@@ -42,7 +42,7 @@ class Artwork:
     """The patch comes first."""
 
     @classmethod
-    def of(cls, pixels: np.ndarray, width_mm: float, height_mm: float, markers_of: Role | None) -> "Artwork":
+    def of(cls, pixels: np.ndarray, width_mm: float, height_mm: float, markers_of: Role | None) -> Artwork:
         """A patch of this size, with the markers of that role above and below it, or with none."""
         if markers_of is None:
             return cls(width_mm, height_mm, [Picture(pixels, Area(0, 0, width_mm, height_mm))])

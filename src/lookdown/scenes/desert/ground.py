@@ -36,7 +36,7 @@ class Trail(NamedTuple):
     """Amplitude in metres, radians per metre, and phase."""
 
     @classmethod
-    def random(cls, pose: Pose, half_width_m: float, bend_m: float, rng: np.random.Generator) -> "Trail":
+    def random(cls, pose: Pose, half_width_m: float, bend_m: float, rng: np.random.Generator) -> Trail:
         """A trail through a pose, whose long bends are about `bend_m` apart."""
         waves_m = [bend_m * rng.uniform(0.8, 1.2) * scale for scale in (1, 0.37)]
         bends = [(0.04 * wave_m, math.tau / wave_m, rng.uniform(0, math.tau)) for wave_m in waves_m]
@@ -84,7 +84,7 @@ class Ground:
     yards: list[Yard]
 
     @classmethod
-    def random(cls, centre: Pose, rng: np.random.Generator) -> "Ground":
+    def random(cls, centre: Pose, rng: np.random.Generator) -> Ground:
         """Three washes, three tracks and four yards around a centre."""
 
         def trail(turn_rad: float, half_width_m: float, bend_m: float) -> Trail:

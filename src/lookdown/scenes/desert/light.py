@@ -31,7 +31,7 @@ class Sun:
     """Where the shadow of a point one metre up falls, in metres."""
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Sun":
+    def random(cls, rng: np.random.Generator) -> Sun:
         """In any direction, 42 to 68 degrees above the horizon."""
         azimuth = rng.uniform(0, math.tau)
         length = 1 / math.tan(math.radians(rng.uniform(42, 68)))

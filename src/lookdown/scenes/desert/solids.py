@@ -4,14 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from lookdown.scenes.desert.light import SKY, Sun, colour, lit
 from lookdown.scenes.desert.view import View, grain, ramp, white_noise
-
-Coordinate = TypeVar("Coordinate", float, np.ndarray)
 
 _SAMPLE_M = 0.08
 _PENUMBRA_M = 0.06
@@ -34,12 +32,14 @@ class Pose(NamedTuple):
         """x and y, without the heading."""
         return self.x_m, self.y_m
 
-    def turned(self, x: Coordinate, y: Coordinate) -> tuple[Coordinate, Coordinate]:
+    def turned[Coordinate: (float, np.ndarray)](
+        self, x: Coordinate, y: Coordinate
+    ) -> tuple[Coordinate, Coordinate]:
         """A direction on the ground, as u and v."""
         cos, sin = math.cos(self.heading_rad), math.sin(self.heading_rad)
         return x * cos + y * sin, y * cos - x * sin
 
-    def moved(self, u_m: float, v_m: float, turn_rad: float = 0) -> "Pose":
+    def moved(self, u_m: float, v_m: float, turn_rad: float = 0) -> Pose:
         """The pose at u and v in this frame, turned further by `turn_rad`."""
         cos, sin = math.cos(self.heading_rad), math.sin(self.heading_rad)
         x_m, y_m = self.x_m + u_m * cos - v_m * sin, self.y_m + u_m * sin + v_m * cos
@@ -86,7 +86,7 @@ class Solid:
         """The radius of the circle around its outline."""
         return math.hypot(self.length_m, self.width_m) / 2
 
-    def gap_m(self, other: "Solid") -> float:
+    def gap_m(self, other: Solid) -> float:
         """At most the distance between the two outlines, and negative if they overlap."""
         x, y = other.pose.x_m - self.pose.x_m, other.pose.y_m - self.pose.y_m
         if (rough_m := math.hypot(x, y) - self.radius_m - other.radius_m) > 2:

@@ -23,7 +23,7 @@ class Structure(Solid):
     kind: str
 
     @classmethod
-    def random(cls, kind: str, pose: Pose, rng: np.random.Generator) -> "Structure":
+    def random(cls, kind: str, pose: Pose, rng: np.random.Generator) -> Structure:
         """A structure of one kind, with sizes usual for that kind."""
         sizes = _KINDS[kind]
         length_m = rng.uniform(*sizes.length_m)

@@ -117,7 +117,7 @@ class Vehicle(Solid):
     body: str
 
     @classmethod
-    def random(cls, pose: Pose, rng: np.random.Generator) -> "Vehicle":
+    def random(cls, pose: Pose, rng: np.random.Generator) -> Vehicle:
         """A vehicle of any style, at a size usual for it."""
         name = str(rng.choice(list(_BODIES), p=[body.share for body in _BODIES.values()]))
         body = _BODIES[name]

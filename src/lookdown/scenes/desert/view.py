@@ -25,11 +25,11 @@ class View(NamedTuple):
         ys = np.arange(self.height_px, dtype=np.float32) * self.gsd_m + (self.y_m - y_m + self.gsd_m / 2)
         return xs[None], ys[:, None]
 
-    def finer(self, times: int) -> "View":
+    def finer(self, times: int) -> View:
         """The same ground, with `times` as many pixels each way."""
         return View(self.x_m, self.y_m, self.width_px * times, self.height_px * times, self.gsd_m / times)
 
-    def covering(self, x0_m: float, y0_m: float, x1_m: float, y1_m: float) -> "Tile | None":
+    def covering(self, x0_m: float, y0_m: float, x1_m: float, y1_m: float) -> Tile | None:
         """The pixels on or next to a rectangle of ground, if there are any."""
         left = max(math.floor((x0_m - self.x_m) / self.gsd_m) - 1, 0)
         top = max(math.floor((y0_m - self.y_m) / self.gsd_m) - 1, 0)
@@ -37,18 +37,18 @@ class View(NamedTuple):
         bottom = min(math.ceil((y1_m - self.y_m) / self.gsd_m) + 1, self.height_px)
         return self._part(left, top, right, bottom) if left < right and top < bottom else None
 
-    def around(self, x_m: float, y_m: float, reach_m: float) -> "Tile | None":
+    def around(self, x_m: float, y_m: float, reach_m: float) -> Tile | None:
         """The pixels within a square around a point, if there are any."""
         return self.covering(x_m - reach_m, y_m - reach_m, x_m + reach_m, y_m + reach_m)
 
-    def tiles(self, side_px: int) -> "Iterator[Tile]":
+    def tiles(self, side_px: int) -> Iterator[Tile]:
         """The view cut into squares, row by row."""
         for top in range(0, self.height_px, side_px):
             for left in range(0, self.width_px, side_px):
                 right, bottom = min(left + side_px, self.width_px), min(top + side_px, self.height_px)
                 yield self._part(left, top, right, bottom)
 
-    def _part(self, left: int, top: int, right: int, bottom: int) -> "Tile":
+    def _part(self, left: int, top: int, right: int, bottom: int) -> Tile:
         corner = self.x_m + left * self.gsd_m, self.y_m + top * self.gsd_m
         view = View(*corner, right - left, bottom - top, self.gsd_m)
         return Tile(view, rows=slice(top, bottom), columns=slice(left, right))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from lookdown.scenes.readers.image_index import ImageIndex
 from lookdown.scenes.readers.joining import read_and_join
 from lookdown.scenes.readers.labels import ImageEntry, Labels, Polygons, grouped_polygons, stated_gsd_m
 
-Parsed = TypeVar("Parsed")
 _SECTION = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 _NEEDS = {
@@ -121,7 +120,7 @@ def _read_file(path: Path, index: ImageIndex) -> Labels:
     return labels
 
 
-def _parse(path: Path, document: Any, section: str, parse: Callable[[Any], Parsed]) -> list[Parsed]:
+def _parse[Parsed](path: Path, document: Any, section: str, parse: Callable[[Any], Parsed]) -> list[Parsed]:
     """Each record of a section, parsed. The first that is faulty is named in an error."""
     records = document.get(section) if isinstance(document, dict) else None
     if not isinstance(records, list):

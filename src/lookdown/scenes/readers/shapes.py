@@ -24,7 +24,7 @@ class Shape(NamedTuple):
     ignored: bool = False
 
     @classmethod
-    def around(cls, where: str, class_name: str, outline: list[float]) -> "Shape":
+    def around(cls, where: str, class_name: str, outline: list[float]) -> Shape:
         """The shape of a polygon, with the upright box around it."""
         xs, ys = outline[0::2], outline[1::2]
         return cls(where, class_name, [min(xs), min(ys), max(xs), max(ys)], outline=outline)

@@ -36,7 +36,7 @@ class Config:
     fields: Json
 
     @classmethod
-    def read(cls, path: Path) -> "Config":
+    def read(cls, path: Path) -> Config:
         """Parse the file."""
         try:
             # BaseLoader builds only strings, lists and dicts, so a class called "no" or "on" keeps its name.

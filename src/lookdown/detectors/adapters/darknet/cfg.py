@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from lookdown.errors import LookdownError
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -29,7 +26,7 @@ class Section:
             f"{what} is not supported. Wrap the model in a function and give file.py:function.", key
         )
 
-    def numbers(self, key: str, kind: Callable[[str], T]) -> list[T]:
+    def numbers[Number](self, key: str, kind: Callable[[str], Number]) -> list[Number]:
         """An option that must be there, as a list."""
         if key not in self.values:
             raise self.error(f"has no `{key}`. Add it.")

@@ -29,7 +29,7 @@ class Shape(NamedTuple):
     def __str__(self) -> str:
         return f"{self.width}x{self.height}x{self.channels}"
 
-    def windowed(self, size: int, stride: int, padding: int) -> "Shape":
+    def windowed(self, size: int, stride: int, padding: int) -> Shape:
         """After a sliding window; `padding` is both sides together."""
         return Shape(self.channels, *((side + padding - size) // stride + 1 for side in self[1:]))
 

@@ -54,7 +54,7 @@ class Graph:
         if len(self.shape) not in (3, 4) or self.shape[-3] not in (1, 3, None):
             raise self.unrecognised()
 
-    def __deepcopy__(self, memo: Any) -> "Graph":
+    def __deepcopy__(self, memo: Any) -> Graph:
         """A session cannot be copied, and has no state to keep apart."""
         return self
 

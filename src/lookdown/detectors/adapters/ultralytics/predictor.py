@@ -43,7 +43,7 @@ class PredictorDetector:
             channels=runtime.channels,
         )
 
-    def __deepcopy__(self, memo: Any) -> "PredictorDetector":
+    def __deepcopy__(self, memo: Any) -> PredictorDetector:
         """A runtime cannot be copied, and has no state to keep apart."""
         return self
 
