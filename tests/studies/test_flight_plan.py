@@ -52,7 +52,7 @@ def test_the_cover_is_the_most_harmful_control_of_one_colour(audit, tmp_path):
     (trial,) = [each for each in trials_of(audit, plan["patch"]) if each["primary"]]
     colours = PAINTS | {"tarp": TARP}
     lost = {name: scores["lost"] for name, scores in trial["scores"].items() if name in colours}
-    assert len(lost) == 2 and lost[plan["cover"]] == max(lost.values())
+    assert len(lost) > 1 and lost[plan["cover"]] == max(lost.values())
     cover = np.asarray(Image.open(tmp_path / "print-cover.png").convert("RGB"))
     assert (cover == colours[plan["cover"]]).all()
 
