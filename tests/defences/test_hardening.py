@@ -21,6 +21,10 @@ SMALL = {"merge_classes": True, "effort": TINY}
 
 def test_fine_tuning_wins_recall_back_from_the_worst_attack(dense, site, tmp_path, cli):
     effort = write_effort(tmp_path, tiny(search_steps=48, validation_images=8, test_images=24, rounds=2))
+    # The miniature's own threshold varies with the processor, and a high one leaves less to win back.
+    dense = shutil.copytree(dense, tmp_path / "dense")
+    card = json.loads((dense / "detector.json").read_text())
+    (dense / "detector.json").write_text(json.dumps(card | {"threshold": 0.3}))
     out, weights = tmp_path / "out", (dense / "detector.safetensors").read_bytes()
     flags = "--merge-classes", "--effort", effort, "--steps", 100, "--export", "--json"
     code, printed, _ = cli("harden", dense, site, "--out", out, *flags)
