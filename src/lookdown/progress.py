@@ -7,11 +7,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, Task, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
 _LOG_EVERY_S = 30
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 _messenger: ContextVar[Callable[[str], None] | None] = ContextVar("messenger", default=None)
+
+
+class _TimeLeftColumn(TimeRemainingColumn):
+    def render(self, task: Task) -> Text:
+        return super().render(task) if task.fields["alike"] else Text()
 
 
 @contextmanager
@@ -24,7 +30,7 @@ def show_progress() -> Iterator[None]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     display = Progress(
         *columns,
-        TimeRemainingColumn(),
+        _TimeLeftColumn(),
         console=console,
         transient=True,
         redirect_stdout=False,
@@ -49,7 +55,13 @@ def say(message: str) -> None:
     """Print a message, if progress is being shown."""
     if messenger := _messenger.get():
         messenger(message)
-    elif display := _display.get():
+    else:
+        say_under_the_bar(message)
+
+
+def say_under_the_bar(message: str) -> None:
+    """For a message that does not name its work. It is left out where tasks run side by side."""
+    if display := _display.get():
         display.console.print(message)
 
 
@@ -61,18 +73,24 @@ def duration(seconds: float) -> str:
 
 
 def track[Item](
-    items: Iterable[Item], description: str, total: int, done: int = 0, show_eta: bool = False
+    items: Iterable[Item],
+    description: str,
+    total: int,
+    done: int = 0,
+    show_eta: bool = False,
+    alike: bool = True,
 ) -> Iterator[Item]:
     """Yield `items` under a bar. `done` of the `total` were finished before, by a run that is resumed.
 
     With `show_eta`, the time to expect is printed as soon as it is known, whether or not bars are shown.
+    Unless the items are `alike` in the time that they take, their count says nothing of the time left.
     """
     display = _display.get()
     if display is None:
         yield from items
         return
-    task = display.add_task(description, total=total, completed=done)
-    log = _time_left_log(description, total, done)
+    task = display.add_task(description, total=total, completed=done, alike=alike)
+    log = _progress_log(description, total, done, alike)
     try:
         for item in items:
             yield item
@@ -83,7 +101,7 @@ def track[Item](
         display.remove_task(task)
 
 
-def _time_left_log(description: str, total: int, done: int) -> Callable[[], bool]:
+def _progress_log(description: str, total: int, done: int, alike: bool) -> Callable[[], bool]:
     """A log file has no bars, so it gets an occasional line instead."""
     started, count, due = time.monotonic(), 0, 5.0
 
@@ -95,7 +113,8 @@ def _time_left_log(description: str, total: int, done: int) -> Callable[[], bool
             return False
         due = elapsed + _LOG_EVERY_S
         left = duration(elapsed / count * (total - done - count))
-        say(f"{description}: {done + count}/{total}, about {left} left")
+        so_far = f"{description}: {done + count}/{total}"
+        say(f"{so_far}, about {left} left" if alike else so_far)
         return True
 
     return log

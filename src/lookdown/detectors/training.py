@@ -242,6 +242,6 @@ def _validate(
     )
     scores = CocoScores(scenes, found, len(model.classes)).summary()
     mean_precision, mean_recall = scores["map"] or 0.0, scores["mar"] or 0.0
-    progress.say(f"Step {step}: loss {loss:.3f}, validation mAP {mean_precision:.3f}")
+    progress.say_under_the_bar(f"Step {step}: loss {loss:.3f}, validation mAP {mean_precision:.3f}")
     threshold = best_threshold(scenes, found)
     return Validation(step=step, loss=loss, map=mean_precision, mar=mean_recall, threshold=threshold)

@@ -71,7 +71,7 @@ def do_all[Task: Hashable, Result](
                 progress.say("A process was killed, perhaps for want of memory. Carrying on in one process.")
         yield from ((task, do(task)) for task in after if task not in done)
 
-    for task, result in progress.track(finishing(), title, len(after)):
+    for task, result in progress.track(finishing(), title, len(after), alike=False):
         done[task] = result
     return {task: done[task] for task in after}
 
