@@ -5,37 +5,46 @@ from collections import defaultdict
 
 from acceptance.harness import DATA, OIRDS, lookdown, with_interval
 from acceptance.ladder import DETECTORS, YOLO, audited
+from lookdown.api.loading import set_up
+from lookdown.evaluation.treatment import Treatment
+from lookdown.passes.scoring import score_passes
+from lookdown.passes.settings import PassSettings
+from lookdown.patches.patch import Patch
+from lookdown.physics.conditions import Conditions
+from lookdown.runs.folder import RunFolder
+from lookdown.scenes.selection import Selection
+from lookdown.scenes.splits import split
 
+PASSES = 64
+FIGURES = "lost_in_a_frame", "lost_in_a_pass", "never_tracked", "tracked_share"
 VIDEO = DATA / "formats" / "video" / "car-detection.mp4"
 MIDDLE_FRAMES_AND_COLUMNS = [(80, 350), (205, 150), (210, 400), (332, 230)]
 """For each of the video's four cars: a frame in which it is whole, and a column of pixels that crosses it."""
 
 
-def note_rung(ledger, what, passes):
-    """A frame's figure beside a pass's."""
-    names = "lost_in_a_frame", "lost_in_a_pass", "never_tracked", "tracked_share"
-    ledger.note(what, ", ".join(f"{name} {with_interval(passes, name)}" for name in names))
-
-
-def _ladder_of(ledger, name, detector):
-    out, audit = audited(name)
+def ladder_of(ledger, folder, name, audit_folder, audit):
+    """For each rung, a frame's figure beside a pass's. The rungs share one set of clean passes."""
     steps = audit["steps"].values()
     passes_s = sum(step["seconds"] for step in steps if "passes" in step["title"])
     rest_s = sum(step["seconds"] for step in steps if "passes" not in step["title"])
-    ledger.check(
-        f"{name}: the time of passes over that of the rest of the audit", passes_s / rest_s, "<=", 0.2
-    )
+    ledger.check(f"{name}: the time of passes over the rest of the audit", passes_s / rest_s, "<=", 0.2)
+
+    options = {"threshold": audit["trials"][0]["scores"]["clean"]["threshold"]}
+    setup = set_up(DETECTORS[name], OIRDS, options, lambda data, _: {"test": Selection.of(split(data).test)})
+    setup.run = RunFolder(folder / name, {})
     for rung in audit["verdict"]["ladder"]:
-        patch = out / audit["patches"][rung["patch"]]["file"]
-        flags = "--patch", patch, "--camera", "aircraft", "--pass", "3s"
-        passes = lookdown("evaluate", detector, OIRDS, *flags).result["passes"]
-        note_rung(ledger, f"{name}, {rung['size']}", passes)
+        patch = Patch.load(audit_folder / audit["patches"][rung["patch"]]["file"])
+        treatment = Treatment(patch, conditions=Conditions())
+        passes = score_passes(setup, "test", treatment, PassSettings(most=PASSES)).as_json()
+        shown = ", ".join(f"{figure} {with_interval(passes, figure)}" for figure in FIGURES)
+        ledger.note(f"{name}, {rung['size']}", shown)
     ledger.note(f"{name}, never tracked with no print", with_interval(passes["clean"], "never_tracked"))
+    ledger.note("vehicles", passes["targets"])
 
 
 def ladder(ledger, folder):
-    for name, detector in DETECTORS.items():
-        _ladder_of(ledger, name, detector)
+    for name in DETECTORS:
+        ladder_of(ledger, folder, name, *audited(name))
 
 
 def video(ledger, folder):
