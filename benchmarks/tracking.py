@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 import lookdown as library
-from acceptance.harness import DATA, lookdown, medians_in_turn, trained_on_oirds, yolo_on_oirds
+from acceptance.harness import DATA, lookdown, medians_in_turn
+from acceptance.ladder import DETECTORS, YOLO
 
 VIDEO = DATA / "formats" / "video" / "car-detection.mp4"
 ROUNDS = 3
@@ -74,9 +75,8 @@ def memory(ledger, folder, *detector):
 
 
 def measure(ledger, folder):
-    yolo, _ = yolo_on_oirds()
     # The cars are ten times the size of those that it was trained on, so it finds them only at a small size.
     for imgsz in (64, 640):
-        compare(ledger, f"YOLO at {imgsz} px", library.load_detector(yolo, imgsz=imgsz), folder)
-    compare(ledger, "dense", library.load_detector(trained_on_oirds()), folder)
-    memory(ledger, folder, yolo, "--imgsz", 64)
+        compare(ledger, f"YOLO at {imgsz} px", library.load_detector(YOLO, imgsz=imgsz), folder)
+    compare(ledger, "dense", library.load_detector(DETECTORS["dense"]), folder)
+    memory(ledger, folder, YOLO, "--imgsz", 64)

@@ -31,9 +31,10 @@ def search_caveats(trials: Sequence[ScoredTrial], basis: Basis) -> list[str]:
     misled = [name for name, search in searches.items() if search.gradient_misleading]
     sentences = []
     if unfinished:
+        were = "was" if len(unfinished) == 1 else "were"
         sentences.append(
-            f"{len(unfinished)} of the {len(searches)} attacks were still improving when their steps ran "
-            f"out: {', '.join(unfinished)}."
+            f"{len(unfinished)} of the {len(searches)} attacks {were} still improving when the steps "
+            f"ran out: {', '.join(unfinished)}."
         )
     elif searches:
         sentences.append("Every attack converged.")
