@@ -40,7 +40,7 @@ _FOR_OUR_SMALL_MODELS = Optimisation("adamw", rate=0.0007, weight_decay=0.05, im
 _BY_KIND = {
     Yolt: Optimisation("adamw", rate=0.0003, weight_decay=0.05, images=8),
     TorchvisionDetector: Optimisation("sgd", rate=0.001, weight_decay=0.0005, images=2),
-    YoloDetector: Optimisation("adamw", rate=0.0001, weight_decay=0.0005, images=3, mosaic=True),
+    YoloDetector: Optimisation("adamw", rate=0.0004, weight_decay=0.0005, images=3, mosaic=True),
     RtDetrDetector: Optimisation("adamw", rate=0.00001, weight_decay=0.0001, images=4),
     DarknetDetector: Optimisation("adamw", rate=0.0001, weight_decay=0.0005, images=8),
 }
