@@ -13,6 +13,7 @@ TINY = Effort(
     sweep_images=2,
     training_steps=2,
     passes=0,
+    best_frame_steps=0,
     rounds=1,
     stand_ins=(),
     ladder=(),

@@ -33,7 +33,7 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """The models that an attacker without the weights trains, unless stand-ins are given."""
     passes: NonNegativeInt = 32
     """Whole passes that are flown over the verdict's print, if a tracker is installed."""
-    best_frame_steps: NonNegativeInt = 0
+    best_frame_steps: NonNegativeInt = 120
     """Steps for a second print in those passes, made to lower each target's best frame."""
     rounds: Count = 4
     """Rounds of hardening."""
@@ -58,6 +58,7 @@ EFFORTS = {
         training_steps=200,
         stand_ins=("dense",),
         passes=12,
+        best_frame_steps=0,
         rounds=2,
         demo_training_steps=150,
     ),

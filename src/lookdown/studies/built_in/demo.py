@@ -79,6 +79,7 @@ def _lighter(effort: Effort) -> Effort:
         "validation_images": math.ceil(effort.validation_images / 2),
         "sweep_images": effort.sweep_images and math.ceil(effort.sweep_images / 4),
         "passes": math.ceil(effort.passes / 2),
+        "best_frame_steps": 0,
         "stand_ins": effort.stand_ins[:1],
         "ladder": _LADDER if effort.ladder == Effort().ladder else effort.ladder,
     }
