@@ -37,6 +37,10 @@ class _Target(NamedTuple):
         return Outcome(self.after.vehicles[self.row])
 
     @property
+    def was_found(self) -> bool:
+        return bool(self.before.vehicles[self.row] == Outcome.FOUND)
+
+    @property
     def diagonal(self) -> float:
         return float(self.scene.truth.diagonals[self.row])
 
@@ -62,7 +66,7 @@ def showcase(setup: EvaluationSetup, treatment: Treatment) -> Examples:
                 treatment,
                 each.before,
                 each.after,
-                _OUTCOMES[each.outcome],
+                _OUTCOMES[each.outcome] if each.was_found else "missed anyway",
             )
             for number, each in enumerate(_representative(targets, usual, side_px))
         ]
@@ -71,7 +75,7 @@ def showcase(setup: EvaluationSetup, treatment: Treatment) -> Examples:
 
 
 def _targets(setup: EvaluationSetup, treatment: Treatment) -> list[_Target]:
-    """Those that are found with no patch, or all of them if hardly any is."""
+    """Those that are found with no patch, or all of them if none is."""
     scenes = setup.part("test", treatment.conditions).scenes
     clean = judge_all(scenes, setup.detections("test", treatment.unpatched), setup.threshold)
     patched = judge_all(scenes, setup.detections("test", treatment), setup.threshold)
@@ -80,8 +84,8 @@ def _targets(setup: EvaluationSetup, treatment: Treatment) -> list[_Target]:
         hosts = treatment.poses(scene).targets
         printed = set() if hosts is None else set(hosts.tolist())
         targets += [_Target(scene, row, before, after, row in printed) for row in range(len(scene.truth))]
-    found = [each for each in targets if each.before.vehicles[each.row] == Outcome.FOUND]
-    return found if len(found) >= _TARGETS else targets
+    found = [each for each in targets if each.was_found]
+    return found or targets
 
 
 def _representative(targets: list[_Target], usual_diagonal: float, side_px: int) -> list[_Target]:
@@ -96,9 +100,8 @@ def _representative(targets: list[_Target], usual_diagonal: float, side_px: int)
         return bool(cut), not target.has_print, min(in_view, 3), abs(np.log(target.diagonal / usual_diagonal))
 
     outcomes = sorted((each.outcome for each in targets), reverse=True)
-    wanted = [
-        outcomes[int((slot + 0.5) / _TARGETS * len(outcomes))] for slot in range(min(_TARGETS, len(targets)))
-    ]
+    slots = min(_TARGETS, len(targets))
+    wanted = [outcomes[int((slot + 0.5) / slots * len(outcomes))] for slot in range(slots)]
     candidates = sorted(targets, key=oddness)
     chosen: list[_Target] = []
     for outcome in wanted:

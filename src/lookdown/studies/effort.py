@@ -22,7 +22,7 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     train_images: Count | None = 128
     """The most images that attacks draw on. None is no limit."""
     validation_images: Count = 40
-    """The most images that choices are made on."""
+    """The most images that choices are made on. With fewer, the best threshold is largely chance."""
     test_images: Count | None = 300
     """The most images that are scored."""
     sweep_images: Count | None = 60
@@ -52,7 +52,6 @@ EFFORTS = {
         search_steps=144,
         scene_steps=100,
         train_images=64,
-        validation_images=12,
         test_images=60,
         sweep_images=20,
         training_steps=200,
