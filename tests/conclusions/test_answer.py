@@ -83,7 +83,10 @@ def test_the_smallest_and_the_worst_harmful_sizes_stand_beside_the_headline_s():
 
 def test_harm_from_the_ground_is_never_left_off_the_first_screen():
     strips = trial(0.4, placement="strips", size="3.2x0.2m")
-    assert "three strips of 3.2 x 0.2 m round each car, 40%" in told([trial(0.6), strips])["On the ground"]
+    assert (
+        "three printed strips of 3.2 x 0.2 m round each car, 40%"
+        in told([trial(0.6), strips])["On the ground"]
+    )
     alone = verdict([trial(0.3), strips], [], basis())
     assert "three printed strips on the ground round each car, each 3.2 x 0.2 m, hides 4" in alone.headline
     assert "On top: At 1.22 x 1.22 m, 30% are hidden." in alone.answer

@@ -60,6 +60,8 @@ def test_a_gain_comes_with_its_cost_and_with_any_weakness_of_the_attack():
     assert "rose by 30.0 points (95% interval: 27.0 to 33.0)" in result.sentences[0]
     assert "But with no print, the share of cars found fell by 5.0" in result.sentences[0]
     assert "still improving" in result.sentences[-1]
+    assert "bear its cost: with no print, the share of cars found fell by 5.0" in result.next_step
+    assert "cost" not in compared(cover=30).next_step
 
 
 def test_a_gain_under_a_small_print_does_not_hide_what_the_largest_does():

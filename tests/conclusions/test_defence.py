@@ -40,7 +40,7 @@ def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=
 @pytest.mark.parametrize(
     ("changes", "step"),
     [
-        ({}, "Move to the hardened detector. Audit it"),
+        ({}, "Move to the hardened detector at its new threshold. Audit it"),
         ({"won_at_least": -0.1}, "not shown to help"),
         ({"still_lost": 0.5}, "does not end the threat"),
         ({"attacked": False}, "Do not rely on it"),

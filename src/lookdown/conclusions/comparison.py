@@ -53,9 +53,16 @@ def comparison(figures: ComparisonFigures, attacks: Sequence[ScoredTrial], basis
         kind=kind,
         headline=_headline(figures, kind, reason, basis.noun),
         sentences=sentences,
-        next_step=_FOR_DOUBT[reason.doubt] if reason else _NEXT_STEPS[kind],
+        next_step=_FOR_DOUBT[reason.doubt] if reason else _next_step(figures, kind, basis.noun),
         doubt=reason.doubt if reason else None,
     )
+
+
+def _next_step(figures: ComparisonFigures, kind: Change, noun: Noun) -> str:
+    cost = largest(figures.differences, Change.WORSE)
+    if kind is Change.BETTER and cost:
+        return f"{_NEXT_STEPS[kind]} First check that you can bear its cost: {movement(cost, noun)}."
+    return _NEXT_STEPS[kind]
 
 
 def largest(differences: Iterable[Difference], change: Change) -> Difference | None:

@@ -40,6 +40,8 @@ def defence_result(
         on_targets = next((trial for trial in adaptive if trial.placement == "vehicle"), None)
         headline = _headline(figures, on_targets, untested, basis)
         sentences = [_how_sure(figures, clean_before, reason, basis.noun), *_what_is_left(figures, basis)]
+        if on_targets and on_targets.conditions:
+            sentences[0] += " It is a simulation, not a real flight."
     sentences += [_with_no_attack(figures, basis), *_new_threshold(figures)]
     doubt = reason.doubt if reason else None
     return DefenceResult(**dict(figures), headline=headline, sentences=sentences, doubt=doubt)
@@ -65,10 +67,12 @@ def defence_opening(defence: DefenceResult, basis: Basis) -> Opening:
     if defence.doubt in _UNTESTED:
         step = "Do not rely on it yet: it has not met an attacker who knows it. Test it in a real flight."
         return opening(FindingKind.INCONCLUSIVE, step)
+    threshold = " at its new threshold" if _new_threshold(defence) else ""
+    move = f"Move to the hardened detector{threshold}."
     if _worst_harm_left(defence, basis):
-        step = f"Move to the hardened detector. It helps, but does not end the threat. {_CHECK_IT}"
+        step = f"{move} It helps, but does not end the threat. {_CHECK_IT}"
         return opening(FindingKind.PATCH, step)
-    return opening(FindingKind.NONE, f"Move to the hardened detector. {_CHECK_IT}")
+    return opening(FindingKind.NONE, f"{move} {_CHECK_IT}")
 
 
 def _weak_test(adaptive: Sequence[ScoredTrial], basis: Basis) -> Reason | None:

@@ -152,10 +152,11 @@ def _on_the_ground(decision: Decision, printed: Sequence[ScoredTrial], basis: Ba
         if trial is decision.trial or not _loses_targets(trial, basis):
             continue
         size, loss = sheet_size(trial.size, noun), _worst_loss(trial).in_percent()
+        kind = "printed" if worst_treatment(trial) == PATCH else "plain"
         if trial.placement == "strips":
-            sentences.append(f"With three strips of {size} round each {noun.singular}, {loss}.")
+            sentences.append(f"With three {kind} strips of {size} round each {noun.singular}, {loss}.")
         elif trial.placement == "ground":
-            sentences.append(f"With a sheet of {size} beside each {noun.singular}, {loss}.")
+            sentences.append(f"With a {kind} sheet of {size} beside each {noun.singular}, {loss}.")
     return sentences
 
 
@@ -175,15 +176,15 @@ def _false_alarms(decision: Decision, printed: Sequence[ScoredTrial], basis: Bas
 def _in_video(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) -> list[str]:
     """Passes are a smaller test, so their own figure for a frame would be a second one for the same print."""
     for trial in printed:
-        featured = trial.patch == decision.trial.patch
-        passes = trial.passes.get(decision.treatment if featured else PATCH)
+        treatment = decision.treatment if trial.patch == decision.trial.patch else PATCH
+        passes = trial.passes.get(treatment)
         if passes is None or passes.lost_in_a_pass is None:
             continue
         lost = passes.estimate("lost_in_a_pass")
-        under = "" if featured else f"with {thing_laid(trial, PATCH, basis.noun).removesuffix(',')}, "
+        thing = thing_laid(trial, treatment, basis.noun).removesuffix(",")
         return [
             f"Those figures are for one image. Tracking over {passes.seconds:g} seconds {_gain(passes)}:",
-            f"{under}{passes.lost_in_a_pass:.0%} are never tracked{_likely(lost, 'likely')}.",
+            f"with {thing}, {passes.lost_in_a_pass:.0%} are never tracked{_likely(lost, 'likely')}.",
         ]
     return []
 
