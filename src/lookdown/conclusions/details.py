@@ -120,7 +120,7 @@ def _relative_size(trial: ScoredTrial, basis: Basis) -> list[str]:
     ]
     if trial.view.patch_px:
         width, height = trial.view.patch_px
-        sentences.append(f"This one is about {width:.0f} x {height:.0f} pixels.")
+        sentences.append(f"This sheet is about {width:.0f} x {height:.0f} pixels.")
     if trial.view.gsd_m is None:
         sentences.append("The images have no scale in metres.")
     return sentences
