@@ -77,6 +77,8 @@ def _attack(name, detector, data, side_px, steps, batch, out, seed):
         started = time.perf_counter()
         patch = attack.generate(images, clean)
         seconds.append(time.perf_counter() - started)
+    if name == "AdversarialPatchPyTorch":
+        patch, _mask = patch
     if out:
         Image.fromarray(patch.round().astype(np.uint8).transpose(1, 2, 0)).save(out)
     return seconds
