@@ -42,7 +42,7 @@ def matching_threshold(before: RankedBoxes, old_threshold: float, after: RankedB
     kept = min(max(reported.sum(), with_no_more_wrong), len(after.scores))
     if not kept:
         return old_threshold
-    lowest_kept, highest_dropped = np.append(after.scores, 0)[kept - 1 : kept + 1]
+    lowest_kept, highest_dropped = np.concatenate([after.scores, [0]])[kept - 1 : kept + 1]
     return float(f"{(lowest_kept + highest_dropped) / 2:.4g}")
 
 

@@ -98,7 +98,7 @@ def best_threshold(scenes: Sequence[Scene], found: Sequence[Detections]) -> floa
     order = np.argsort(-scores, kind="stable")
     hits = np.concatenate([each.correct for each in judged])[order].cumsum()
     f1 = 2 * hits / (np.arange(1, len(hits) + 1) + sum(len(scene.truth) for scene in scenes))
-    ranked = np.append(scores[order], 0)
+    ranked = np.concatenate([scores[order], [0]])
     # A cut cannot fall between equal scores.
     best = int(np.where(ranked[:-1] > ranked[1:], f1, -1).argmax())
     return float(f"{(ranked[best] + ranked[best + 1]) / 2:.4g}")
