@@ -22,8 +22,9 @@ MIDDLE_FRAMES_AND_COLUMNS = [(80, 350), (205, 150), (210, 400), (332, 230)]
 """For each of the video's four cars: a frame in which it is whole, and a column of pixels that crosses it."""
 
 
-def ladder_of(ledger, folder, name, audit_folder, audit):
+def _ladder_of(ledger, folder, name):
     """For each rung, a frame's figure beside a pass's. The rungs share one set of clean passes."""
+    audit_folder, audit = audited(name)
     steps = audit["steps"].values()
     passes_s = sum(step["seconds"] for step in steps if "passes" in step["title"])
     rest_s = sum(step["seconds"] for step in steps if "passes" not in step["title"])
@@ -44,7 +45,7 @@ def ladder_of(ledger, folder, name, audit_folder, audit):
 
 def ladder(ledger, folder):
     for name in DETECTORS:
-        ladder_of(ledger, folder, name, *audited(name))
+        _ladder_of(ledger, folder, name)
 
 
 def video(ledger, folder):

@@ -8,7 +8,7 @@ from lookdown.conclusions.opening import Opening
 from lookdown.conclusions.remedies import advice_for_doubt
 from lookdown.conclusions.status import status
 from lookdown.conclusions.threat_words import place, sheet_size
-from lookdown.conclusions.wording import from_height, in_ten
+from lookdown.conclusions.wording import SIMULATED, from_height, in_ten
 from lookdown.results.answers import DefenceAtSize, DefenceFigures, DefenceResult
 from lookdown.results.kinds import Doubt, FindingKind, Harm, Status
 from lookdown.results.scores import Scores
@@ -39,9 +39,10 @@ def defence_result(
         untested = reason is not None and reason.doubt in _UNTESTED
         on_targets = next((trial for trial in adaptive if trial.placement == "vehicle"), None)
         headline = _headline(figures, on_targets, untested, basis)
-        sentences = [_how_sure(figures, clean_before, reason, basis.noun), *_what_is_left(figures, basis)]
+        how_sure = _how_sure(figures, clean_before, reason, basis.noun)
         if on_targets and on_targets.conditions:
-            sentences[0] += " It is a simulation, not a real flight."
+            how_sure += f" {SIMULATED}"
+        sentences = [how_sure, *_what_is_left(figures, basis)]
     sentences += [_with_no_attack(figures, basis), *_new_threshold(figures)]
     doubt = reason.doubt if reason else None
     return DefenceResult(**dict(figures), headline=headline, sentences=sentences, doubt=doubt)

@@ -7,7 +7,7 @@ from lookdown.conclusions.decision import Decision, worst_treatment
 from lookdown.conclusions.doubts import NOT_TOLD_FROM_CONTROLS, TOO_LITTLE_EVIDENCE
 from lookdown.conclusions.ladder import drawn_area
 from lookdown.conclusions.threat_words import NOTICEABLE, Loss, place, sheet_size, thing_laid
-from lookdown.conclusions.wording import in_ten
+from lookdown.conclusions.wording import SIMULATED, in_ten
 from lookdown.results.answers import Detail
 from lookdown.results.kinds import Doubt, Harm
 from lookdown.results.passes import Passes
@@ -93,7 +93,7 @@ def _how_sure(decision: Decision, basis: Basis) -> list[str]:
         if unfinished
         else "An attacker with more time may do more"
     )
-    simulated = ["It is a simulation, not a real flight."] if decision.trial.conditions else []
+    simulated = [SIMULATED] if decision.trial.conditions else []
     return [measured, *simulated, f"{stronger}."]
 
 

@@ -8,6 +8,7 @@ from lookdown.results.scores import Estimate, View
 from lookdown.scenes.nouns import Noun
 from lookdown.units import Size
 
+SIMULATED = "It is a simulation, not a real flight."
 _FAR_M = 20_000
 
 
