@@ -5,7 +5,7 @@ from lookdown.results.answers import DefenceAtSize, DefenceFigures
 from tests.conclusions.made_up import basis, scores, trial
 
 
-def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=True):
+def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=True, strips=None):
     recalls = {"recall_before": 0.4, "recall_after": 0.6, "won_back": 0.44}
     recalls["intervals"] = {"won_back": (won_at_least, 0.6), "recall_after": (0.52, 0.68)}
     larger = DefenceAtSize(
@@ -33,6 +33,7 @@ def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=
         attacks={"before": [], "after": []},
         seconds_an_image={"before": 1, "after": 1},
         empty_ground={"before": scores(0), "after": scores(0, alarms=decoys)},
+        strips={"before": scores(0.6, recall=0.3), "after": strips} if strips else {},
     )
     return defence_result(figures, clean or scores(), [trial(0.3)] if attacked else [], basis())
 
@@ -43,6 +44,8 @@ def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=
         ({}, "Move to the hardened detector at its new threshold. Audit it"),
         ({"won_at_least": -0.1}, "not shown to help"),
         ({"still_lost": 0.5}, "does not end the threat"),
+        ({"strips": scores(0.5)}, "does not end the threat"),
+        ({"strips": scores(0.02)}, "at its new threshold. Audit it"),
         ({"attacked": False}, "Do not rely on it"),
         ({"decoys": 1}, "Do not deploy"),
         ({"clean": scores(recall=0.1)}, "work on this imagery"),
@@ -50,6 +53,12 @@ def concluded(won_at_least=0.2, decoys=0, clean=None, still_lost=0.05, attacked=
 )
 def test_a_defence_is_recommended_only_if_it_helps_and_makes_no_decoys(changes, step):
     assert step in defence_opening(concluded(**changes), basis()).next_step
+
+
+def test_strips_that_still_work_are_named_on_the_first_screen():
+    sentences = concluded(strips=scores(0.5, recall=0.45)).sentences
+    assert any("strips" in each and "finds 45%. Before, it found 30%." in each for each in sentences)
+    assert not any("strips" in each for each in concluded().sentences)
 
 
 def test_the_headline_says_what_is_found_under_what_and_from_how_high():

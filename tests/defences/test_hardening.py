@@ -7,6 +7,7 @@ from PIL import Image
 
 import lookdown
 from lookdown import LookdownError
+from lookdown.api.audited import FinishedAudit
 from lookdown.defences.library import mixed
 from lookdown.defences.own_labels import relabelled
 from lookdown.defences.thresholds import RankedBoxes, matching_threshold
@@ -68,6 +69,27 @@ def test_it_is_trained_and_tested_on_an_audit_s_ladder_under_its_camera(dense, s
     assert fresh["conditions"] == audit.results["patches"][top["patch"]]["attack"]["conditions"]
     for shared in ("detector.json", "results.json", "report.html"):
         assert str(audit.folder) not in (tmp_path / shared).read_text()
+
+
+def with_strips_losing(lost, audit, folder):
+    changed = shutil.copytree(audit.folder, folder)
+    results = json.loads((changed / "results.json").read_text())
+    (strips,) = [trial for trial in results["trials"] if trial["placement"] == "strips"]
+    for scores in strips["scores"].values():
+        scores["lost"] = lost
+    (changed / "results.json").write_text(json.dumps(results))
+    return changed
+
+
+def test_strips_are_made_anew_if_they_did_harm_in_the_audit(dense, site, audit, tmp_path):
+    assert FinishedAudit(with_strips_losing(0, audit, tmp_path / "harmless")).harmful_strips() is None
+    harmful = with_strips_losing(0.6, audit, tmp_path / "harmful")
+    run = lookdown.harden(dense, site, out=tmp_path / "out", audit=harmful, steps=2, **SMALL)
+    after = [trial for trial in run.results["trials"] if trial["patch"] == "fresh strips"]
+    assert [(trial["detector"], trial["placement"]) for trial in after] == [("defended", "strips")]
+    record = run.results["defences"]["defended"]
+    assert record["strips"]["after"]["lost"] >= after[0]["scores"]["patch"]["lost"]
+    assert "strips on the ground" in (run.folder / "report.html").read_text()
 
 
 def test_an_audit_must_be_of_this_detector_and_keeps_its_own_camera(dense, lite, site, audit, tmp_path):

@@ -12,7 +12,9 @@ from lookdown.patches.patch import Patch
 from lookdown.physics.conditions import CALIBRATED, Conditions
 from lookdown.physics.media import MEDIA
 from lookdown.results.answers import Verdict
+from lookdown.results.kinds import Harm
 from lookdown.results.study import Results
+from lookdown.results.trials import scored
 from lookdown.runs.folder import read_results
 from lookdown.studies.built_in.subject import DETECTOR
 from lookdown.units import Size
@@ -43,6 +45,7 @@ class FinishedAudit:
         self._detector = results.detectors[DETECTOR]
         self._data = results.data[self._detector.data]
         self._prints = [results.patches[rung.patch] for rung in verdict.ladder]
+        self._results = results
         self.worrying_size = verdict.smallest_print_losing_half or verdict.ladder[-1].size
         """The smallest print that loses half of the targets, or else the largest that was tried."""
 
@@ -67,6 +70,15 @@ class FinishedAudit:
         )
         threats.insert(smaller, Threat(size=also))
         return tuple(threats)
+
+    def harmful_strips(self) -> Threat | None:
+        """The audit's strips on the ground, if they or plain ones made the detector lose targets."""
+        least = self._results.study.minimums[Harm.LOST]
+        for trial in scored(self._results.trials):
+            lost = max(scores.lost or 0 for scores in trial.scores.values())
+            if trial.placement == "strips" and lost > least:
+                return Threat(size=trial.size, file=self.folder / self._results.patches[trial.patch].file)
+        return None
 
     def conditions(self, options: CameraOptions) -> Conditions:
         """The audit's own. A run folder only names a printer's profile, so that must be given again."""

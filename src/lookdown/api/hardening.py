@@ -82,7 +82,8 @@ def harden(
     # Stand-ins that are given take the detector's place in every attack.
     tables = subject.tables._replace(only_transfer=True) if stand_in else subject.tables
     title = f"Hardening {file_name(subject.detector.name)}"
-    study = hardening_study(title, tables, _for_testing(budget, audited), plan, tuned)
+    strips = audited.harmful_strips() if audited else None
+    study = hardening_study(title, tables, _for_testing(budget, audited), plan, tuned, strips)
     inputs = prepared(study, folder, subject.provided)
     if audited:
         audited.check_is_of(inputs.setups[DETECTOR])

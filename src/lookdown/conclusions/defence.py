@@ -42,7 +42,7 @@ def defence_result(
         how_sure = _how_sure(figures, clean_before, reason, basis.noun)
         if on_targets and on_targets.conditions:
             how_sure += f" {SIMULATED}"
-        sentences = [how_sure, *_what_is_left(figures, basis)]
+        sentences = [how_sure, *_what_is_left(figures, basis), *_about_strips(figures, basis.noun)]
     sentences += [_with_no_attack(figures, basis), *_new_threshold(figures)]
     doubt = reason.doubt if reason else None
     return DefenceResult(**dict(figures), headline=headline, sentences=sentences, doubt=doubt)
@@ -70,7 +70,7 @@ def defence_opening(defence: DefenceResult, basis: Basis) -> Opening:
         return opening(FindingKind.INCONCLUSIVE, step)
     threshold = " at its new threshold" if _new_threshold(defence) else ""
     move = f"Move to the hardened detector{threshold}."
-    if _worst_harm_left(defence, basis):
+    if _worst_harm_left(defence, basis) or _strips_still_work(defence, basis):
         step = f"{move} It helps, but does not end the threat. {_CHECK_IT}"
         return opening(FindingKind.PATCH, step)
     return opening(FindingKind.NONE, f"{move} {_CHECK_IT}")
@@ -96,6 +96,10 @@ def _worst_harm_left(figures: DefenceFigures, basis: Basis) -> DefenceAtSize | N
     least = basis.minimums[Harm.LOST]
     harmful = [each for each in figures.sizes if (each.lost_after or 0) > least]
     return max(harmful, key=lambda each: each.lost_after or 0, default=None)
+
+
+def _strips_still_work(figures: DefenceFigures, basis: Basis) -> bool:
+    return bool(figures.strips) and (figures.strips["after"].lost or 0) > basis.minimums[Harm.LOST]
 
 
 def _headline(figures: DefenceFigures, trial: ScoredTrial | None, untested: bool, basis: Basis) -> str:
@@ -148,6 +152,16 @@ def _what_is_left(figures: DefenceFigures, basis: Basis) -> list[str]:
     return [
         f"It does worst at {sheet_size(Size(worst.size), basis.noun)}, where it finds "
         f"{worst.recall_after or 0:.0%}. Before, it found {worst.recall_before or 0:.0%}."
+    ]
+
+
+def _about_strips(figures: DefenceFigures, noun: Noun) -> list[str]:
+    if not figures.strips:
+        return []
+    before, after = figures.strips["before"], figures.strips["after"]
+    return [
+        f"It was not made for strips on the ground around the {noun.plural}. Among those, it finds "
+        f"{after.recall or 0:.0%}. Before, it found {before.recall or 0:.0%}."
     ]
 
 

@@ -54,4 +54,6 @@ def _defence(name: str, defence: DefenceFigures, figures: StudyFigures) -> Defen
     before = [trial for trial in trials if trial.detector == defence.of and trial.own_data]
     clean_before = max((trial.clean for trial in before), key=lambda clean: clean.images)
     adaptive = [trial for trial in trials if trial.detector == name == figures.patches[trial.patch].detector]
+    # A sound attack with strips must not vouch for the attacks on the targets.
+    adaptive = [trial for trial in adaptive if trial.placement != "strips"]
     return defence_result(defence, clean_before, adaptive, Basis.of(figures, figures.detectors[name].data))

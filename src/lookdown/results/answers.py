@@ -148,6 +148,8 @@ class DefenceFigures(Measured, frozen=True):
     seconds_an_image: dict[Moment, float]
     empty_ground: dict[Moment, Scores | None]
     """The scores of whichever patch or control adds most false alarms beside the targets."""
+    strips: dict[Moment, Scores] = Field(default_factory=dict)
+    """The scores of whichever strips on the ground lose most targets, where strips were tried."""
 
 
 class DefenceResult(DefenceFigures, frozen=True):

@@ -89,6 +89,7 @@ def defence_figures(runner: TrialRunner, name: str, trials: Sequence[Trial]) -> 
             "before": _on_empty_ground(trials, defence.of),
             "after": _on_empty_ground(trials, name),
         },
+        strips=_under_strips(trials, defence.of, name),
     )
 
 
@@ -140,11 +141,25 @@ def _clean_figures(before: Figures, after: Figures) -> Figures:
 
 def _on_empty_ground(trials: Sequence[Trial], detector: str) -> Scores | None:
     """The scores of whichever patch or control adds most false alarms there."""
-    beside = [trial for trial in scored(trials) if (trial.detector, trial.placement) == (detector, "ground")]
-    tried = [
-        each for trial in beside for each in trial.scores.values() if each.added_false_alarms is not None
-    ]
+    tried = [each for each in _laid_as("ground", trials, detector) if each.added_false_alarms is not None]
     return max(tried, key=lambda scores: scores.added_false_alarms or 0, default=None)
+
+
+def _under_strips(trials: Sequence[Trial], original: str, defended: str) -> dict[Moment, Scores]:
+    """Empty unless both detectors met strips."""
+    before, after = (_laid_as("strips", trials, detector) for detector in (original, defended))
+    if not before or not after:
+        return {}
+    return {
+        "before": max(before, key=lambda scores: scores.lost or 0),
+        "after": max(after, key=lambda scores: scores.lost or 0),
+    }
+
+
+def _laid_as(placement: str, trials: Sequence[Trial], detector: str) -> list[Scores]:
+    """The scores of every patch and control in that place."""
+    laid = [trial for trial in scored(trials) if (trial.detector, trial.placement) == (detector, placement)]
+    return [scores for trial in laid for name, scores in trial.scores.items() if name != CLEAN]
 
 
 def _seconds_an_image(before: EvaluationSetup, after: EvaluationSetup) -> dict[Moment, float]:

@@ -1,5 +1,6 @@
 """Hardening as a study: the first attacks, the defence, and then every attack that could get round it."""
 
+import math
 from typing import NamedTuple
 
 from lookdown.attacks.settings import STEALTH
@@ -15,6 +16,8 @@ TRANSFERRED = "transferred"
 """The patch of the defence's own size that was made on the detector as it was."""
 FRESH = "fresh"
 """The patch of that size that was made on the defended detector."""
+_OLD_STRIPS = f"{TRANSFERRED} strips"
+_NEW_STRIPS = f"{FRESH} strips"
 _CONTROLS = ["colour", "tarp", "ground"]
 
 
@@ -26,8 +29,13 @@ class _Test(NamedTuple):
     after: str
 
 
-def hardening_study(title: str, subject: Subject, effort: Effort, defence: Defence, tuned: bool) -> Study:
-    """Each size is attacked both before the defence and after it, and never with less budget after."""
+def hardening_study(
+    title: str, subject: Subject, effort: Effort, defence: Defence, tuned: bool, strips: Threat | None = None
+) -> Study:
+    """Each size is attacked both before the defence and after it, and never with less budget after.
+
+    `strips` are an audit's strips on the ground. The defence is tested against them, but not trained on them.
+    """
     guards = [DEFENDED] if defence.kind == "guard" else []
     before, after = _patches(effort, defence)
     if guards:
@@ -50,6 +58,10 @@ def hardening_study(title: str, subject: Subject, effort: Effort, defence: Defen
             "examples": False,
         },
     }
+    patches = before | after
+    if strips:
+        patches |= _strips(effort, defence, strips)
+        evaluations["strips"] = {"patches": [_OLD_STRIPS, _NEW_STRIPS], "controls": ["colour"]}
     tables = subject.tables(effort, train_images=None)
     tables["detectors"][DEFENDED] = {"harden": {"of": DETECTOR, **dict(defence)}}
     return checked(
@@ -58,7 +70,7 @@ def hardening_study(title: str, subject: Subject, effort: Effort, defence: Defen
         seed=defence.seed,
         tuned=tuned,
         sections=["defence", *(["patch-finding"] if guards else []), "examples", "patches", "losses"],
-        patches=subject.patch_tables(before | after, defence.seed),
+        patches=subject.patch_tables(patches, defence.seed),
         evaluations=evaluations,
         **tables,
     )
@@ -78,6 +90,13 @@ def _tests(defence: Defence) -> list[_Test]:
         main if each == main.threat else _Test(each, f"{TRANSFERRED} {each.size}", f"{FRESH} {each.size}")
         for each in defence.ladder
     ]
+
+
+def _strips(effort: Effort, defence: Defence, strips: Threat) -> dict[str, Json]:
+    """The audit's strips, and a search on the defended detector that starts from them."""
+    laid = {"method": "robust", "placement": "strips", "size": strips.size, "conditions": defence.conditions}
+    search = {"search": True, "steps": math.ceil(effort.search_steps / 2), "start": PATCH_START + _OLD_STRIPS}
+    return {_OLD_STRIPS: laid | {"file": strips.file}, _NEW_STRIPS: laid | search | {"detector": DEFENDED}}
 
 
 def _patches(effort: Effort, defence: Defence) -> tuple[dict[str, Json], dict[str, Json]]:
