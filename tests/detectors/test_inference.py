@@ -91,3 +91,28 @@ def test_crossing_oriented_boxes_from_two_tiles_are_two_targets():
     assert (
         len(merge_tiles([(window, found.upright()) for window, found in tiles], Window(0, 0, 300, 100))) == 1
     )
+
+
+class CrampedBlobs(Blobs):
+    """Runs out of memory on a batch of more than `room` images."""
+
+    def __init__(self, room):
+        super().__init__()
+        self.room = room
+
+    def predict(self, images):
+        if len(images) > self.room:
+            raise torch.OutOfMemoryError
+        return super().predict(images)
+
+
+def test_a_batch_that_does_not_fit_in_memory_goes_through_in_parts():
+    scenes = []
+    for number in range(5):
+        pixels = np.zeros((32, 32, 3), np.uint8)
+        pixels[4:8, number : number + 4] = 255
+        scenes.append(Scene(number, "a", "a", ArrayRaster(pixels)))
+    found = detect_scenes(CrampedBlobs(room=1), scenes, Inference(CPU, batch=5))
+    assert [each.boxes[0, 0] for each in found] == [0, 1, 2, 3, 4]
+    with pytest.raises(torch.OutOfMemoryError):
+        list(detect_scenes(CrampedBlobs(room=0), scenes, Inference(CPU, batch=5)))

@@ -11,6 +11,7 @@ import torch
 
 import lookdown
 from lookdown import LookdownError
+from lookdown.runs import processes
 from lookdown.runs.folder import open_run
 from lookdown.runs.processes import do_all
 
@@ -133,3 +134,10 @@ def test_a_study_gives_the_same_results_in_two_processes_as_in_one(
     assert shared["trials"] == alone["trials"] and shared["patches"] == alone["patches"]
     assert shared["steps"].keys() == alone["steps"].keys()
     assert not any(step["reused"] for step in shared["steps"].values())
+
+
+@pytest.mark.parametrize(("limit", "allowed"), [("4000000000\n", 1), ("max\n", 2)])
+def test_a_containers_memory_limits_the_processes(limit, allowed, two_threads, tmp_path, monkeypatch):
+    (tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(processes, "CONTAINER_MEMORY", tmp_path / "memory.max")
+    assert processes.processes_allowed() == allowed

@@ -105,13 +105,23 @@ def _detect_batches(
     each = one_ahead if device.type == "cuda" else map
     tiles: list[tuple[Window, Detections]] = []
     for views, images in each(prepared, batches):
-        with torch.no_grad():
-            found = detector.predict(images)
-        for view, detections in zip(views, found, strict=True):
+        for view, detections in zip(views, _predict_in_what_fits(detector, images), strict=True):
             tiles.append((view.window, detections))
             if view.last:
                 yield detections if len(tiles) == 1 else merge_tiles(tiles, view.scene.window)
                 tiles = []
+
+
+@torch.no_grad()
+def _predict_in_what_fits(detector: Detector, images: Tensor) -> Sequence[Detections]:
+    """A batch that a GPU has no room for goes through in halves."""
+    try:
+        return detector.predict(images)
+    except torch.OutOfMemoryError:
+        if len(images) == 1:
+            raise
+    # Outside the handler, whose traceback would keep the failed pass's tensors.
+    return [found for half in images.chunk(2) for found in _predict_in_what_fits(detector, half)]
 
 
 def detect_shared(

@@ -27,6 +27,7 @@ from lookdown.records import Json
 from lookdown.runs import workers
 from lookdown.runs.folder import RunFolder
 
+CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 _MOST_PROCESSES = 8
 _BYTES_A_PROCESS = 3_000_000_000
 _MESSAGES_EVERY_S = 0.2
@@ -46,8 +47,15 @@ def processes_allowed() -> int:
     """One for each thread that PyTorch may use, as far as the memory goes. Only Linux forks safely."""
     if sys.platform != "linux" or workers.count() > 1 or multiprocessing.current_process().daemon:
         return 1
-    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(min(torch.get_num_threads(), _MOST_PROCESSES, memory_bytes // _BYTES_A_PROCESS), 1)
+    return max(min(torch.get_num_threads(), _MOST_PROCESSES, _memory_bytes() // _BYTES_A_PROCESS), 1)
+
+
+def _memory_bytes() -> int:
+    """The machine's memory, or a container's limit if that is lower."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    # Without a limit the file is missing, or says "max".
+    limit = CONTAINER_MEMORY.read_text().strip() if CONTAINER_MEMORY.exists() else ""
+    return min(int(limit), installed) if limit.isdecimal() else installed
 
 
 def do_all[Task: Hashable, Result](
