@@ -1,6 +1,8 @@
 # ONNX Runtime has no build for a later Python than the one in .python-version.
 PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
+# Where this is set, as in many containers, every new process would compile PyTorch's source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench acceptance gpu-check
 

@@ -27,7 +27,7 @@ from lookdown.runs.folder import open_run, reserved
 from lookdown.scenes.dataset import Dataset
 from lookdown.scenes.scene import Scene, usual_gsd_m
 from lookdown.scenes.selection import Selection
-from lookdown.scenes.splits import split
+from lookdown.scenes.splits import train_and_validation
 from lookdown.studies.environment import environment
 from lookdown.validation import checked
 
@@ -123,6 +123,5 @@ def _about_stealth(patch: Patch, setup: EvaluationSetup) -> str:
 
 
 def _parts(data: Dataset, chipped: Callable[[Sequence[Scene]], list[Scene]]) -> dict[str, Selection]:
-    splits = split(data)
-    validation = Selection.of(chipped(splits.validation), MAX_THRESHOLD_IMAGES)
-    return {"train": Selection.of(chipped(splits.train)), "validation": validation}
+    train, validation = map(chipped, train_and_validation(data))
+    return {"train": Selection.of(train), "validation": Selection.of(validation, MAX_THRESHOLD_IMAGES)}

@@ -21,7 +21,7 @@ from lookdown.runs.atomic import refuse_to_overwrite
 from lookdown.runs.folder import exclusive
 from lookdown.scenes.opening import check_images
 from lookdown.scenes.rasters import IMAGE_SUFFIXES
-from lookdown.scenes.splits import split
+from lookdown.scenes.splits import train_and_validation
 from lookdown.validation import checked
 
 
@@ -65,10 +65,10 @@ def train(
     folder = Path(out)
     chosen_device = choose_device(device)
     dataset = load_data(data, **options)
-    splits = split(dataset)
-    parts = training, dataset, splits.train, splits.validation
+    train_scenes, validation_scenes = train_and_validation(dataset)
+    parts = training, dataset, train_scenes, validation_scenes
     job = PatchDetectorJob(*parts, library, _views(library)) if library else TrainingJob(*parts)
-    check_images(splits.train + splits.validation)
+    check_images(train_scenes + validation_scenes)
     with exclusive(folder / ".lock", folder):
         if (folder / CARD).exists() and not overwrite:
             card = DetectorCard.read(folder)
@@ -76,7 +76,7 @@ def train(
                 progress.say(f"{folder} already holds this detector.")
                 return card.as_json()
             refuse_to_overwrite(folder)
-        progress.say(f"Training {model} on {len(splits.train)} images for {job.recipe.steps} steps.")
+        progress.say(f"Training {model} on {len(train_scenes)} images for {job.recipe.steps} steps.")
         job.run(folder, chosen_device)
     return DetectorCard.read(folder).as_json()
 

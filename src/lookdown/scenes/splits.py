@@ -30,6 +30,8 @@ class Splits:
     """Plain sentences for the report."""
     repeated_test_images: int = 0
     """How many test images repeat or overlap a training or validation image, judged by their pixels."""
+    may_overlap: bool = False
+    """Whether the test scenes were set apart without comparing their pixels with the others'."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,30 @@ class _Division:
     may_overlap: bool = False
 
 
+_known_parts: WeakKeyDictionary[Dataset, Splits] = WeakKeyDictionary()
 _known_splits: WeakKeyDictionary[Dataset, Splits] = WeakKeyDictionary()
 
 
 def split(dataset: Dataset) -> Splits:
     """The data's own splits, with any that it lacks made from whole sources. No seed plays a part."""
     if dataset not in _known_splits:
-        _known_splits[dataset] = _with_warnings(dataset, _all_parts(dataset))
+        parts = _parts_of(dataset)
+        if parts.may_overlap:
+            parts = _with_repeats_counted(dataset, parts)
+        _known_splits[dataset] = _with_warnings(dataset, parts)
     return _known_splits[dataset]
+
+
+def train_and_validation(dataset: Dataset) -> tuple[list[Scene], list[Scene]]:
+    """Those two parts of `split`, without the time that it takes to look for repeats of the test images."""
+    parts = _parts_of(dataset)
+    return parts.train, parts.validation
+
+
+def _parts_of(dataset: Dataset) -> Splits:
+    if dataset not in _known_parts:
+        _known_parts[dataset] = _all_parts(dataset)
+    return _known_parts[dataset]
 
 
 def scored_scenes(dataset: Dataset) -> list[Scene]:
@@ -82,19 +100,18 @@ def _own_parts(scenes: list[Scene]) -> Splits:
 def _all_parts(dataset: Dataset) -> Splits:
     own = _own_parts(dataset.scenes)
     if own.validation:
-        return _with_repeats_counted(dataset, own)
+        return replace(own, may_overlap=True)
     if own.test:
         division = _divide(dataset, own.train, [_VALIDATION_SHARE])
-        splits = Splits(division.train, division.held_out[0], own.test, own.notes + division.notes)
-        return _with_repeats_counted(dataset, splits)
+        notes = own.notes + division.notes
+        return Splits(division.train, division.held_out[0], own.test, notes, may_overlap=True)
     division = _divide(dataset, own.train, [_TEST_SHARE, _VALIDATION_SHARE])
     test, validation = division.held_out
     note = (
         "The data has no test split, so about 20% of it was set aside. "
         "A detector trained elsewhere may have seen those images."
     )
-    splits = Splits(division.train, validation, test, [*division.notes, note])
-    return _with_repeats_counted(dataset, splits) if division.may_overlap else splits
+    return Splits(division.train, validation, test, [*division.notes, note], may_overlap=division.may_overlap)
 
 
 def _divide(dataset: Dataset, scenes: list[Scene], shares: list[float]) -> _Division:
