@@ -12,7 +12,7 @@ from torch import Tensor
 
 from lookdown.acceleration.checking import noise, or_step_aside, require_same
 from lookdown.detectors.adapters.resizing import stretch
-from lookdown.detectors.adapters.ultralytics import YoloDetector
+from lookdown.detectors.adapters.ultralytics.yolo import HeadOutputs, YoloDetector
 from lookdown.scenes.detections import Detections
 
 _PROBE_PX = 128
@@ -76,12 +76,13 @@ def _check(batched: YoloDetector, plain: YoloDetector, device: torch.device) -> 
     fit = stretch(size, size)
     grids = [torch.zeros(0, 0, _PROBE_PX // each, _PROBE_PX // each, device=device) for each in plain.strides]
     cells = sum(grid.shape[2] * grid.shape[3] for grid in grids)
-    widths = {"boxes": 4 * plain.model.model[-1].reg_max, "scores": len(plain.classes), "angle": 1}
-    outputs = [noise(count, width, cells, device=device).abs() for width in widths.values()]
+    widths = 4 * plain.model.model[-1].reg_max, len(plain.classes), 1
+    outputs = [noise(count, width, cells, device=device).abs() for width in widths]
 
     def losses(detector: YoloDetector, images: slice, outputs: tuple[Tensor, ...]) -> Tensor:
-        named = {name: values[images] for name, values in zip(widths, outputs, strict=True)}
-        terms = detector.losses_of({**named, "feats": grids}, _PROBE_TARGETS[images], fit)
+        boxes, scores, angle = (values[images] for values in outputs)
+        named = HeadOutputs(boxes=boxes, scores=scores, angle=angle, feats=grids)
+        terms = detector.losses_of(named, _PROBE_TARGETS[images], fit)
         return torch.stack(list(terms.values()))
 
     def together(*outputs: Tensor) -> list[Tensor]:

@@ -99,18 +99,25 @@ def print(
     if flight:
         made = made.model_copy(update={"plan": flight.plan, "notes": made.notes + flight.plan.notes})
     if out.suffix.lower() == ".pdf":
-        layout = _layout(first, paper, roll_width, overlap)
-        contents |= {sheet.path: pdf_of(sheet.artwork, layout, sheet.title) for sheet in sheets}
-        made = made.model_copy(
-            update={"page_mm": layout.page_mm, "rows": layout.rows, "columns": layout.columns}
-        )
+        printed, made = _as_pdfs(sheets, _layout(first, paper, roll_width, overlap), made)
     else:
-        png_dpi = dpi_for(first, dpi)
-        contents |= {sheet.path: png_of(sheet.artwork, png_dpi, sheet.title) for sheet in sheets}
-        made = made.model_copy(update={"dpi": png_dpi})
+        printed, made = _as_pngs(sheets, dpi_for(first, dpi), made)
     with reserved(out):
-        _write(contents, overwrite)
+        _write(contents | printed, overwrite)
     return made.as_json()
+
+
+def _as_pdfs(sheets: list[_Sheet], layout: Layout, made: PrintFiles) -> tuple[dict[Path, bytes], PrintFiles]:
+    """Each sheet's file, and the result with its pages filled in."""
+    files = {sheet.path: pdf_of(sheet.artwork, layout, sheet.title) for sheet in sheets}
+    pages = {"page_mm": layout.page_mm, "rows": layout.rows, "columns": layout.columns}
+    return files, made.model_copy(update=pages)
+
+
+def _as_pngs(sheets: list[_Sheet], dpi: int, made: PrintFiles) -> tuple[dict[Path, bytes], PrintFiles]:
+    """Each sheet's file, and the result with its resolution filled in."""
+    files = {sheet.path: png_of(sheet.artwork, dpi, sheet.title) for sheet in sheets}
+    return files, made.model_copy(update={"dpi": dpi})
 
 
 def _first_sheet(

@@ -18,6 +18,7 @@ from lookdown.results.kinds import FindingKind, Harm, Status
 from lookdown.results.trials import Finding, ScoredTrial
 
 _NEARLY_ALL = 0.995
+_MOST_TARGETS = 0.9
 
 
 def finding(trial: ScoredTrial, basis: Basis) -> Finding:
@@ -129,6 +130,11 @@ def _caveats(trial: ScoredTrial, basis: Basis) -> list[str]:
     elif not trial.white_box:
         sentences.append(f"The patch was made elsewhere, and read from {patch.made_on}.")
     return sentences
+
+
+def fits_few(patched_share: float) -> bool:
+    """Whether so many targets lack room for a print that its figures must say so wherever they stand."""
+    return patched_share < _MOST_TARGETS
 
 
 def room_sentence(patched_share: float, targets: str) -> str:

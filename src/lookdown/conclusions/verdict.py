@@ -7,7 +7,7 @@ from lookdown.conclusions.commands import command_for
 from lookdown.conclusions.decision import Decision, decide
 from lookdown.conclusions.details import details
 from lookdown.conclusions.doubts import NOT_TOLD_FROM_CONTROLS, weak_attack
-from lookdown.conclusions.findings import room_sentence
+from lookdown.conclusions.findings import fits_few, room_sentence
 from lookdown.conclusions.headline import headline
 from lookdown.conclusions.ladder import half_sentences, ladder, smallest_losing_half
 from lookdown.conclusions.remedies import advice, remedy_for
@@ -19,8 +19,6 @@ from lookdown.results.answers import Verdict
 from lookdown.results.kinds import Harm, Remedy, Status, VerdictKind
 from lookdown.results.trials import ScoredTrial
 from lookdown.units import Size
-
-_MOST_TARGETS = 0.9
 
 
 def verdict(
@@ -80,7 +78,7 @@ def _caveats(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) -
         sentences.append(
             "The trained print may do more than plain cover: the intervals are too wide to tell."
         )
-    if trial.patched_share < _MOST_TARGETS:
+    if fits_few(trial.patched_share):
         sentences.append(room_sentence(trial.patched_share, basis.noun.plural))
     if decision.kind is VerdictKind.DIGITAL and (weakness := weak_attack(printed, basis)):
         sentences.append(f"The attack through the camera may understate the threat: {weakness.clause}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.controls import control_name, worst_control
 from lookdown.conclusions.defence import defence_opening
-from lookdown.conclusions.findings import wall_finding
+from lookdown.conclusions.findings import fits_few, wall_finding
 from lookdown.conclusions.heights import finer_imagery_sentence
 from lookdown.conclusions.stealth import unfit_patch_detectors
 from lookdown.conclusions.summary import summary
@@ -61,6 +61,7 @@ def render_page(results: Results, folder: Path) -> str:
         control_name=partial(control_name, noun=results.noun),
         worst_control=worst_control,
         wall_finding=partial(wall_finding, basis=basis),
+        fits_few=fits_few,
         outline=_outline,
         baseline_chart=baseline_chart,
         size_in_words=size_in_words,

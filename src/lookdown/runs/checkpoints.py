@@ -11,12 +11,14 @@ import safetensors.torch
 import torch
 
 from lookdown.errors import LookdownError
+from lookdown.records import Json
 from lookdown.runs import workers
 from lookdown.runs.atomic import check_version, remove, write_bytes
 
 FORMAT_VERSION = 1
 SAVE_EVERY_S = 15.0
-State = dict[str, Any]
+State = Json
+"""What is written to a checkpoint: JSON, in which a tensor may stand for a value."""
 
 
 class Checkpoint:

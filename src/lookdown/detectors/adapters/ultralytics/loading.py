@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch import nn
@@ -20,6 +20,18 @@ from lookdown.detectors.weights import made_by_ultralytics
 from lookdown.errors import LookdownError
 
 _PROBE_PX = 64
+
+
+class CheckpointContents(TypedDict, total=False):
+    """The entries of Ultralytics' checkpoint that lookdown reads. `ema` is the running average of `model`."""
+
+    model: Any
+    ema: Any
+    train_args: Mapping[str, object]
+    modelopt: object
+    version: str
+    license: str
+    docs: str
 
 
 def load(path: str | Path, end_to_end: bool = False, trust_code: bool = False) -> UltralyticsDetector:
@@ -89,7 +101,7 @@ def _check_origin(path: Path) -> None:
         )
 
 
-def unpickled(path: Path, trust_code: bool) -> dict[str, Any]:
+def unpickled(path: Path, trust_code: bool) -> CheckpointContents:
     """All that a checkpoint holds. Unless `trust_code`, only allow-listed classes are rebuilt."""
     tasks = import_ultralytics().nn.tasks
     # Ultralytics drops apostrophes from a path and renames yolov5 files, then goes online for the result.

@@ -26,7 +26,7 @@ def shareable_checkpoint(path: Path, trust_code: bool) -> bytes:
         # The file's name says which size of the model this is.
         network.yaml["yaml_file"] = str(described_in).replace("\\", "/").rpartition("/")[2]
     settings = checkpoint.get("train_args") or {}
-    copy = {name: checkpoint[name] for name in _KEPT if name in checkpoint}
+    copy = {name: value for name, value in checkpoint.items() if name in _KEPT}
     copy["model"] = network
     copy["train_args"] = {name: value for name, value in settings.items() if _is_numeric(value)}
     file = io.BytesIO()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import torch
 from torch import Tensor
@@ -18,8 +18,16 @@ from lookdown.detectors.protocols import Candidates
 from lookdown.scenes.detections import Detections
 
 NMS_IOU = 0.7
-HeadOutputs = dict[str, Any]
-"""As Ultralytics' losses take them: `boxes`, `scores` and any `angle`, each [B, values, N], and `feats`."""
+
+
+class HeadOutputs(TypedDict):
+    """As Ultralytics' losses take them. Each tensor is [B, values, N]."""
+
+    boxes: Tensor
+    scores: Tensor
+    angle: NotRequired[Tensor]
+    feats: list[Tensor]
+    """One map for each stride, of which only the size is read."""
 
 
 class YoloDetector(UltralyticsDetector):
@@ -97,8 +105,13 @@ class YoloDetector(UltralyticsDetector):
         else:
             outputs = Detect.forward_head(head, levels, branch["box_head"], branch["cls_head"])
         # The criterion reads only these maps' size, and lays its anchors in their precision.
-        grids = [level[:0].float() for level in outputs.pop("feats")]
-        return {name: values.float() for name, values in outputs.items()} | {"feats": grids}
+        grids = [level[:0].float() for level in outputs["feats"]]
+        in_float32 = HeadOutputs(
+            boxes=outputs["boxes"].float(), scores=outputs["scores"].float(), feats=grids
+        )
+        if self.traits.oriented:
+            in_float32["angle"] = outputs["angle"].float()
+        return in_float32
 
     def agrees_with_ultralytics(self, pixels: Tensor) -> bool:
         boxes, scores = self._decode(self(pixels))
