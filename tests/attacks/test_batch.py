@@ -13,12 +13,14 @@ from lookdown.attacks.batch import Opponents, batch_losses
 from lookdown.attacks.descent import Descent, starting_texture
 from lookdown.attacks.framing import Framing, FramingKind, Grid
 from lookdown.attacks.loop import take_step
-from lookdown.attacks.packing import LEAST_AGREEMENT, agreement, choose_framing
+from lookdown.attacks.packing import LEAST_AGREEMENT, agreement, choose_framing, likely_share
 from lookdown.attacks.pictures import PictureSource, form
 from lookdown.attacks.settings import PRESETS, Attack
 from lookdown.attacks.victim import Alarm, Victim
+from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.selection import Selection
 from tests.foreign_models import DIFFERENTIABLE
+from tests.miniatures import write_coco
 from tests.torchvision_models import FAMILIES, tiny
 from tests.toy_detectors import weak_to_a_spot, write_car_park
 
@@ -133,6 +135,33 @@ def test_windows_are_packed_only_where_they_give_the_whole_image_s_gradient(dens
     assert choose_framing(victim, attack).kind is FramingKind.WHOLE
 
 
+def large_site(folder):
+    data = desert_dataset(12, side_px=512, gsd_m=0.25, seed=1)
+    return write_coco(folder, data.scenes, data.classes)
+
+
+def test_large_scenes_are_packed_into_smaller_images(dense, tmp_path):
+    victim, attack = Victim(setup_of(dense, large_site(tmp_path))), Attack(method="camolo", texture_px=8)
+    framing = choose_framing(victim, attack)
+    grid = framing.grid(victim.scenes("train", None)[0])
+    assert framing.share == likely_share(victim.setup.opened, victim.scenes("train", None)) == 0.5
+    assert (grid.width, grid.height) == (256, 256) and grid.cells >= 25
+
+
+@pytest.mark.parametrize("name", ["yolo11", "darknet-yolo", "retinanet"])
+def test_a_smaller_image_is_seen_at_the_scale_of_the_whole_scene(name, site, tmp_path):
+    source = tiny(name) if name in FAMILIES else DIFFERENTIABLE[name](tmp_path)
+    options = {"merge_classes": True, "imgsz": 256}
+    setup = set_up(source, site, options, lambda data, _: {"train": Selection.of(data.scenes, 4)})
+    victim, grey = Victim(setup), torch.full((1, 3, 96, 96), 0.5)
+    whole = victim.detector().model.candidates(grey).boxes[0]
+    part = victim.detector(0.5).model.candidates(grey[..., :48, :48]).boxes[0]
+    # The first box of each is that of the top left cell, and shows the scale in the image's pixels.
+    assert torch.allclose(part[0], whole[0], atol=0.5)
+    assert len(part) == pytest.approx(len(whole) / 4, rel=0.05)
+    assert setup.opened.traits.input_px == 256
+
+
 class FarSighted(nn.Module):
     """The sign of its gradient depends on the whole image, though its scores are the real detector's."""
 
@@ -168,7 +197,7 @@ def test_a_step_reads_nothing_back_from_the_device(method, dense, site):
     # Clean predictions are read back, once for each image.
     take_step(opponents, [Descent(attack, texture)], 0)
     victim.device = torch.device("meta")
-    victim.detector.model.to("meta")
+    victim.detector().model.to("meta")
     on_meta = texture.to("meta").requires_grad_()
     (loss,) = batch_losses(opponents, [attack], [on_meta], 1, 0)
     assert loss.gradient.is_meta and all(term.is_meta for term in loss.terms.values())

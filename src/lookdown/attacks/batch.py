@@ -134,11 +134,12 @@ def _divided(
     on_losses = [number for number in whole.textures if attacks[number].detector_loss_weight]
     on_scores = [number for number in whole.textures if not attacks[number].detector_loss_weight]
     for grid, clips in by_grid.items():
-        room = max(victim.images_a_pass(grid.width, grid.height) // len(batch[0]), 1)
+        room = max(victim.images_a_pass(grid) // len(batch[0]), 1)
         for chosen in _chunks(clips, room):
             yield from (_Part(numbers, chosen) for numbers in _chunks(on_scores, room // len(chosen)))
+        by_image = victim.detector(grid.share).traits.losses_by_image
         # Most detectors divide their losses by a count over the batch, which ties its images together.
-        for chosen in _chunks(clips, room if victim.detector.traits.losses_by_image else 1):
+        for chosen in _chunks(clips, room if by_image else 1):
             yield from (_Part([number], chosen) for number in on_losses)
 
 

@@ -24,7 +24,7 @@ from lookdown.attacks.objectives import (
 )
 from lookdown.attacks.pictures import Clip, Picture, Staged, staged
 from lookdown.attacks.settings import Attack
-from lookdown.attacks.victim import Alarm, Victim
+from lookdown.attacks.victim import Alarm, Victim, WorkingCopy
 from lookdown.detectors.protocols import Candidates
 from lookdown.runs.devices import to_device
 from lookdown.scenes.detections import Detections
@@ -65,6 +65,11 @@ class Pass(NamedTuple):
     attacks: Sequence[Attack]
     victim: Victim
     alarms: Sequence[Alarm]
+
+    @property
+    def detector(self) -> WorkingCopy:
+        """The victim's working copy for these pictures."""
+        return self.victim.detector(self.pictures.grid.share)
 
 
 class PassResult(NamedTuple):
@@ -133,7 +138,7 @@ def run_pass(given: Pass) -> PassResult:
 
 def _detector_terms(given: Pass, images: Tensor) -> list[Terms]:
     """Each texture's terms on the detector that is attacked."""
-    detector, counts = given.victim.detector, given.counts
+    detector, counts = given.detector, given.counts
     terms: list[Terms] = [{} for _ in given.attacks]
     boxes = given.fixed_boxes
     shortcut = nullcontext() if boxes is None else detector.gradient_within(images, boxes)
@@ -155,7 +160,7 @@ def _detector_terms(given: Pass, images: Tensor) -> list[Terms]:
 
 def _add_evasion_terms(given: Pass, images: Tensor, terms: list[Terms]) -> None:
     """Each texture's terms on the detector's guards, and on the alarms that a stealthy patch must evade."""
-    detector, attacks, copies, counts = given.victim.detector, given.attacks, given.copies, given.counts
+    detector, attacks, copies, counts = given.detector, given.attacks, given.copies, given.counts
     for guard in detector.guards:
         with detector.precision():
             seen = _by_texture(guard.patch_detector.candidates(images), len(attacks))
@@ -164,7 +169,7 @@ def _add_evasion_terms(given: Pass, images: Tensor, terms: list[Terms]) -> None:
             part = _part_of_mean(attack, losses_by_aim, copies, counts.copies, counts.clips)
             own["guard"] = own.get("guard", 0) + part
     for alarm in given.alarms if any(attack.stealth_weight for attack in attacks) else ():
-        finder = given.victim.copy_of(alarm.opened)
+        finder = given.victim.copy_of(alarm.opened, given.pictures.grid.share)
         with finder.precision():
             seen = _by_texture(finder.model.candidates(images), len(attacks))
         for attack, candidates, own in zip(attacks, seen, terms, strict=True):

@@ -2,7 +2,8 @@
 
 A convolutional detector's score for a target depends mostly on the pixels near it. So an attack can cut a
 window around each patched target, and pack many into one image. That image has the size of the scenes, so
-a detector that resizes its input sees every target at the scale at which it is deployed.
+a detector that resizes its input sees every target at the scale at which it is deployed. Large scenes hold
+more windows than a step needs. For those, the image and the detector's input are made smaller together.
 """
 
 from enum import StrEnum
@@ -25,6 +26,8 @@ class Grid(NamedTuple):
     rows: int
     width: int
     height: int
+    share: float = 1.0
+    """The image's side, as a share of its scenes'. The detector's input must be cut to the same share."""
 
     @property
     def cells(self) -> int:
@@ -69,6 +72,8 @@ class Framing(NamedTuple):
     side_px: int = 0
     usual_scene_px: int = 0
     """For a detector that may resize: the longer side of the scenes that `side_px` is meant for."""
+    share: float = 1.0
+    """A packed image's side, as a share of its scenes'."""
 
     def grid(self, scene: Scene) -> Grid:
         """The cells of an image that is made from scenes of this one's size."""
@@ -80,6 +85,10 @@ class Framing(NamedTuple):
         if self.usual_scene_px:
             # The detector shrinks a larger scene more, and must still see as much around each target.
             side_px = max(side_px, side_px * max(scene.width, scene.height) // self.usual_scene_px)
-        columns = min(max(scene.width // side_px, 1), _MOST_CELLS_ACROSS)
-        rows = min(max(scene.height // side_px, 1), _MOST_CELLS_ACROSS)
-        return Grid(columns, rows, scene.width, scene.height)
+        width, height = round(self.share * scene.width), round(self.share * scene.height)
+        if not self.usual_scene_px:
+            # This detector takes any size, so a small scene need not be cut to less than one window.
+            width, height = max(width, min(side_px, scene.width)), max(height, min(side_px, scene.height))
+        columns = min(max(width // side_px, 1), _MOST_CELLS_ACROSS)
+        rows = min(max(height // side_px, 1), _MOST_CELLS_ACROSS)
+        return Grid(columns, rows, width, height, self.share)

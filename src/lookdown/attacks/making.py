@@ -87,7 +87,7 @@ class PatchMaker:
         sources = []
         for victim in self.victims:
             check_placement(attack, victim.scenes("train", attack.conditions))
-            sources.append(PictureSource(victim, attack, choose_framing(victim, attack)))
+            sources.append(PictureSource(victim, attack, choose_framing(victim, attack, self._alarms)))
         return Opponents(sources, self._alarms)
 
     @cached_property

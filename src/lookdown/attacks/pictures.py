@@ -18,6 +18,7 @@ from lookdown.formation.applying import apply
 from lookdown.formation.parameters import Parameters
 from lookdown.patches.atlas import Textures
 from lookdown.patches.placement import Poses
+from lookdown.runs.keys import key_of
 from lookdown.scenes.chipping import crop, window_around
 from lookdown.scenes.detections import Detections, shares_inside
 from lookdown.scenes.scene import Scene, Window
@@ -86,7 +87,8 @@ class PictureSource:
         self._part = part
         self._formation = attack.formation
         self._scenes = victim.scenes(part, attack.conditions)
-        self._has_room: dict[Scene, bool] = {}
+        laying = key_of(attack.placed, attack.conditions and attack.conditions.key, attack.scale_range)
+        self._has_room = victim.scenes_with_room[laying]
         self._of_size: dict[tuple[int, int], list[Scene]] = defaultdict(list)
         for scene in self._scenes:
             self._of_size[scene.width, scene.height].append(scene)
@@ -115,7 +117,7 @@ class PictureSource:
         drawn = self._formation.sample(scenes, rng)
         cells = [self._cell(scene, drawn.poses(number), grid, rng) for number, scene in enumerate(scenes)]
         if grid.cells == 1:
-            grid = Grid(1, 1, cells[0].window.width, cells[0].window.height)
+            grid = grid._replace(width=cells[0].window.width, height=cells[0].window.height)
         clip = [Picture(grid, cells, drawn)]
         for _ in range(self.attack.frames - 1):
             drifted = [cell._replace(window=_drifted(cell, rng)) for cell in cells]

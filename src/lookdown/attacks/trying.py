@@ -84,7 +84,7 @@ class _OnOneDetector:
             by_grid[clip[0].grid].append(clip)
         self._passes: list[list[Clip]] = []
         for grid, clips in by_grid.items():
-            room = max(self._victim.images_a_pass(grid.width, grid.height) // self._attack.frames, 1)
+            room = max(self._victim.images_a_pass(grid) // self._attack.frames, 1)
             self._passes += [clips[first : first + room] for first in range(0, len(clips), room)]
         self._copies = max(sum(len(clip[0].copies) for clips in self._passes for clip in clips), 1)
         self._clean = self._seen(None)
@@ -111,7 +111,8 @@ class _OnOneDetector:
         for clips in self._passes:
             pictures = [picture for clip in clips for picture in clip]
             images = form(victim, pictures, texture)
-            found = victim.predict(images)
+            share = pictures[0].grid.share
+            found = victim.predict(images, share)
             best = [best_scores(picture.targets, each) for picture, each in zip(pictures, found, strict=True)]
             scores += [np.max(best[first : first + frames], axis=0) for first in range(0, len(best), frames)]
             if counts_false_alarms:
@@ -119,7 +120,7 @@ class _OnOneDetector:
                     truth = picture.placed([cell.scene.truth for cell in picture.cells])
                     false_alarms += _false_alarms(truth, each.above(victim.setup.threshold))
             for number, alarm in enumerate(self._alarms):
-                finder = victim.copy_of(alarm.opened)
+                finder = victim.copy_of(alarm.opened, share)
                 with finder.precision():
                     alarms = finder.model.predict(images)
                 for picture, each in zip(pictures, alarms, strict=True):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import torch
 
+from lookdown.attacks.packing import likely_share
 from lookdown.detectors.hardware import fast_at_bfloat16
 from lookdown.detectors.inference import detect_scenes
 from lookdown.evaluation.setup import EvaluationSetup
@@ -37,8 +38,8 @@ _PATCH_DETECTOR_TRAININGS = 1.3
 _FRAME_PASSES = 1.3
 """Making a frame of a pass and tracking it add to its detection."""
 _TREATMENTS_FLOWN = 3
-_SEARCH_STEPS_USED = 0.5
-_LEAST_SEARCH_STEPS = 180
+_SEARCH_STEPS_USED = 0.7
+_LEAST_SEARCH_STEPS = 300
 """A search takes this share of its limit, counting each texture's steps, or at least this many."""
 _TESTS_A_SEARCH_STEP = 1.5
 """Images without gradients: for the referee, the paints, the search without gradients and the checks."""
@@ -58,6 +59,7 @@ class _Speed:
         scenes = setup.parts["test"].scenes
         scenes = scenes[:: math.ceil(len(scenes) / _TIMED_IMAGES)]
         self.pixels = sum(scene.width * scene.height for scene in scenes) / len(scenes)
+        self._packed_share = likely_share(setup.opened, scenes) if tuned else 1
         bfloat16 = tuned and self.traits.safe_in_bfloat16 and fast_at_bfloat16(setup.inference.device)
         self._working_copy = _IN_BFLOAT16 if bfloat16 else 1
         # The first passes warm up, unless they are so slow that warming up does not matter.
@@ -77,16 +79,21 @@ class _Speed:
         share = side_px**2 / self.pixels if side_px and not self.traits.input_px else 1
         return self._seconds_an_image * self._working_copy * images * share
 
+    def packed_passes(self, images: float) -> float:
+        """For forward passes of that many images of packed windows."""
+        return self.passes(images) * self._packed_share**2
+
     def training(self, steps: int, crops_a_step: int, side_px: int) -> float:
         """For that many steps of training."""
         crops = steps * crops_a_step
         return _TRAINING_PASSES * self.passes(crops, side_px) + _CUTTING_A_CROP * crops
 
-    def search(self, step_limit: int, validation_images: int) -> float:
+    def search(self, step_limit: int, validation_images: int, packed: bool) -> float:
         """For one search, with its ranking of paints."""
         steps = max(_SEARCH_STEPS_USED * step_limit, min(_LEAST_SEARCH_STEPS, 3 * step_limit))
         images = (_ATTACK_PASSES + _TESTS_A_SEARCH_STEP) * steps
-        return self.passes(images) + _FORMING_A_STEP * steps + self.scoring(_FINALISTS * validation_images)
+        detecting = self.packed_passes(images) if packed else self.passes(images)
+        return detecting + _FORMING_A_STEP * steps + self.scoring(_FINALISTS * validation_images)
 
 
 def expected_seconds(inputs: StudyInputs) -> float:
@@ -133,7 +140,7 @@ def _hardening_seconds(defence: Hardening, speed: _Speed) -> float:
     crops = _CROPS_A_STEP if speed.traits.fully_convolutional else _WHOLE_IMAGES_A_STEP
     steps = defence.rounds * defence.steps
     attack_steps = defence.rounds * 2 * defence.attack_steps
-    attacking = attack_steps * (_ATTACK_PASSES * speed.passes(1) + _FORMING_A_STEP)
+    attacking = attack_steps * (_ATTACK_PASSES * speed.packed_passes(1) + _FORMING_A_STEP)
     return speed.training(steps, crops, _CROP_PX) + _PASTING_A_STEP * steps + attacking
 
 
@@ -141,12 +148,13 @@ def _patch_seconds(name: str, inputs: StudyInputs, speeds: dict[str, _Speed]) ->
     patch = inputs.study.patches[name]
     images = len(inputs.setups[patch.detector].parts["validation"].scenes)
     makers = [speeds[maker] for maker in inputs.study.makers_of(name)]
-    if patch.search:
-        return sum(maker.search(patch.steps, images) for maker in makers)
-    starts = patch.every_start
     # Windows are packed into one image, but a patch in the scene needs whole ones.
-    images_a_step = patch.batch if patch.placement == "scene" or patch.score_of == "image" else 1
-    a_step = sum(_ATTACK_PASSES * maker.passes(images_a_step) + _FORMING_A_STEP for maker in makers)
+    packed = patch.placement != "scene" and patch.score_of != "image"
+    if patch.search:
+        return sum(maker.search(patch.steps, images, packed) for maker in makers)
+    starts = patch.every_start
+    forward = sum(maker.packed_passes(1) if packed else maker.passes(patch.batch) for maker in makers)
+    a_step = _ATTACK_PASSES * forward + _FORMING_A_STEP * len(makers)
     validated = len(starts) if len(starts) > 1 else 0
     if "colour" in starts:
         validated += 2
