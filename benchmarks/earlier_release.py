@@ -1,42 +1,30 @@
 """Audits and prints beside those of release 0.1.0, through the command line of each."""
 
-import io
-import os
-import subprocess
-import tarfile
 from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
 import torch
 
-from acceptance.harness import OIRDS, ROOT, lookdown
+from acceptance.harness import OIRDS, lookdown
 from acceptance.ladder import YOLO
+from benchmarks.release import as_released
 from lookdown.detectors.adapters.ultralytics import import_ultralytics
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.opening import open_data
 from lookdown.scenes.rasters import ArrayRaster, to_8_bit
 from tests.miniatures import write_coco
 
-RELEASE = "da7bf70"
 CHIP_PX, FRAME_PX = 257, 640
 STEPS = (25, 50, 100, 200, 400, 800)
 
 
-def released(folder, *arguments):
-    """Runs the release's command line, from the repository's history."""
-    if not (folder / "src").exists():
-        archive = subprocess.run(
-            ["git", "archive", RELEASE, "src"], cwd=ROOT, check=True, capture_output=True
-        )
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folder, filter="data")
-    with patch.dict(os.environ, PYTHONPATH=str(folder / "src")):
+def released(*arguments):
+    with as_released():
         return lookdown(*arguments)
 
 
 def _compare_audits(ledger, folder, *arguments):
-    before = released(folder, "audit", *arguments, "--out", folder / "before")
+    before = released("audit", *arguments, "--out", folder / "before")
     now = lookdown("audit", *arguments, "--out", folder / "now")
     ledger.check(f"{now.seconds:.0f} s over {before.seconds:.0f} s", now.seconds / before.seconds, "<=", 0.5)
     lost_before, lost_now = (each.result["verdict"]["lost_through_camera"] for each in (before, now))
@@ -96,7 +84,7 @@ def print_to_harm(ledger, folder, detector=YOLO, times_sooner=5):
         scoring = "evaluate", detector, OIRDS, "--merge-classes", "--camera", "aircraft"
         return lookdown(*scoring, "--patch", file).result["lost"]
 
-    before = released(folder, *attack, "--out", folder / "before.png")
+    before = released(*attack, "--out", folder / "before.png")
     goal = lost_under(folder / "before.png")
     ledger.note("the release's seconds, and the share lost", (round(before.seconds, 1), round(goal, 3)))
     for steps in STEPS:

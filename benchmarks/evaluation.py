@@ -11,7 +11,7 @@ from acceptance.harness import OIRDS, python, trained_on_oirds
 from benchmarks.steps import WAYS
 
 
-def _repeated_oirds(folder, count):
+def repeated_oirds(folder, count):
     """One annotation file of that many real chips, each in a file of its own, ten to a source scene."""
     original = json.loads((OIRDS / "test.json").read_text())
     (folder / "images").mkdir(parents=True)
@@ -55,7 +55,7 @@ def _evaluate(way, detector, data):
 def measure(ledger, folder):
     measured = {}
     for count, rounds in ((500, 3), (5000, 1)):
-        data = _repeated_oirds(folder / str(count), count)
+        data = repeated_oirds(folder / str(count), count)
         for way, door in WAYS.items():
             runs = [
                 python("-m", "benchmarks.evaluation", way, trained_on_oirds(), data) for _ in range(rounds)
