@@ -3,15 +3,21 @@ import json
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
+from torch import nn
 
 import lookdown
 from lookdown import Candidates, LookdownError, Patch
 from lookdown.api.loading import set_up
+from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
+from lookdown.attacks.fading import with_best_contrast
+from lookdown.attacks.framing import Framing
 from lookdown.attacks.loop import gradient_checks, probe, take_step
 from lookdown.attacks.making import PatchMaker
+from lookdown.attacks.pictures import PictureSource
 from lookdown.attacks.settings import Attack
-from lookdown.attacks.victim import Victim
+from lookdown.attacks.victim import Alarm, Victim
 from lookdown.conclusions.stealth import check_sentence, unfit_patch_detectors
 from lookdown.defences.filtering import behind
 from lookdown.defences.pasting import Pasting, UsualTarget
@@ -98,6 +104,42 @@ def test_a_stealthy_patch_is_found_less_than_its_twin(dense, site, library, find
     assert cli("attack", *shared, *flags, "--out", tmp_path / "p.png")[0] == 0
     _, out, _ = cli("evaluate", *shared, "--patch", tmp_path / "p.png", "--patch-detector", finder, "--json")
     assert json.loads(out)["patch_finding"]["found"] < 0.5
+
+
+class SureOfColour(nn.Module):
+    """A patch detector that sees any vivid magenta, and whose score does not move with a small change."""
+
+    classes = ("patch",)
+
+    def __init__(self, sees):
+        super().__init__()
+        self.sees = sees
+
+    def predict(self, images):
+        found = []
+        for red, green, _ in images:
+            blobs = ndimage.find_objects(ndimage.label((red - green > 0.6) & self.sees)[0])
+            boxes = [[x.start, y.start, x.stop, y.stop] for y, x in blobs]
+            found.append(Detections.of(boxes, [0] * len(boxes)))
+        return found
+
+    def candidates(self, images):
+        return Candidates(torch.zeros(len(images), 1, 4), 0 * images.mean((1, 2, 3))[:, None, None])
+
+    def losses(self, images, targets):
+        return {}
+
+
+@pytest.mark.parametrize(("sees", "contrast"), [(True, 0.2), (False, 1)])
+def test_a_stealthy_patch_starts_faint_only_if_the_vivid_one_stays_found(
+    sees, contrast, dense, site, tmp_path
+):
+    solid("magenta", Placement(kind="vehicle", size=SIZE)).save(tmp_path / "vivid.png")
+    attack = Attack(method="stealthy", size=SIZE, steps=30, rate=0.001, start=str(tmp_path / "vivid.png"))
+    victim = Victim(set_up(dense, site, MERGED, _first_scenes))
+    alarm = Alarm(lookdown.load_detector(SureOfColour(sees)), 0.5)
+    opponents = Opponents([PictureSource(victim, attack, Framing())], [alarm])
+    assert with_best_contrast(opponents, attack, "Attacking").start_contrast == contrast
 
 
 def test_a_patch_detector_trains_on_only_while_it_misses_its_own_patches(

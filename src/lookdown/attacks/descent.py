@@ -144,4 +144,6 @@ def starting_texture(victim: Victim, attack: Attack) -> Tensor:
     else:
         pixels = read_picture(Path(attack.start)).pixels
     texture = functional.interpolate(texture_of(pixels)[None], shape, mode="bilinear", antialias=True)[0]
+    if attack.start_contrast < 1:
+        texture = 0.5 + attack.start_contrast * (texture - 0.5)
     return texture.contiguous().to(victim.device)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
+from lookdown.attacks.fading import with_best_contrast
 from lookdown.attacks.loop import gradient_checks, optimise, probe
 from lookdown.attacks.packing import choose_framing
 from lookdown.attacks.pictures import PictureSource
@@ -67,6 +68,7 @@ class PatchMaker:
                 replace(self, attack=attack.plain_twin, finders=()).make(twin, f"{title}, plain at first")
             attack = attack.model_copy(update={"start": str(twin)})
         opponents = self.opponents(attack)
+        attack = with_best_contrast(opponents, attack, title)
         if attack.search:
             paint = paint or rank_paints(opponents)[0]
             found = search(opponents, attack, paint, self._validated_harm, checkpoint, title)

@@ -96,6 +96,8 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     seed: Seed = 0
     start: str = NOISE
     """`noise`, a solid colour's name, a picture to carry on from, or `plain` for the plain twin."""
+    start_contrast: Annotated[float, Field(ge=0, le=1)] = 1.0
+    """Below 1, the start is faded towards grey. With a `stealth_margin`, a faint start is tried too."""
 
     placement: PlacementKind
     size: Size
@@ -192,7 +194,8 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """The same patch, made with no regard for stealth."""
         method = "robust" if self.conditions else "camolo"
         optimiser = {name: PRESETS[method][name] for name in ("rate", "tv_weight")}
-        return self.model_copy(update={"method": method, "start": NOISE, "stealth_weight": 0.0, **optimiser})
+        start = {"start": NOISE, "start_contrast": 1.0}
+        return self.model_copy(update={"method": method, "stealth_weight": 0.0, **start, **optimiser})
 
     @property
     def placed(self) -> Placement:

@@ -49,7 +49,9 @@ class YoloDetector(UltralyticsDetector):
 
     def predict(self, images: Tensor) -> list[Detections]:
         fit = self.fit(images)
-        boxes, scores = self._decode(self(fit.deployed(images)))
+        # Convolutions are faster with a pixel's channels side by side.
+        pixels = fit.deployed(images).contiguous(memory_format=torch.channels_last)
+        boxes, scores = self._decode(self(pixels))
         pairs = zip(boxes, scores, strict=True)
         if self.end_to_end:
             # This head gives no more boxes than it has cells.
