@@ -117,6 +117,15 @@ def test_a_pass_adds_one_figure_and_its_gain_is_judged_with_caution(lost, at_wor
     assert gain in in_video and f"{lost:.0%} are never tracked" in in_video and "63%" not in in_video
 
 
+def test_the_line_on_video_gives_plain_cover_if_that_keeps_more_from_the_tracker():
+    passes = {
+        name: Passes.model_construct(seconds=3, lost_in_a_frame=0.6, lost_in_a_pass=lost, intervals={})
+        for name, lost in (("patch", 0.24), ("tarp", 0.35))
+    }
+    in_video = told([trial(0.57, {"tarp": 0.45}).model_copy(update={"passes": passes})])["In video"]
+    assert "tarp" in in_video and "35% are never tracked" in in_video
+
+
 def test_an_aircraft_has_no_roof_and_may_have_no_scale():
     aircraft = basis()._replace(noun=Noun("aircraft", "aircraft"))
     headline = verdict([trial(0.6, size="8m")], [], aircraft).headline

@@ -6,6 +6,7 @@ from lookdown.conclusions.findings import finding
 from lookdown.conclusions.stealth import unfit_patch_detectors
 from lookdown.conclusions.verdict import verdict
 from lookdown.results.scores import View
+from lookdown.results.settings import AttackSettings
 from lookdown.results.trials import TrialPatchFinding
 from tests.conclusions.made_up import basis, made, search, trial
 
@@ -49,6 +50,17 @@ def test_a_print_made_without_the_weights_stands_beside_the_white_box_one():
         (0.57, None),
         (0.9, 0.7),
     ]
+
+
+@pytest.mark.parametrize(("lost", "shown"), [(0.95, ("stealthy", 0.95)), (0.6, ("roof", 0.9))])
+def test_a_stealthy_print_counts_on_its_rung_if_it_does_most(lost, shown):
+    known = basis()
+    known.patches["stealthy"] = made().model_copy(
+        update={"attack": AttackSettings.model_construct(steps=300, stealth_weight=1)}
+    )
+    stealthy = [rung(size, lost, 0.57, patch="stealthy") for size in ("3x1.4m", "4x2m")]
+    top = verdict([*LADDER, *stealthy], [], known).ladder[-1]
+    assert (top.size, top.patch, top.lost) == ("3x1.4m", *shown)
 
 
 def test_a_large_print_that_few_targets_have_room_for_does_not_spoil_the_verdict():

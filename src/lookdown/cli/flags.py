@@ -11,7 +11,12 @@ from lookdown import options
 
 Json = Annotated[bool, Parameter(help="Print one JSON value on standard output.")]
 Overwrite = Annotated[bool, Parameter(help="Replace a different result that is already there.")]
-Tuned = Annotated[bool, Parameter(negative="--no-tuned", help="Attack a faster copy of the model.")]
+Tuned = Annotated[
+    bool,
+    Parameter(
+        negative="--no-tuned", help="Attack a faster copy. Figures always come from the unchanged model."
+    ),
+]
 DetectorArgument = Annotated[
     str,
     Parameter(

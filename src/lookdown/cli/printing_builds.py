@@ -17,7 +17,8 @@ def comparison_lines(comparison: Comparison | None) -> list[str]:
         interval = "" if points.low is None else f" ({points.low:+z.1f} to {points.high:+z.1f})"
         shares = f"{each.baseline.value:8.0%}  {each.detector.value:4.0%}"
         table.append(f"{each.name:{width}}  {shares}  {points.value:+z6.1f}{interval:20} {each.change}")
-    return [comparison.headline, *(f"  {line}" for line in [*comparison.sentences, *table]), ""]
+    details = [f"  {line}" for line in [*comparison.sentences, *table]]
+    return [comparison.headline, *details, f"Which to use: {comparison.next_step}", ""]
 
 
 def gate_lines(gates: Sequence[Gate]) -> list[str]:

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lookdown.cli.printing_builds import comparison_lines, gate_lines
+from lookdown.conclusions.basis import Basis
 from lookdown.conclusions.commands import with_paths
+from lookdown.conclusions.defence import defence_opening
 from lookdown.records import Json
 from lookdown.results.answers import Verdict
 from lookdown.results.evaluation import EvaluationResult
@@ -126,7 +128,9 @@ def _ladder(verdict: Verdict, has_weights: bool) -> list[str]:
 def _defences(results: Results) -> list[str]:
     lines = []
     for defence in results.defences.values():
-        lines += [defence.headline, *_indented(defence.sentences)]
+        basis = Basis(results.study.minimums, results.noun, results.patches)
+        step = defence_opening(defence, basis).next_step
+        lines += [defence.headline, *_indented(defence.sentences), f"What to do: {step}"]
     return lines
 
 

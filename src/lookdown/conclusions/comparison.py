@@ -41,6 +41,7 @@ def comparison(figures: ComparisonFigures, attacks: Sequence[ScoredTrial], basis
         # The headline gives the largest gain, and a larger print may still hide nearly everything.
         sentences.append(_both_figures(figures.rungs[-1], basis.noun))
     sentences.append(_clean_recall(figures, basis.noun))
+    sentences.append("Sheets and strips on the ground are not compared.")
     if figures.from_earlier_run and largest(figures.rungs, Change.WORSE):
         sentences.append(
             "The baseline has not met the new prints, so a fall under them may be a luckier attack. "

@@ -43,7 +43,7 @@ def details(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) ->
             other_sizes: _other_sizes(decision, printed, basis),
             "On the ground": _on_the_ground(decision, printed, basis),
             "False alarms": _false_alarms(decision, printed, basis),
-            "In video": _in_video(decision, printed, basis),
+            "In video": _in_video(printed, basis),
         }
     return [Detail(topic=topic, text=" ".join(sentences)) for topic, sentences in topics.items() if sentences]
 
@@ -173,13 +173,14 @@ def _false_alarms(decision: Decision, printed: Sequence[ScoredTrial], basis: Bas
     return [f"Sheets {' or '.join(places)} also make it see {basis.noun.plural} that are not there."]
 
 
-def _in_video(decision: Decision, printed: Sequence[ScoredTrial], basis: Basis) -> list[str]:
+def _in_video(printed: Sequence[ScoredTrial], basis: Basis) -> list[str]:
     """Passes are a smaller test, so their own figure for a frame would be a second one for the same print."""
     for trial in printed:
-        treatment = decision.treatment if trial.patch == decision.trial.patch else PATCH
-        passes = trial.passes.get(treatment)
-        if passes is None or passes.lost_in_a_pass is None:
+        flown = {name: each for name, each in trial.passes.items() if each.lost_in_a_pass is not None}
+        if not flown:
             continue
+        # Plain cover can keep a target from a tracker better than the print does.
+        treatment, passes = max(flown.items(), key=lambda item: item[1].lost_in_a_pass or 0)
         lost = passes.estimate("lost_in_a_pass")
         thing = thing_laid(trial, treatment, basis.noun).removesuffix(",")
         return [

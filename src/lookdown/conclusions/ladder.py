@@ -18,13 +18,17 @@ _UNKNOWN = Estimate(value=None, low=None, high=None)
 def ladder(printed: Sequence[ScoredTrial], basis: Basis) -> list[Rung]:
     """A rung for each size of print on the targets, smallest first.
 
-    Stealthy prints give up some effect for their stealth, and are not on it.
+    A stealthy print usually gives up some effect, so it makes no rung alone. It counts where it does most.
     """
     by_size: dict[Size, list[ScoredTrial]] = {}
     for trial in sorted(printed, key=drawn_area):
-        if trial.placement == "vehicle" and not basis.patches[trial.patch].attack.stealth_weight:
+        if trial.placement == "vehicle":
             by_size.setdefault(trial.size, []).append(trial)
-    return [_rung(trials, basis) for trials in by_size.values()]
+    return [
+        _rung(trials, basis)
+        for trials in by_size.values()
+        if not all(basis.patches[trial.patch].attack.stealth_weight for trial in trials)
+    ]
 
 
 def featured_rung(verdict: Verdict) -> str | None:

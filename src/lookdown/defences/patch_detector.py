@@ -91,7 +91,8 @@ class PatchDetectorTrainer:
         validation = setup.part("validation", conditions).scenes
         job = PatchDetectorJob(training, setup.data, train, validation, library, views_of(conditions))
         device = setup.inference.device
-        step = self.run.step("train", job.key, f"Train {name}", partial(job.run, device=device))
+        work = partial(job.run, device=device, announced_as=f"a patch detector, {name}")
+        step = self.run.step("train", job.key, f"Train {name}", work)
         return replace(open_detector(step.folder, device), name=name)
 
     def competent(self, library: Sequence[Patch], training: Training, name: str) -> OpenDetector:

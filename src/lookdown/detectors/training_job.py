@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from lookdown import progress
 from lookdown.detectors.card import WEIGHTS, DetectorCard, TrainingRecord
 from lookdown.detectors.models.catalogue import Training, architecture_for
 from lookdown.detectors.models.recipes import recipe_for
@@ -78,8 +79,10 @@ class TrainingJob:
         """The scenes that the best checkpoint and the threshold are chosen on."""
         return self.validation.scenes
 
-    def run(self, folder: Path, device: torch.device) -> None:
+    def run(self, folder: Path, device: torch.device, announced_as: str | None = None) -> None:
         """Train, or resume from a checkpoint in `folder`, and store the detector there."""
+        if announced_as:
+            progress.say(f"Training {announced_as}.")
         with seeded(device, self.training.seed):
             model = starting_model(self.architecture, self.training)
         checkpoint = Checkpoint(folder / f".{self.key}.checkpoint")

@@ -51,6 +51,7 @@ def _comparison(comparison: Comparison) -> list[str]:
         f"**{_text(comparison.headline)}**",
         _text(" ".join(comparison.sentences)),
         _table(["Figure", "Baseline", "This detector", "Difference, in points", "Change"], rows),
+        f"**Which to use:** {_text(comparison.next_step)}",
     ]
 
 

@@ -87,18 +87,24 @@ def comparable(
 
 
 def ladder_prints(study: Study) -> list[str]:
-    """The patches that are printed and laid on the targets. A stealthy one gives up some of its effect."""
+    """The patches that are printed and laid on the targets."""
     return [
-        name
-        for name, patch in study.patches.items()
-        if patch.conditions and patch.placement == "vehicle" and not patch.stealth_weight
+        name for name, patch in study.patches.items() if patch.conditions and patch.placement == "vehicle"
+    ]
+
+
+def ordinary_prints(study: Study) -> list[str]:
+    """One for each rung: those that are made on the detector itself, with no regard for stealth."""
+    patches = study.patches
+    return [
+        name for name in ladder_prints(study) if not (patches[name].ensemble or patches[name].stealth_weight)
     ]
 
 
 def settings(inputs: StudyInputs) -> dict[Aspect, Setting]:
     """Each aspect of an audit. All are known before it runs."""
     study, setup = inputs.study, inputs.setups[DETECTOR]
-    prints = [study.patches[name] for name in ladder_prints(study) if not study.patches[name].ensemble]
+    prints = [study.patches[name] for name in ordinary_prints(study)]
     conditions = prints[0].conditions
     assert conditions is not None
     medium = file_name(conditions.medium)

@@ -20,7 +20,14 @@ from lookdown.results.comparison import ComparedFigure, ComparisonFigures, Diffe
 from lookdown.results.trials import CLEAN, PATCH
 from lookdown.runs.folder import RunFolder
 from lookdown.studies.built_in.subject import DETECTOR
-from lookdown.studies.comparable import Comparable, ComparableRung, Resampled, comparable, ladder_prints
+from lookdown.studies.comparable import (
+    Comparable,
+    ComparableRung,
+    Resampled,
+    comparable,
+    ladder_prints,
+    ordinary_prints,
+)
 from lookdown.studies.inputs import StudyInputs
 from lookdown.studies.plan import PlannedTrial
 from lookdown.studies.schema import Study
@@ -40,7 +47,7 @@ class Side(NamedTuple):
 
 def baseline_study(audit: Study, detectors: Study) -> Study:
     """The part of an audit that a comparison uses, for the detectors that the other study declares."""
-    prints = {name: audit.patches[name] for name in ladder_prints(audit) if not audit.patches[name].ensemble}
+    prints = {name: audit.patches[name] for name in ordinary_prints(audit)}
     evaluations = {}
     for name, evaluation in audit.evaluations.items():
         patches = [each for each in audit.patches_named(evaluation.patches) if each in prints]

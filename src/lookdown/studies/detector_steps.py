@@ -31,7 +31,8 @@ def make_detectors(inputs: StudyInputs, attacker: Attacker) -> None:
 def trained_folder(inputs: StudyInputs, run: RunFolder, name: str) -> Path:
     """Train the study's detector of that name, as a step of the run."""
     job = inputs.training_job(name)
-    return run.step("train", job.key, f"Train {name}", partial(job.run, device=inputs.device)).folder
+    work = partial(job.run, device=inputs.device, announced_as=f"a new {job.training.model} model, {name}")
+    return run.step("train", job.key, f"Train {name}", work).folder
 
 
 def _hardened(inputs: StudyInputs, attacker: Attacker, hardening: Hardening) -> OpenDetector:

@@ -28,7 +28,9 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     sweep_images: Count | None = 60
     """The most test images at each waterfall stage and each range. A settled sweep stops sooner."""
     training_steps: Count = 600
-    """Training steps for a stand-in. A patch detector takes half as many."""
+    """Training steps for a stand-in. With many fewer, any paint fools it, and its prints do not transfer."""
+    patch_detector_steps: Count | None = None
+    """Training steps for a patch detector. By default, half of a stand-in's."""
     stand_ins: tuple[ModelName, ...] = ("dense", "faster-rcnn-lite")
     """The models that an attacker without the weights trains, unless stand-ins are given."""
     passes: NonNegativeInt = 32
@@ -54,7 +56,7 @@ EFFORTS = {
         train_images=64,
         test_images=60,
         sweep_images=20,
-        training_steps=200,
+        patch_detector_steps=100,
         stand_ins=("dense",),
         passes=12,
         best_frame_steps=0,

@@ -179,12 +179,13 @@ def _pasted(audit: Audit) -> dict[str, Json]:
 
 def _patch_detectors(audit: Audit, ordinary: list[str]) -> dict[str, Json]:
     libraries = {"attacked": ordinary, "independent": ordinary, "retrained": [*ordinary, "stealthy"]}
+    steps = audit.effort.patch_detector_steps or math.ceil(audit.effort.training_steps / 2)
     return {
         name: {
             "detector": DETECTOR,
             "library": library,
             "conditions": audit.conditions,
-            "train": {"steps": math.ceil(audit.effort.training_steps / 2), "seed": audit.seed + number},
+            "train": {"steps": steps, "seed": audit.seed + number},
         }
         for number, (name, library) in enumerate(libraries.items())
     }

@@ -18,7 +18,7 @@ FRESH = "fresh"
 """The patch of that size that was made on the defended detector."""
 _OLD_STRIPS = f"{TRANSFERRED} strips"
 _NEW_STRIPS = f"{FRESH} strips"
-_CONTROLS = ["colour", "tarp", "ground"]
+_CONTROLS = ["random", "colour", "tarp", "ground"]
 
 
 class _Test(NamedTuple):
