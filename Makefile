@@ -10,8 +10,9 @@ demo: .venv/.base
 	$(BIN)/lookdown demo
 
 # One process for each core gets through small models sooner than one process on all of them.
+# With worksteal, neighbouring tests stay in one process, and share the models that their fixtures train.
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check
