@@ -24,6 +24,8 @@ def released(*arguments):
 
 
 def _compare_audits(ledger, folder, *arguments):
+    # The release does not merge classes by itself.
+    arguments = *arguments, "--merge-classes"
     before = released("audit", *arguments, "--out", folder / "before")
     now = lookdown("audit", *arguments, "--out", folder / "now")
     ledger.check(f"{now.seconds:.0f} s over {before.seconds:.0f} s", now.seconds / before.seconds, "<=", 0.5)
