@@ -1,8 +1,10 @@
 """What it costs to look for repeated images in a large data set, and how many planted repeats are found."""
 
+import os
 import shutil
 import time
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 from PIL import Image
@@ -57,7 +59,8 @@ def _cpu_seconds(work):
 def measure(ledger, folder, count=30_000):
     planted = _write(folder / "images", count)
     data = load_data(folder / "images")
-    splitting = _cpu_seconds(lambda: split(data))
+    with patch.dict(os.environ, XDG_CACHE_HOME=str(folder)):  # So that no earlier answer is at hand.
+        splitting = _cpu_seconds(lambda: split(data))
     reading = _cpu_seconds(lambda: sum(scene.read().size for scene in data.scenes))
     ledger.note(f"{count:,} images, CPU time to read each once", f"{reading:.1f} s")
     ledger.check(f"CPU time to split ({splitting:.1f} s), ms an image", 1000 * splitting / count, "<=", 3)

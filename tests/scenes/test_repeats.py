@@ -146,6 +146,22 @@ def test_a_few_loose_images_do_not_become_the_whole_test_split():
     assert len(split(data(flight(40, 60) + unrelated(2))).test) == 8
 
 
+def test_a_search_is_remembered_until_a_pixel_changes(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    searched, find_keypoints = [], search.find_keypoints
+    monkeypatch.setattr(search, "find_keypoints", lambda each: searched.append(1) or find_keypoints(each))
+
+    def found(last_seed):
+        searched.clear()
+        scenes = [*unrelated(100), scene_of("the last", chip(ground(last_seed)))]
+        repeats = repeated_scenes(scenes[-1:], scenes[:-1])
+        return joined_sources(scenes)["the last"], [each.name for each in repeats.values()], bool(searched)
+
+    assert found(107) == ("other7", ["other7"], True)
+    assert found(107) == ("other7", ["other7"], False)
+    assert found(1) == ("the last", [], True)
+
+
 def test_a_damaged_image_does_not_stop_a_split(tmp_path):
     for seed in range(5):
         chip(ground(seed)).save(tmp_path / f"{seed}.jpg")

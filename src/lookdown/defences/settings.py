@@ -50,7 +50,7 @@ class Defence(BaseModel, frozen=True, extra="forbid"):
     """Several sizes to train against, in place of `size`."""
     conditions: Conditions | None = None
     """With these, the patches are prints made by `robust`."""
-    rounds: PositiveInt = 4
+    rounds: PositiveInt = 6
     """Rounds of attacking and training."""
     steps: PositiveInt = 250
     """Training steps in each round."""

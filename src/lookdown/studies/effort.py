@@ -37,7 +37,7 @@ class Effort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Whole passes that are flown over the verdict's print, if a tracker is installed."""
     best_frame_steps: NonNegativeInt = 120
     """Steps for a second print in those passes, made to lower each target's best frame."""
-    rounds: Count = 4
+    rounds: Count = 6
     """Rounds of hardening."""
     ladder: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.06, 0.3, 0.5)
     """The prints that are tried besides the print size, as shares of the typical target's footprint."""

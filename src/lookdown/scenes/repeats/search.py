@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +13,7 @@ from lookdown.progress import track
 from lookdown.scenes.repeats.alignment import show_same_ground
 from lookdown.scenes.repeats.index import candidate_pairs
 from lookdown.scenes.repeats.keypoints import NO_KEYPOINTS, THUMBNAIL_PX, Keypoints, find_keypoints
+from lookdown.scenes.repeats.remembering import Pairs, remembered
 from lookdown.scenes.scene import Raster, Scene
 from lookdown.scenes.thumbnails import original_of, thumbnail
 
@@ -28,8 +30,14 @@ def joined_sources(scenes: Sequence[Scene]) -> dict[str, str]:
     scenes = sorted(scenes, key=lambda scene: scene.name)  # The order of the files must not matter.
     numbers = {name: number for number, name in enumerate(names)}
     source_of = [numbers[scene.source] for scene in scenes]
+    pairs = remembered(partial(_leaders, scenes, source_of), scenes, ["sources", source_of])
+    return {names[source]: names[leader] for source, leader in pairs}
+
+
+def _leaders(scenes: Sequence[Scene], source_of: list[int]) -> Pairs:
+    """Each source's number, with the lowest of those that it is linked to."""
     pictures = _keypoints(scenes)
-    leaders = list(range(len(names)))
+    leaders = list(range(max(source_of) + 1))
 
     def leader(source: int) -> int:
         while leaders[source] != source:
@@ -41,7 +49,7 @@ def joined_sources(scenes: Sequence[Scene]) -> dict[str, str]:
         first, last = sorted([leader(source_of[one]), leader(source_of[other])])
         if first != last and show_same_ground(pictures[one], pictures[other]):
             leaders[last] = first
-    return {name: names[leader(number)] for name, number in numbers.items()}
+    return [(source, leader(source)) for source in range(len(leaders))]
 
 
 def repeated_scenes(scenes: Sequence[Scene], others: Sequence[Scene]) -> dict[Scene, Scene]:
@@ -49,13 +57,19 @@ def repeated_scenes(scenes: Sequence[Scene], others: Sequence[Scene]) -> dict[Sc
     if not scenes or not others:
         return {}
     both = [*sorted(scenes, key=lambda scene: scene.name), *sorted(others, key=lambda scene: scene.name)]
-    pictures = _keypoints(both)
-    repeats: dict[Scene, Scene] = {}
-    for pair in candidate_pairs(pictures, np.arange(len(both)) < len(scenes)):
+    pairs = remembered(partial(_repeats, both, len(scenes)), both, ["repeats", len(scenes)])
+    return {both[own]: both[other] for own, other in pairs}
+
+
+def _repeats(scenes: Sequence[Scene], count: int) -> Pairs:
+    """The places of those among the first `count` scenes that overlap a later one, each with that one's."""
+    pictures = _keypoints(scenes)
+    repeats: dict[int, int] = {}
+    for pair in candidate_pairs(pictures, np.arange(len(scenes)) < count):
         own, other = sorted(pair)
-        if both[own] not in repeats and show_same_ground(pictures[own], pictures[other]):
-            repeats[both[own]] = both[other]
-    return repeats
+        if own not in repeats and show_same_ground(pictures[own], pictures[other]):
+            repeats[own] = other
+    return list(repeats.items())
 
 
 def _keypoints(scenes: Sequence[Scene]) -> list[Keypoints]:
