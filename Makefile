@@ -11,6 +11,8 @@ demo: .venv/.base
 
 # One process for each core gets through small models sooner than one process on all of them.
 # With worksteal, neighbouring tests stay in one process, and share the models that their fixtures train.
+# A timeout of years, as some containers set for Hugging Face, overflows the system's poll.
+test: export HF_HUB_ETAG_TIMEOUT = 300
 test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
