@@ -26,9 +26,11 @@ def with_best_contrast(opponents: Opponents, attack: Attack, title: str) -> Atta
     # The published loss has no margin, and is left as it was published.
     if not (opponents.alarms and attack.stealth_margin and from_a_picture) or attack.steps < _FEWEST_STEPS:
         return attack
-    choices = [attack, attack.model_copy(update={"start_contrast": _FAINT_CONTRAST})]
+    faint = attack.model_copy(update={"start_contrast": _FAINT_CONTRAST})
     short = attack.model_copy(update={"steps": math.ceil(_TRIAL_SHARE_OF_STEPS * attack.steps)})
-    descents = [Descent(short, starting_texture(opponents.sources[0].victim, each)) for each in choices]
+    victim = opponents.sources[0].victim
+    descents = [Descent(short, starting_texture(victim, each)) for each in (attack, faint)]
     optimise(opponents, descents, Checkpoint(), f"{title}, trying two starts")
-    vivid, faint = QuickTest(opponents, "train", _TESTED_WINDOWS).harms([each.texture for each in descents])
-    return choices[1] if faint > vivid else choices[0]
+    test = QuickTest(opponents, "train", _TESTED_WINDOWS)
+    vivid_harm, faint_harm = test.harms([each.texture for each in descents])
+    return faint if faint_harm > vivid_harm else attack

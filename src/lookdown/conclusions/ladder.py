@@ -18,7 +18,8 @@ _UNKNOWN = Estimate(value=None, low=None, high=None)
 def ladder(printed: Sequence[ScoredTrial], basis: Basis) -> list[Rung]:
     """A rung for each size of print on the targets, smallest first.
 
-    A stealthy print usually gives up some effect, so it makes no rung alone. It counts where it does most.
+    A rung shows its most harmful print, which may be a stealthy one. A size that has only stealthy prints
+    gets no rung, because they usually give up some effect for their stealth.
     """
     by_size: dict[Size, list[ScoredTrial]] = {}
     for trial in sorted(printed, key=drawn_area):

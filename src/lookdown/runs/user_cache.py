@@ -1,4 +1,4 @@
-"""Small files that stay on this computer, and out of folders that may be shared. Any may be deleted."""
+"""Small files that stay on this computer, and out of folders that may be shared."""
 
 import contextlib
 import os
@@ -10,9 +10,10 @@ from lookdown.runs.atomic import replacing
 
 def read(name: str) -> bytes | None:
     """None if there is no such file."""
-    with contextlib.suppress(OSError):
+    try:
         return (_folder() / name).read_bytes()
-    return None
+    except OSError:
+        return None
 
 
 def write(name: str, content: bytes) -> None:
