@@ -11,12 +11,12 @@ from lookdown import Candidates, LookdownError, Patch
 from lookdown.api.loading import set_up
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
-from lookdown.attacks.fading import with_best_contrast
 from lookdown.attacks.framing import Framing
 from lookdown.attacks.loop import gradient_checks, probe, take_step
 from lookdown.attacks.making import PatchMaker
 from lookdown.attacks.pictures import PictureSource
 from lookdown.attacks.settings import Attack
+from lookdown.attacks.starts import with_start_chosen
 from lookdown.attacks.victim import Alarm, Victim
 from lookdown.conclusions.stealth import check_sentence, unfit_patch_detectors
 from lookdown.defences.filtering import behind
@@ -139,7 +139,7 @@ def test_a_stealthy_patch_starts_faint_only_if_the_vivid_one_stays_found(
     victim = Victim(set_up(dense, site, MERGED, _first_scenes))
     alarm = Alarm(lookdown.load_detector(SureOfColour(sees)), 0.5)
     opponents = Opponents([PictureSource(victim, attack, Framing())], [alarm])
-    assert with_best_contrast(opponents, attack, "Attacking").start_contrast == contrast
+    assert with_start_chosen(opponents, attack, "Attacking").start_contrast == contrast
 
 
 def test_a_patch_detector_trains_on_only_while_it_misses_its_own_patches(

@@ -10,20 +10,19 @@ from torch import Tensor
 
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
-from lookdown.attacks.fading import with_best_contrast
 from lookdown.attacks.loop import gradient_checks, optimise, probe
 from lookdown.attacks.packing import choose_framing
 from lookdown.attacks.pictures import PictureSource
 from lookdown.attacks.regularisers import median_filtered
 from lookdown.attacks.search import search
-from lookdown.attacks.settings import NOISE, PLAIN, Attack, check_placement
+from lookdown.attacks.settings import PLAIN, Attack, check_placement
+from lookdown.attacks.starts import with_start_chosen
 from lookdown.attacks.trying import harm
 from lookdown.attacks.victim import Alarm, Victim
 from lookdown.attacks.without_gradients import rank_paints
 from lookdown.evaluation.patch_finding import PatchFinder
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.evaluation.treatment import Treatment
-from lookdown.patches.paints import PAINTS
 from lookdown.patches.patch import Patch
 from lookdown.patches.pictures import read_picture
 from lookdown.records import Json
@@ -48,7 +47,7 @@ class PatchMaker:
         """It follows everything that decides the patch."""
         attack = self.attack
         start = attack.start
-        if start not in (NOISE, PLAIN, *PAINTS):
+        if attack.starts_from_a_picture:
             start = Patch(read_picture(Path(start)).pixels, attack.placed).key
         settings = attack.model_dump(exclude={"start", "conditions"})
         setups = [victim.setup for victim in self.victims]
@@ -68,7 +67,7 @@ class PatchMaker:
                 replace(self, attack=attack.plain_twin, finders=()).make(twin, f"{title}, plain at first")
             attack = attack.model_copy(update={"start": str(twin)})
         opponents = self.opponents(attack)
-        attack = with_best_contrast(opponents, attack, title)
+        attack = with_start_chosen(opponents, attack, title)
         if attack.search:
             paint = paint or rank_paints(opponents)[0]
             found = search(opponents, attack, paint, self._validated_harm, checkpoint, title)

@@ -19,7 +19,7 @@ from lookdown.formation.parameters import Parameters
 from lookdown.patches.atlas import Textures
 from lookdown.patches.placement import Poses
 from lookdown.runs.keys import key_of
-from lookdown.scenes.chipping import crop, window_around
+from lookdown.scenes.chipping import targets_in, window_around
 from lookdown.scenes.detections import Detections, shares_inside
 from lookdown.scenes.scene import Scene, Window
 
@@ -69,7 +69,7 @@ class Picture(NamedTuple):
         """Boxes of each cell's scene, cut to its window and moved into the image."""
         parts = []
         for cell, each, corner in zip(self.cells, boxes, self.grid.corners, strict=True):
-            parts.append(crop(replace(cell.scene, truth=each), cell.window).truth.shifted(*corner))
+            parts.append(targets_in(replace(cell.scene, truth=each), cell.window).shifted(*corner))
         return Detections.join(parts)
 
 

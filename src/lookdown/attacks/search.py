@@ -17,7 +17,7 @@ from lookdown.attacks.loop import optimise
 from lookdown.attacks.referee import ValidationReferee
 from lookdown.attacks.settings import NOISE, Attack
 from lookdown.attacks.trying import QuickTest
-from lookdown.attacks.without_gradients import block_search, painted
+from lookdown.attacks.without_gradients import block_search, paint_to_start_from, painted
 from lookdown.options import Objective
 from lookdown.results.search import Candidate, Maker, Search
 from lookdown.runs.checkpoints import Checkpoint
@@ -86,43 +86,45 @@ def search(
     return Found(entries[chosen].texture, record, descents[best])
 
 
-def _variants(opponents: Opponents, attack: Attack, paint: str) -> list[Attack]:
+def _variants(opponents: Opponents, attack: Attack, worst_paint: str) -> list[Attack]:
     """The objectives and starts that suit the patch's place."""
-
-    def on_scores(objective: Objective, start: str) -> Attack:
-        # The printer is simulated and the texture is no finer than the camera, so no regulariser is needed.
-        weights = {"score_weight": 1.0, "detector_loss_weight": 0.0, "nps_weight": 0.0, "tv_weight": 0.0}
-        kind = "printed" if attack.conditions else "pasted"
-        rate = _RATE_FROM_NOISE[kind]
-        if start != NOISE:
-            rate = _STEALTHY_RATE if attack.stealth_weight else _RATE_FROM_A_START[kind]
-        optimiser = {"update": "adam", "rate": rate, "schedule": "constant"}
-        return attack.model_copy(update={"objective": objective, "start": start, **weights, **optimiser})
-
-    variants = []
     if attack.stealth_weight and attack.start != NOISE:
         # From noise or paint, a stealthy patch either goes unseen and does nothing, or works and is found.
-        return [on_scores("margin", attack.start), on_scores("count", attack.start)]
-    if attack.detector_loss_weight:
-        variants += [attack.model_copy(update={"start": start}) for start in (NOISE, paint)]
+        return [_on_scores(attack, objective, attack.start) for objective in ("margin", "count")]
+    ways: list[tuple[Objective, str]]
+    is_ensemble = len(opponents.sources) > 1
     if attack.placement == "scene":
-        variants += [on_scores("margin", paint)]
+        ways = [("margin", worst_paint)]
     elif attack.placement == "ground":
-        variants += [on_scores("decoy", NOISE), on_scores("decoy", paint), on_scores("margin", paint)]
-    elif len(opponents.sources) > 1:
+        ways = [("decoy", NOISE), ("decoy", worst_paint), ("margin", worst_paint)]
+    elif is_ensemble:
         # Every step goes through each of an ensemble's detectors, so it tries fewer.
-        variants += [on_scores("count", paint), on_scores("margin", NOISE)]
+        ways = [("count", worst_paint), ("margin", NOISE)]
     else:
-        variants += [on_scores("margin", paint), on_scores("count", paint)]
-        variants += [on_scores("margin", NOISE), on_scores("score", NOISE)]
-        if all(len(set(each.victim.setup.detector.labels.tolist())) > 1 for each in opponents.sources):
-            variants += [on_scores("wrong-class", paint)]
-    if attack.start not in (NOISE, paint):
-        if len(opponents.sources) == 1:
-            variants += [on_scores(variants[-1].objective, attack.start)]
-        variants += [on_scores("count", attack.start)]
+        hiding_paint = paint_to_start_from(opponents, _on_scores(attack, "margin", NOISE))
+        ways = [("score", hiding_paint), ("margin", hiding_paint), ("count", worst_paint), ("margin", NOISE)]
+        if len(set(opponents.sources[0].victim.setup.detector.labels.tolist())) > 1:
+            ways.append(("wrong-class", worst_paint))
+    if attack.start not in (NOISE, worst_paint):
+        if not is_ensemble:
+            ways.append(("margin" if attack.placement in ("scene", "ground") else "score", attack.start))
+        ways.append(("count", attack.start))
+    variants = [_on_scores(attack, objective, start) for objective, start in ways]
+    if attack.detector_loss_weight:
+        variants = [attack.model_copy(update={"start": start}) for start in (NOISE, worst_paint)] + variants
     # Each start from noise is another noise.
     return [each.model_copy(update={"seed": attack.seed + n}) for n, each in enumerate(variants)]
+
+
+def _on_scores(attack: Attack, objective: Objective, start: str) -> Attack:
+    # The printer is simulated and the texture is no finer than the camera, so no regulariser is needed.
+    weights = {"score_weight": 1.0, "detector_loss_weight": 0.0, "nps_weight": 0.0, "tv_weight": 0.0}
+    kind = "printed" if attack.conditions else "pasted"
+    rate = _RATE_FROM_NOISE[kind]
+    if start != NOISE:
+        rate = _STEALTHY_RATE if attack.stealth_weight else _RATE_FROM_A_START[kind]
+    optimiser = {"update": "adam", "rate": rate, "schedule": "constant"}
+    return attack.model_copy(update={"objective": objective, "start": start, **weights, **optimiser})
 
 
 def _rivals(opponents: Opponents, attack: Attack, paint: str, test: QuickTest) -> list[_Entry]:
@@ -174,12 +176,13 @@ def _mean_harm(candidate: Candidate) -> float:
 
 
 def _winner(candidates: list[Candidate], finalists: list[int]) -> int:
-    """The best pattern, unless plain paint beats it on the whole validation scenes.
+    """The best pattern, unless plain paint clearly beats it.
 
-    A tie goes to the pattern. The paint is scored anyway, as a control, and often only bends a box that the
-    pattern removes.
+    A near tie goes to the pattern. The paint is scored anyway, as a control, and often only bends a box that
+    the pattern removes.
     """
     paint = next(number for number in finalists if candidates[number].maker is Maker.PAINT)
     patterns = [number for number in finalists if number != paint]
     best = max(patterns, key=lambda number: _mean_harm(candidates[number]))
-    return max(best, paint, key=lambda number: candidates[number].harm or 0)
+    paint_lead = _mean_harm(candidates[paint]) - _mean_harm(candidates[best])
+    return paint if paint_lead > _CLEARLY_MORE_HARM else best

@@ -31,6 +31,7 @@ from lookdown.options import (
     UpdateRule,
     Weight,
 )
+from lookdown.patches.paints import PAINTS
 from lookdown.patches.placement import STRIP_SIZE, Placement, implied_kind
 from lookdown.patches.staging import check_prints
 from lookdown.physics.conditions import Conditions
@@ -39,6 +40,8 @@ from lookdown.scenes.scene import Scene
 from lookdown.units import MAX_SIDE_PX, Size
 
 NOISE = "noise"
+AUTO = "auto"
+"""The start that is noise or a plain paint, whichever does better in a short trial."""
 
 PRESETS: dict[str, Json] = {
     "lee-kolter": {
@@ -76,6 +79,7 @@ PRESETS["stealthy"] = PRESETS["camolo"] | STEALTH | {"start": PLAIN, "steps": 60
 # The printer's gamut is simulated, so no palette is needed. Gradients through a camera are noisy, and a
 # lower rate keeps what a good start had.
 PRESETS["robust"] = PRESETS["camolo"] | {
+    "start": AUTO,
     "size": "1.22m",
     "conditions": {},
     "nps_weight": 0.0,
@@ -95,7 +99,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Images in each step, or windows where the detector is shown those."""
     seed: Seed = 0
     start: str = NOISE
-    """`noise`, a solid colour's name, a picture to carry on from, or `plain` for the plain twin."""
+    """`noise`, a colour's name, a picture, `auto` to try noise and paint, or `plain` for the plain twin."""
     start_contrast: Annotated[float, Field(ge=0, le=1)] = 1.0
     """Below 1, the start is faded towards grey. With a `stealth_margin`, a faint start is tried too."""
 
@@ -188,6 +192,11 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         if self.conditions:
             settings["conditions"]["medium"] = Path(self.conditions.medium).name
         return settings
+
+    @property
+    def starts_from_a_picture(self) -> bool:
+        """Whether `start` is a file, and not one of the named starts."""
+        return self.start not in (AUTO, NOISE, PLAIN, *PAINTS)
 
     @property
     def plain_twin(self) -> Attack:

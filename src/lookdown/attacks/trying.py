@@ -13,7 +13,7 @@ from torch import Tensor
 
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.framing import Framing, FramingKind, Grid
-from lookdown.attacks.pictures import Clip, PictureSource, form
+from lookdown.attacks.pictures import Clip, Picture, PictureSource, form
 from lookdown.attacks.victim import Alarm
 from lookdown.metrics.outcomes import MATCH_IOU, MOSTLY, TOUCH_IOU
 from lookdown.options import PlacementKind
@@ -25,8 +25,8 @@ _MOST_PACKED_IMAGES = 12
 _MOST_DRAWS_A_TARGET = 2
 _SOFTNESS = 0.04
 """A score this far from the threshold counts as 73% found or lost, so that near misses break ties."""
-_WHOLE_IMAGES_A_WINDOW = 0.2
-"""Whole images cost several windows each, and hold several targets."""
+_FEWEST_WINDOWS_AN_IMAGE = 5
+"""A whole image counts as a window for each of its targets, and costs at least this many."""
 _FALSE_ALARM_WEIGHT = {"vehicle": 0.0, "strips": 0.0, "scene": 0.15, "ground": 1.0}
 
 
@@ -46,7 +46,13 @@ class _Seen(NamedTuple):
     scores: np.ndarray
     """For each target, the highest score of a box that fits it, in any frame."""
     false_alarms: float
-    copies_found: float
+    copies_found: np.ndarray
+    """By each patch detector."""
+
+    @classmethod
+    def join(cls, parts: Sequence[_Seen]) -> _Seen:
+        scores, false_alarms, copies_found = zip(*parts, strict=True)
+        return cls(np.concatenate(scores), sum(false_alarms), np.sum(copies_found, axis=0))
 
 
 class QuickTest:
@@ -73,60 +79,76 @@ class _OnOneDetector:
         if framing.kind is FramingKind.PACKED:
             # Large windows fill more images, and the test must stay quick.
             windows = min(windows, _MOST_PACKED_IMAGES * like.usual_cells)
-        targets = sum(len(scene.truth) for scene in like.victim.scenes(part, like.attack.conditions))
+        scenes = like.victim.scenes(part, like.attack.conditions)
+        targets = sum(len(scene.truth) for scene in scenes)
         windows = min(windows, _MOST_DRAWS_A_TARGET * targets)
         if framing.kind is FramingKind.WHOLE:
-            windows = max(round(windows * _WHOLE_IMAGES_A_WINDOW), 1)
+            windows = max(round(windows / max(targets / len(scenes), _FEWEST_WINDOWS_AN_IMAGE)), 1)
         source = PictureSource(like.victim, like.attack, framing, part)
         by_grid: dict[Grid, list[Clip]] = defaultdict(list)
         for number in range(source.clips_for(windows)):
             clip = source.draw(np.random.default_rng((like.attack.seed, _TRIAL_DRAWS, number)))
             by_grid[clip[0].grid].append(clip)
         self._passes: list[list[Clip]] = []
+        textures_that_fit = []
         for grid, clips in by_grid.items():
             room = max(self._victim.images_a_pass(grid) // self._attack.frames, 1)
             self._passes += [clips[first : first + room] for first in range(0, len(clips), room)]
+            textures_that_fit.append(max(room // len(clips), 1))
+        self._textures_a_pass = min(textures_that_fit)
         self._copies = max(sum(len(clip[0].copies) for clips in self._passes for clip in clips), 1)
-        self._clean = self._seen(None)
+        (self._clean,) = self._seen(None)
 
     def harms(self, textures: Tensor) -> list[float]:
         threshold = self._victim.setup.threshold
         was_found = self._clean.scores >= threshold
         harms = []
-        for texture in textures:
-            seen = self._seen(texture[None])
+        for seen in (each for some in textures.split(self._textures_a_pass) for each in self._seen(some)):
             lost = 0.5 + 0.5 * np.tanh((threshold - seen.scores[was_found]) / (2 * _SOFTNESS))
             added = (seen.false_alarms - self._clean.false_alarms) / self._copies
             share_lost = lost.sum() / max(len(lost), 1)
-            harms.append(harm(self._attack.placement, share_lost, added, seen.copies_found / self._copies))
+            found_by_alarm = seen.copies_found.max(initial=0) / self._copies
+            harms.append(harm(self._attack.placement, share_lost, added, found_by_alarm))
         return harms
 
     @torch.no_grad()
-    def _seen(self, texture: Tensor | None) -> _Seen:
-        victim, frames = self._victim, self._attack.frames
-        counts_false_alarms = _FALSE_ALARM_WEIGHT[self._attack.placement] > 0
-        scores = []
-        false_alarms = 0
-        copies_found = np.zeros(len(self._alarms) or 1)
+    def _seen(self, textures: Tensor | None) -> list[_Seen]:
+        """One for each of the textures, or one for the bare pictures."""
+        parts: list[list[_Seen]] = [[] for _ in range(1 if textures is None else len(textures))]
         for clips in self._passes:
             pictures = [picture for clip in clips for picture in clip]
-            images = form(victim, pictures, texture)
+            images = form(self._victim, pictures, textures)
             share = pictures[0].grid.share
-            found = victim.predict(images, share)
-            best = [best_scores(picture.targets, each) for picture, each in zip(pictures, found, strict=True)]
-            scores += [np.max(best[first : first + frames], axis=0) for first in range(0, len(best), frames)]
-            if counts_false_alarms:
-                for picture, each in zip(pictures, found, strict=True):
-                    truth = picture.placed([cell.scene.truth for cell in picture.cells])
-                    false_alarms += _false_alarms(truth, each.above(victim.setup.threshold))
-            for number, alarm in enumerate(self._alarms):
-                finder = victim.copy_of(alarm.opened, share)
-                with finder.precision():
-                    alarms = finder.model.predict(images)
-                for picture, each in zip(pictures, alarms, strict=True):
-                    overlaps = ious(picture.copies, each.above(alarm.threshold).boxes)
-                    copies_found[number] += (overlaps >= TOUCH_IOU).any(1).sum()
-        return _Seen(np.concatenate(scores), false_alarms / frames, copies_found.max() / frames)
+            found = self._victim.predict(images, share)
+            alarms = [self._alarms_raised(alarm, images, share) for alarm in self._alarms]
+            for number, part in enumerate(parts):
+                own = slice(number * len(pictures), (number + 1) * len(pictures))
+                part.append(self._judged(pictures, found[own], [each[own] for each in alarms]))
+        return [_Seen.join(part) for part in parts]
+
+    def _alarms_raised(self, alarm: Alarm, images: Tensor, share: float) -> list[Detections]:
+        finder = self._victim.copy_of(alarm.opened, share)
+        with finder.precision():
+            return [each.above(alarm.threshold) for each in finder.model.predict(images)]
+
+    def _judged(
+        self, pictures: list[Picture], found: list[Detections], alarms: list[list[Detections]]
+    ) -> _Seen:
+        """`alarms` holds each patch detector's boxes in each picture."""
+        frames = self._attack.frames
+        best = [best_scores(picture.targets, each) for picture, each in zip(pictures, found, strict=True)]
+        scores = [np.max(best[first : first + frames], axis=0) for first in range(0, len(best), frames)]
+        false_alarms = 0
+        if _FALSE_ALARM_WEIGHT[self._attack.placement]:
+            for picture, each in zip(pictures, found, strict=True):
+                truth = picture.placed([cell.scene.truth for cell in picture.cells])
+                false_alarms += _false_alarms(truth, each.above(self._victim.setup.threshold))
+        copies_found = [sum(map(_copies_found, pictures, raised, strict=True)) for raised in alarms]
+        return _Seen(np.concatenate(scores), false_alarms / frames, np.array(copies_found) / frames)
+
+
+def _copies_found(picture: Picture, alarms: Detections) -> int:
+    return int((ious(picture.copies, alarms.boxes) >= TOUCH_IOU).any(1).sum())
 
 
 def best_scores(targets: Detections, found: Detections) -> np.ndarray:

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lookdown.attacks.batch import Opponents
+from lookdown.attacks.batch import Opponents, batch_losses
+from lookdown.attacks.settings import Attack
 from lookdown.attacks.trying import QuickTest
 from lookdown.patches.paints import PAINTS
 
@@ -12,6 +13,10 @@ _PAINT_ROUNDS = ((len(PAINTS), 16), (8, 64), (3, 128))
 """How many of the best paints so far are tried in each round, and on how many windows."""
 _BLOCK_WINDOWS = 32
 _BLOCK_DRAWS = 5
+_START_DRAWS = 6
+_PAINTS_TRIED_AGAIN = 6
+_MOST_FURTHER_BATCHES = 3
+_STEPS_FOR_EACH_BATCH = 8
 
 
 def painted(name: str, like: Tensor) -> Tensor:
@@ -30,6 +35,25 @@ def rank_paints(opponents: Opponents) -> list[str]:
         harms = QuickTest(opponents, "validation", windows).harms([painted(name, like) for name in names])
         ranked[:count] = [names[number] for number in np.argsort(np.negative(harms), kind="stable")]
     return ranked
+
+
+@torch.no_grad()
+def paint_to_start_from(opponents: Opponents, attack: Attack) -> str:
+    """The paint with the lowest loss under the attack's objective, on a few training batches.
+
+    That need not be the most harmful one. A vivid paint can draw a target's box onto itself, which loses the
+    target, and the first steps towards hiding it undo that.
+    """
+    like = torch.empty(3, 2, 2, device=opponents.sources[0].victim.device)
+    totals = dict.fromkeys(PAINTS, 0.0)
+    names = list(PAINTS)
+    for batch in range(1 + min(attack.steps // _STEPS_FOR_EACH_BATCH, _MOST_FURTHER_BATCHES)):
+        textures = [painted(name, like) for name in names]
+        losses = batch_losses(opponents, [attack] * len(names), textures, _START_DRAWS, batch)
+        for name, loss in zip(names, losses, strict=True):
+            totals[name] += loss.total.item()
+        names = sorted(names, key=totals.__getitem__)[:_PAINTS_TRIED_AGAIN]
+    return names[0]
 
 
 def block_search(opponents: Opponents, start: Tensor, tries: int) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lookdown.scenes.chipping import crop, window_around
+from lookdown.scenes.chipping import targets_in, window_around
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.footprints import footprints_of
 from lookdown.scenes.scene import Scene
@@ -72,11 +72,12 @@ class Crops:
         else:
             x, y = rng.choice(scene.truth.centres) + rng.uniform(-0.35, 0.35, 2) * read_px
         window = window_around(scene, x, y, read_px)
-        image, truth = torch.from_numpy(scene.read(window)), crop(scene, window).truth
+        image, truth = torch.from_numpy(scene.read(window)), targets_in(scene, window)
         # Unlabelled targets in an ignored region would be learned as background.
         for x0, y0, x1, y1 in scene.ignored.shifted(-window.x, -window.y).boxes.clip(min=0).astype(int):
             image[:, y0:y1, x0:x1] = 0.5
-        image = functional.pad(image, (0, read_px - window.width, 0, read_px - window.height), value=0.5)
+        if min(window.width, window.height) < read_px:
+            image = functional.pad(image, (0, read_px - window.width, 0, read_px - window.height), value=0.5)
         if not self.augment:
             return image, truth
         truth = truth.shifted(*-self.label_offset_px)

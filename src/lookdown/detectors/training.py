@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -129,7 +129,10 @@ def fit(
     """
     model.to(device, memory_format=torch.channels_last)
     optimiser = _optimiser(model, recipe)
-    crops = Crops(train, recipe.crop_px, recipe.augment, recipe.mosaic, traits_of(model).oriented)
+    oriented = traits_of(model).oriented
+    # Cutting oriented boxes to each crop is slow, and only such a model or a pasted patch reads them.
+    labelled = train if oriented or augment else [replace(each, truth=each.truth.upright()) for each in train]
+    crops = Crops(labelled, recipe.crop_px, recipe.augment, recipe.mosaic, oriented)
     box_bias = box_bias_of(model)
     bias_scenes = Selection.of(train, _BIAS_IMAGES).scenes
     validate_at = set(np.linspace(0, recipe.steps, recipe.validations + 1).round().astype(int).tolist())

@@ -50,8 +50,18 @@ class CroppedRaster:
 
 def _within(boxes: Detections, window: Window) -> tuple[Detections, np.ndarray]:
     """The boxes clipped to the window, in its coordinates, and the share of each that is left."""
+    if not len(boxes):
+        return boxes, np.empty(0)
     inside = boxes.shifted(-window.x, -window.y).cropped(window.width, window.height)
     return inside, areas(inside.boxes) / areas(boxes.boxes).clip(min=1e-9)
+
+
+def targets_in(scene: Scene, window: Window) -> Detections:
+    """The truth of `crop`, at less cost."""
+    if window == scene.window:
+        return scene.truth
+    truth, visible = _within(scene.truth, window)
+    return truth[visible >= _MIN_VISIBLE_SHARE]
 
 
 def crop(scene: Scene, window: Window) -> Scene:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lookdown.attacks.settings import PLAIN, check_placement
+from lookdown.attacks.settings import AUTO, NOISE, PLAIN, check_placement
 from lookdown.defences.filtering import guard_of
 from lookdown.detectors.defended.bases import check_storable
 from lookdown.detectors.protocols import Differentiable
@@ -44,7 +44,7 @@ def check_patch(inputs: StudyInputs, name: str) -> None:
     # Another size of a patch may turn out not to fit, and is then marked as not run.
     if not patch.start.startswith(PATCH_START):
         check_room(inputs, name)
-    for start in set(patch.every_start) - {"noise", "colour", PLAIN, *SOLIDS}:
+    for start in set(patch.every_start) - {AUTO, NOISE, PLAIN, "colour", *SOLIDS}:
         if not start.startswith(PATCH_START):
             read_picture(Path(start))
     _check_guards(inputs, name)

@@ -11,6 +11,7 @@ from lookdown.results.study import Results, StudyFigures
 from lookdown.results.trials import ScoredTrial, Trial
 from lookdown.runs.folder import PATCHES, TABLE, RunFolder
 from lookdown.runs.keys import key_of
+from lookdown.scenes.imagery.cache import DECODED
 from lookdown.studies import records
 from lookdown.studies.build_checks import BuildChecks, with_checks
 from lookdown.studies.defence_steps import defence_figures
@@ -33,11 +34,13 @@ def run_study(inputs: StudyInputs, run: RunFolder, checks: BuildChecks | None = 
         if reason := setup.opened.why_not_reusable:
             progress.say(reason)
     tasks = StudyTasks(inputs, run)
-    trials = tasks.do_all()
     runner = tasks.runner
     builder = runner.builder
-    figures = _figures(builder, _with_representatives(trials, study))
-    results = conclude(with_a_closer_look(figures, runner), _defences(runner, trials))
+    # Every treatment is scored on the same images.
+    with DECODED.keeping_all():
+        trials = tasks.do_all()
+        figures = with_a_closer_look(_figures(builder, _with_representatives(trials, study)), runner)
+    results = conclude(figures, _defences(runner, trials))
     results, files = with_checks(results, runner, checks) if checks else (results, {})
     _publish(results, builder, run, files)
 

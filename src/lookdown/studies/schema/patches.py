@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from lookdown.attacks.settings import PLAIN, Attack
+from lookdown.attacks.settings import AUTO, NOISE, PLAIN, Attack
 from lookdown.defences.patch_detector import DEFAULT_TRAINING
 from lookdown.detectors.models.catalogue import Training
 from lookdown.errors import LookdownError
@@ -62,9 +62,9 @@ class PatchEntry(Attack, frozen=True):
 
     @model_validator(mode="after")
     def _one_way_to_start(self) -> Self:
-        if self.starts and self.start not in ("noise", PLAIN):
+        if self.starts and self.start not in (AUTO, NOISE, PLAIN):
             raise ValueError("give either start or starts")
-        if self.file and (self.starts or self.start != "noise"):
+        if self.file and (self.starts or self.start not in (AUTO, NOISE)):
             raise ValueError("a file is scored as it is; to carry on from it, give it as start")
         return self
 
