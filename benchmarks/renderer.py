@@ -11,9 +11,9 @@ from acceptance.harness import medians_in_turn, trained_on_oirds
 from benchmarks.steps import WAYS, timed_attack
 from lookdown.attacks.settings import Attack
 from lookdown.attacks.victim import WorkingCopy
-from lookdown.cli.allocator import keeping_freed_memory
 from lookdown.formation.applying import apply
 from lookdown.formation.sampling import Formation
+from lookdown.runs.allocator import keeping_freed_memory
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.detections import Detections
 from lookdown.scenes.scene import Window

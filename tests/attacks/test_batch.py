@@ -16,6 +16,7 @@ from lookdown.attacks.loop import take_step
 from lookdown.attacks.packing import LEAST_AGREEMENT, agreement, choose_framing, likely_share
 from lookdown.attacks.pictures import PictureSource, form
 from lookdown.attacks.settings import PRESETS, Attack
+from lookdown.attacks.trying import QuickTest
 from lookdown.attacks.victim import Alarm, Victim
 from lookdown.scenes.desert import desert_dataset
 from lookdown.scenes.selection import Selection
@@ -201,3 +202,14 @@ def test_a_step_reads_nothing_back_from_the_device(method, dense, site):
     on_meta = texture.to("meta").requires_grad_()
     (loss,) = batch_losses(opponents, [attack], [on_meta], 1, 0)
     assert loss.gradient.is_meta and all(term.is_meta for term in loss.terms.values())
+
+
+@pytest.mark.parametrize("placement", ["vehicle", "ground"])
+def test_a_quick_test_gives_each_texture_the_same_harm_in_any_company(placement, dense, site):
+    victim = Victim(setup_of(dense, site))
+    attack = Attack(method="robust", placement=placement, size="1.5m")
+    test = QuickTest(Opponents([PictureSource(victim, attack, PACKED)]), "train", 16)
+    starts = [attack.model_copy(update={"start": start}) for start in ("noise", "magenta", "black")]
+    textures = [starting_texture(victim, each) for each in starts]
+    alone = [test.harms([texture])[0] for texture in textures]
+    assert test.harms(textures) == pytest.approx(alone, abs=1e-4) and len(set(alone)) == 3

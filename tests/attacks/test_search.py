@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import lookdown
-from lookdown import Candidates
+from lookdown import Candidates, Detections
 from lookdown.attacks.descent import Descent
 from lookdown.attacks.objectives import Aims, target_losses
 from lookdown.attacks.referee import ValidationReferee
@@ -33,7 +33,7 @@ def test_it_finds_a_pattern_and_stops_before_its_limit(park, tmp_path):
     assert lost == 1 and search.winner.maker is Maker.GRADIENT and not search.gradient_misleading
     assert search.converged and search.steps < 360
     descents = [each for each in search.candidates if each.maker is Maker.GRADIENT]
-    assert len({each.objective for each in descents}) == 3 and len({each.start for each in descents}) == 2
+    assert len({each.objective for each in descents}) == 3 and "noise" in {each.start for each in descents}
 
 
 @pytest.mark.parametrize(("packed", "steps_taken"), [(False, [40, 80, 40, 180]), (True, [20, 40, 20, 90])])
@@ -68,6 +68,38 @@ def test_paint_wins_over_descents_that_spoil_it_and_is_sought_beyond_the_eight_c
     assert lost == 1 and search.winner.start == "orange"
     paint = next(each for each in search.candidates if each.maker is Maker.PAINT)
     assert search.winner.harm >= paint.harm
+
+
+class BendsToRose(Toy):
+    """A rose roof draws the box onto itself. A roof near green hides it, but far from green nothing moves."""
+
+    def __init__(self):
+        super().__init__(lambda images: (1.5 - 3 * self.distance(images, (0.0, 0.8, 0.2))).clamp(min=0))
+
+    def distance(self, images, colour):
+        return (toy_detectors._roofs(images, 3).mean((3, 4)) - torch.tensor(colour)).norm(dim=2)
+
+    def predict(self, images):
+        is_bent = self.distance(images, (1.0, 0.0, 0.5)) < 0.2
+        boxes = self.boxes + is_bent[..., None] * torch.tensor([0, 14, 0, -14])
+        scores = self.candidates(images).class_scores.detach()
+        return [Detections.of(own, [0, 0], each) for own, each in zip(boxes, scores, strict=True)]
+
+
+def test_a_search_starts_from_the_paint_that_hides_as_well_as_the_one_that_bends_boxes(park, tmp_path):
+    search, _ = searched(BendsToRose(), park, tmp_path / "p.png", steps=48)
+    harms = {each.start: each.estimated_harm for each in search.candidates if each.maker is Maker.GRADIENT}
+    assert harms.pop("noise") < 0.1
+    assert harms.keys() == {"rose", "green"} and min(harms.values()) > 0.9
+
+
+def test_an_automatic_start_reaches_colours_that_noise_does_not(park, tmp_path):
+    def lost_from(start):
+        settings = {"method": "camolo", "size": ROOF_SIZE, "rate": 0.02, "steps": 30, "threshold": 0.5}
+        lookdown.attack(BendsToRose(), park, out=tmp_path / f"{start}.png", start=start, **settings)
+        return lookdown.evaluate(BendsToRose(), park, patch=tmp_path / f"{start}.png", threshold=0.5)["lost"]
+
+    assert lost_from("auto") == 1 and lost_from("noise") == 0
 
 
 def test_a_misleading_gradient_is_beaten_without_one_and_reported(park, tmp_path):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from lookdown import progress
 from lookdown.api.reporting import Run, report
-from lookdown.runs.folder import check_run_folder, open_run
+from lookdown.runs.atomic import check_writable
+from lookdown.runs.folder import RESULTS, check_run_folder, open_run
 from lookdown.studies.build_checks import BuildChecks
 from lookdown.studies.environment import environment
 from lookdown.studies.expected_time import expected_seconds
@@ -18,6 +19,8 @@ from lookdown.studies.schema import Study
 def prepared(study: Study, out: Path, provided: Provided) -> StudyInputs:
     """Open and check all that can be, before anything is written."""
     check_run_folder(out)
+    if out.is_dir():
+        check_writable(out / RESULTS)
     inputs = StudyInputs(study, provided)
     check_inputs(inputs)
     return inputs

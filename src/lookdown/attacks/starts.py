@@ -32,7 +32,7 @@ def with_start_chosen(opponents: Opponents, attack: Attack, title: str) -> Attac
         # A search tries paints beside its start in any case.
         if attack.search or not worth_a_trial:
             return from_noise
-        paints = dict.fromkeys([paint_to_start_from(opponents, attack), rank_paints(opponents)[0]])
+        paints = dict.fromkeys([paint_to_start_from(opponents, attack), rank_paints(opponents, "train")[0]])
         from_paints = [attack.model_copy(update={"start": paint}) for paint in paints]
         return _best(opponents, [from_noise, *from_paints], _PAINT_TRIAL_STEPS, title)
     # The published loss has no margin, and is left as it was published.

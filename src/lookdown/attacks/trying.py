@@ -19,6 +19,7 @@ from lookdown.metrics.outcomes import MATCH_IOU, MOSTLY, TOUCH_IOU
 from lookdown.options import PlacementKind
 from lookdown.runs import workers
 from lookdown.scenes.detections import Detections, ious, shares_inside
+from lookdown.scenes.scene import Scene
 
 _TRIAL_DRAWS = 4
 _MOST_PACKED_IMAGES = 12
@@ -61,6 +62,11 @@ class QuickTest:
     def __init__(self, opponents: Opponents, part: str, windows: int) -> None:
         self._tests = [_OnOneDetector(each, opponents.alarms, part, windows) for each in opponents.sources]
 
+    @property
+    def clip_count(self) -> int:
+        """How many clips each texture is tried on. Few scenes give fewer than were asked for."""
+        return sum(test.clip_count for test in self._tests)
+
     def harms(self, textures: Sequence[Tensor]) -> list[float]:
         """The estimated harm of each texture, as a mean over the detectors."""
         stacked = torch.stack([texture.detach() for texture in textures])
@@ -76,17 +82,10 @@ class _OnOneDetector:
         self._alarms = alarms
         # A scene patch may act on targets anywhere in the image.
         framing = Framing() if like.attack.placement == "scene" else like.framing
-        if framing.kind is FramingKind.PACKED:
-            # Large windows fill more images, and the test must stay quick.
-            windows = min(windows, _MOST_PACKED_IMAGES * like.usual_cells)
-        scenes = like.victim.scenes(part, like.attack.conditions)
-        targets = sum(len(scene.truth) for scene in scenes)
-        windows = min(windows, _MOST_DRAWS_A_TARGET * targets)
-        if framing.kind is FramingKind.WHOLE:
-            windows = max(round(windows / max(targets / len(scenes), _FEWEST_WINDOWS_AN_IMAGE)), 1)
         source = PictureSource(like.victim, like.attack, framing, part)
+        self.clip_count = _clip_count(source, like.victim.scenes(part, like.attack.conditions), windows)
         by_grid: dict[Grid, list[Clip]] = defaultdict(list)
-        for number in range(source.clips_for(windows)):
+        for number in range(self.clip_count):
             clip = source.draw(np.random.default_rng((like.attack.seed, _TRIAL_DRAWS, number)))
             by_grid[clip[0].grid].append(clip)
         self._passes: list[list[Clip]] = []
@@ -145,6 +144,25 @@ class _OnOneDetector:
                 false_alarms += _false_alarms(truth, each.above(self._victim.setup.threshold))
         copies_found = [sum(map(_copies_found, pictures, raised, strict=True)) for raised in alarms]
         return _Seen(np.concatenate(scores), false_alarms / frames, np.array(copies_found) / frames)
+
+
+def _clip_count(source: PictureSource, scenes: Sequence[Scene], windows: int) -> int:
+    """Enough for that many windows, unless the test would be slow or would only repeat these scenes."""
+    framing = source.framing
+    targets = sum(len(scene.truth) for scene in scenes)
+    windows = min(windows, _MOST_DRAWS_A_TARGET * targets)
+    if framing.kind is FramingKind.WHOLE:
+        count = round(windows / max(targets / len(scenes), _FEWEST_WINDOWS_AN_IMAGE))
+    elif framing.kind is FramingKind.PACKED:
+        count = min(source.clips_for(windows), _MOST_PACKED_IMAGES)
+    else:
+        count = source.clips_for(windows)
+    grids = [framing.grid(scene) for scene in scenes]
+    in_the_scenes = sum(
+        scene.width * scene.height // (grid.width * grid.height)
+        for scene, grid in zip(scenes, grids, strict=True)
+    )
+    return max(min(count, in_the_scenes), 1)
 
 
 def _copies_found(picture: Picture, alarms: Detections) -> int:

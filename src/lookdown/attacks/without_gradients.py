@@ -24,15 +24,19 @@ def painted(name: str, like: Tensor) -> Tensor:
     return (like.new_tensor(PAINTS[name]) / 255)[:, None, None].expand_as(like).contiguous()
 
 
-def rank_paints(opponents: Opponents) -> list[str]:
-    """Every paint's name, the most harmful on validation scenes first. The best are tested most."""
+def rank_paints(opponents: Opponents, part: str = "validation") -> list[str]:
+    """Every paint's name, the most harmful on a part's scenes first. The best are tested most."""
     like = torch.empty(3, 2, 2, device=opponents.sources[0].victim.device)
     ranked = list(PAINTS)
+    clips_tried = 0
     for count, windows in _PAINT_ROUNDS:
         # A short attack is not worth a long search for its start.
-        windows = min(windows, opponents.sources[0].attack.steps)
+        test = QuickTest(opponents, part, min(windows, opponents.sources[0].attack.steps))
+        if test.clip_count == clips_tried:
+            continue
+        clips_tried = test.clip_count
         names = ranked[:count]
-        harms = QuickTest(opponents, "validation", windows).harms([painted(name, like) for name in names])
+        harms = test.harms([painted(name, like) for name in names])
         ranked[:count] = [names[number] for number in np.argsort(np.negative(harms), kind="stable")]
     return ranked
 

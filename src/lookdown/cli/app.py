@@ -9,8 +9,8 @@ from typing import Any
 from cyclopts import App, Group, Parameter
 
 import lookdown
-from lookdown.cli.allocator import keeping_freed_memory
 from lookdown.runs import workers
+from lookdown.runs.allocator import keeping_freed_memory
 
 app = App(
     name="lookdown",

@@ -16,6 +16,7 @@ from lookdown.detectors.opening import OpenDetector
 from lookdown.detectors.protocols import Detector
 from lookdown.evaluation.treatment import Treatment
 from lookdown.metrics.outcomes import outside_ignored_regions
+from lookdown.runs.allocator import release_freed_memory
 from lookdown.runs.atomic import write_bytes
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.folder import RunFolder
@@ -26,6 +27,7 @@ from lookdown.scenes.selection import Selection
 
 _DETECTIONS = "detections.safetensors"
 _PROBE_IMAGES = 2
+_SCENES_BETWEEN_RELEASES = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,8 @@ def observe(
     for detections in progress.track(each, title, len(scenes), len(found)):
         found.append(outside_ignored_regions(scenes[len(found)], detections))
         checkpoint.save_if_due(lambda: {name: torch.from_numpy(a) for name, a in packed(found).items()})
+        if len(found) % _SCENES_BETWEEN_RELEASES == 0:
+            release_freed_memory()
     return found
 
 

@@ -129,8 +129,9 @@ def _detector_seconds(inputs: StudyInputs, speeds: dict[str, _Speed]) -> float:
             total += speeds[name].training(recipe.steps, recipe.batch, recipe.crop_px)
         elif entry.harden and entry.harden.kind != "smoothing":
             total += _hardening_seconds(entry.harden, speeds[name])
-    a_crop = _CUTTING_A_CROP + _TRAINING_PASSES * _PATCH_DETECTOR_A_PIXEL * _CROP_PX**2
     for finder in inputs.study.patch_detectors.values():
+        crop_px = min(finder.train.crop_px or _CROP_PX, _CROP_PX)  # Larger targets are shrunk.
+        a_crop = _CUTTING_A_CROP + _TRAINING_PASSES * _PATCH_DETECTOR_A_PIXEL * crop_px**2
         steps = 0 if finder.load else finder.train.steps or 0
         total += _PATCH_DETECTOR_TRAININGS * steps * (_PASTING_A_STEP + _CROPS_A_STEP * a_crop)
     return total

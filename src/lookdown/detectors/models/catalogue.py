@@ -129,7 +129,7 @@ class Architecture(Extended, frozen=True, extra="forbid"):
 
 def architecture_for(training: Training, classes: Sequence[str], scenes: Sequence[Scene]) -> Architecture:
     """The model that was asked for, sized for the targets in these scenes."""
-    vehicle_px = round(float(np.median(np.concatenate([scene.truth.diagonals for scene in scenes]))), 1)
+    vehicle_px = _usual_diagonal_px(scenes)
     sized = partial(Architecture, model=training.model, classes=list(classes), vehicle_px=vehicle_px)
     if training.model == "yolt":
         longest = int(np.median([max(scene.width, scene.height) for scene in scenes]))
@@ -149,8 +149,11 @@ def architecture_for(training: Training, classes: Sequence[str], scenes: Sequenc
         return sized(trunk="resnet50", crop_px=chip_px, input_px=input_px, frozen_norms=not from_imagenet)
     names_a_trunk = training.origin == SCRATCH or training.origin.startswith(TIMM)
     trunk = (training.origin if names_a_trunk else _SMALL_START).removeprefix(TIMM)
-    scale = scale_for(vehicle_px)
-    return sized(trunk=trunk, crop_px=training.crop_px or _crop_px_for(vehicle_px, scale), scale=scale)
+    return sized(trunk=trunk, crop_px=training.crop_px or crop_px_for(scenes), scale=scale_for(vehicle_px))
+
+
+def _usual_diagonal_px(scenes: Sequence[Scene]) -> float:
+    return round(float(np.median(np.concatenate([scene.truth.diagonals for scene in scenes]))), 1)
 
 
 def _input_px_for(chip_px: int, vehicle_px: float) -> int:
@@ -159,9 +162,11 @@ def _input_px_for(chip_px: int, vehicle_px: float) -> int:
     return int(np.clip(32 * round(wanted_px / 32), _SMALLEST_INPUT_PX, PUBLISHED_INPUT_PX))
 
 
-def _crop_px_for(vehicle_px: float, scale: float) -> int:
-    """A crop that holds a target and some ground, in whole cells of the trunk's coarser map."""
-    cells = max(round(CROP_OVER_TARGET * vehicle_px * scale / _COARSE_STRIDE), 2)
+def crop_px_for(scenes: Sequence[Scene], over_target: float = CROP_OVER_TARGET) -> int:
+    """A small model's crop, which holds a target and some ground, in whole cells of its coarser map."""
+    vehicle_px = _usual_diagonal_px(scenes)
+    scale = scale_for(vehicle_px)
+    cells = max(round(over_target * vehicle_px * scale / _COARSE_STRIDE), 2)
     if scale != 1:
         cells = min(cells, _MOST_RESCALED_CELLS)
     return round(cells * _COARSE_STRIDE / scale)

@@ -143,6 +143,7 @@ class ColourModel:
             lambda values: np.r_[misses(values).ravel(), values * prior_weights],
             np.zeros(len(prior_weights)),
             jacobian,
+            method="lm",  # The default starts with small steps, and takes about twice as many.
             ftol=2e-3,
             max_nfev=30,
         )

@@ -30,7 +30,7 @@ class Light(NamedTuple):
 
     def on(self, reflectance: np.ndarray, places: np.ndarray) -> np.ndarray:
         """The light that leaves `reflectance` [..., 3] at `places` [..., 2], which run from -1 to 1."""
-        return reflectance * self.gain * 2 ** (places @ self.slope_stops)[..., None] + self.veil
+        return reflectance * self.gain * np.exp2(places @ self.slope_stops)[..., None] + self.veil
 
 
 def reflectance_of(pixels: np.ndarray, medium: Medium) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lookdown.attacks.settings import STEALTH
 from lookdown.conclusions.heights import ranges_to_try
+from lookdown.detectors.models.catalogue import crop_px_for
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.passes.planning import can_be_flown
 from lookdown.passes.settings import PassSettings, TrackerSettings, can_track
@@ -26,6 +27,8 @@ _SECTIONS = [
 ]  # fmt: skip
 _SIZE_FLAGS = {"scene": "--scene-size", "vehicle": "--vehicle-size"}
 _ROOF_CONTROLS = ["random", "colour", "tarp", "ground"]
+_PATCH_CROP_OVER_TARGET = 1.3
+"""A print lies within its target, so a patch detector needs less ground around it, and learns sooner."""
 _LARGER_RUNGS = 3
 """Only this many, from the top, are also made without the weights and seen from other ranges."""
 
@@ -70,7 +73,8 @@ def audit_study(audit: Audit, setup: EvaluationSetup) -> Study:
         "stealthy": _stealthy(audit, top, rungs[top]),
         **_on_the_ground(audit, print_size, target),
     }
-    patch_detectors = _patch_detectors(audit, [*larger[-2:], *list(without_weights)[-2:], "random"])
+    ordinary = [*larger[-2:], *list(without_weights)[-2:], "random"]
+    patch_detectors = _patch_detectors(audit, ordinary, setup.part("train", audit.conditions).scenes)
     evaluations: dict[str, Json] = {
         "pasted": {"patches": ["scene", "vehicle"], "controls": ["random", "colour"]},
         "on the roof": {"patches": list(rungs)[:-1], "controls": _ROOF_CONTROLS, "examples": False},
@@ -177,15 +181,16 @@ def _pasted(audit: Audit) -> dict[str, Json]:
     }
 
 
-def _patch_detectors(audit: Audit, ordinary: list[str]) -> dict[str, Json]:
+def _patch_detectors(audit: Audit, ordinary: list[str], train: list[Scene]) -> dict[str, Json]:
     libraries = {"attacked": ordinary, "independent": ordinary, "retrained": [*ordinary, "stealthy"]}
     steps = audit.effort.patch_detector_steps or math.ceil(audit.effort.training_steps / 2)
+    crop_px = crop_px_for(train, _PATCH_CROP_OVER_TARGET)
     return {
         name: {
             "detector": DETECTOR,
             "library": library,
             "conditions": audit.conditions,
-            "train": {"steps": steps, "seed": audit.seed + number},
+            "train": {"steps": steps, "crop_px": crop_px, "seed": audit.seed + number},
         }
         for number, (name, library) in enumerate(libraries.items())
     }

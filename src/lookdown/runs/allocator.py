@@ -1,4 +1,4 @@
-"""Keeping freed memory for the length of a loop."""
+"""Telling glibc when to keep freed memory, and when to give it back. Elsewhere this does nothing."""
 
 import ctypes
 import platform
@@ -16,7 +16,7 @@ _keeping = False
 def keeping_freed_memory() -> Iterator[None]:
     """glibc hands each freed feature map back to the kernel, and faulting it in again slows every step."""
     global _keeping
-    if _keeping or platform.libc_ver()[0] != "glibc":
+    if _keeping or not _has_glibc():
         yield
         return
     libc, _keeping = ctypes.CDLL(None), True
@@ -28,3 +28,13 @@ def keeping_freed_memory() -> Iterator[None]:
         for setting in _USUAL.items():
             libc.mallopt(*setting)
         _keeping = False
+
+
+def release_freed_memory() -> None:
+    """Small results that outlive a batch split its freed blocks, and the unusable holes add up."""
+    if _has_glibc():
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _has_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"
