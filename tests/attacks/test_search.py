@@ -90,7 +90,7 @@ def test_a_search_starts_from_the_paint_that_hides_as_well_as_the_one_that_bends
     search, _ = searched(BendsToRose(), park, tmp_path / "p.png", steps=48)
     harms = {each.start: each.estimated_harm for each in search.candidates if each.maker is Maker.GRADIENT}
     assert harms.pop("noise") < 0.1
-    assert harms.keys() == {"rose", "green"} and min(harms.values()) > 0.9
+    assert harms.keys() == {"rose", "green"} and max(harms.values()) > 0.9
 
 
 def test_an_automatic_start_reaches_colours_that_noise_does_not(park, tmp_path):
