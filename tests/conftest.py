@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import lookdown
@@ -44,8 +45,12 @@ def site(tmp_path_factory):
 
 
 def _trained(factory, site, model, steps):
-    folder = factory.mktemp(model)
-    lookdown.train(site, out=folder, model=model, start="scratch", steps=steps, merge_classes=True)
+    """Test processes share the folder, so that all but the first find the detector made."""
+    own = factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / model
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            lookdown.train(site, out=folder, model=model, start="scratch", steps=steps, merge_classes=True)
     return folder
 
 
@@ -57,6 +62,12 @@ def dense(tmp_path_factory, site):
 @pytest.fixture(scope="session")
 def lite(tmp_path_factory, site):
     return _trained(tmp_path_factory, site, "faster-rcnn-lite", 250)
+
+
+@pytest.fixture
+def few_paints(monkeypatch):
+    """Studies rank only the eight corners of the colour cube. Ranking all takes a quarter of a tiny study."""
+    monkeypatch.setattr("lookdown.attacks.without_gradients._PAINT_ROUNDS", ((8, 16), (3, 128)))
 
 
 @pytest.fixture(scope="module")

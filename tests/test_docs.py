@@ -26,6 +26,8 @@ from tests import miniatures
 from tests.efforts import TINY, write_effort
 from tests.fieldwork import flights
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md"))]

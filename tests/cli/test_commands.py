@@ -114,6 +114,7 @@ def test_inspect_counts_real_imagery_and_draws_a_sheet(cli, real_data, tmp_path)
     assert code == 0 and "660" in out and Image.open(tmp_path / "sheet.png").width > 1000
 
 
+@pytest.mark.usefixtures("few_paints")
 def test_a_trained_yolo_is_audited_on_real_imagery_with_no_flag_about_classes(cli, real_data, tmp_path):
     detector, effort = real_data.parent / "models/yolo11n.pt", write_effort(tmp_path)
     code, out, error = cli(

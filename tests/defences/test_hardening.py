@@ -17,6 +17,8 @@ from lookdown.scenes.detections import Detections
 from tests.efforts import TINY, tiny, write_effort
 from tests.foreign_models import DIFFERENTIABLE
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 SMALL = {"merge_classes": True, "effort": TINY}
 
 

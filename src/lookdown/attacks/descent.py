@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from lookdown.attacks.batch import Loss
 from lookdown.attacks.objectives import Terms
-from lookdown.attacks.settings import Attack
+from lookdown.attacks.settings import AUTO, NOISE, Attack
 from lookdown.attacks.victim import Victim
 from lookdown.errors import LookdownError
 from lookdown.patches.controls import noise
@@ -133,11 +133,11 @@ def mean_terms(steps: list[Terms]) -> dict[str, float]:
 
 
 def starting_texture(victim: Victim, attack: Attack) -> Tensor:
-    """The attack's start, at the size at which its texture is optimised."""
+    """The attack's start, at the size at which its texture is optimised. Until a trial, `auto` is noise."""
     width, height = attack.placed.texture_px(victim.scenes("train", attack.conditions))
     zoom = attack.texture_px / max(width, height) if attack.texture_px else 1
     shape = max(round(height * zoom), 1), max(round(width * zoom), 1)
-    if attack.start == "noise":
+    if attack.start in (NOISE, AUTO):
         pixels = noise(*shape, attack.seed)
     elif attack.start in PAINTS:
         pixels = np.full((*shape, 3), PAINTS[attack.start], np.uint8)

@@ -16,6 +16,7 @@ from lookdown.attacks.framing import FramingKind
 from lookdown.attacks.loop import optimise
 from lookdown.attacks.referee import ValidationReferee
 from lookdown.attacks.settings import NOISE, Attack
+from lookdown.attacks.starts import FEWEST_STEPS
 from lookdown.attacks.trying import QuickTest
 from lookdown.attacks.without_gradients import block_search, paint_to_start_from, painted
 from lookdown.options import Objective
@@ -101,7 +102,9 @@ def _variants(opponents: Opponents, attack: Attack, worst_paint: str) -> list[At
         # Every step goes through each of an ensemble's detectors, so it tries fewer.
         ways = [("count", worst_paint), ("margin", NOISE)]
     else:
-        hiding_paint = paint_to_start_from(opponents, _on_scores(attack, "margin", NOISE))
+        hiding_paint = worst_paint
+        if attack.steps >= FEWEST_STEPS:
+            hiding_paint = paint_to_start_from(opponents, _on_scores(attack, "margin", NOISE))
         ways = [("score", hiding_paint), ("margin", hiding_paint), ("count", worst_paint), ("margin", NOISE)]
         if len(set(opponents.sources[0].victim.setup.detector.labels.tolist())) > 1:
             ways.append(("wrong-class", worst_paint))

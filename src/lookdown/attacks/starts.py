@@ -16,8 +16,8 @@ from lookdown.attacks.trying import QuickTest
 from lookdown.attacks.without_gradients import paint_to_start_from, rank_paints
 from lookdown.runs.checkpoints import Checkpoint
 
-_FEWEST_STEPS = 30
-"""In a shorter attack, the trial would take as long as the attack."""
+FEWEST_STEPS = 30
+"""In a shorter attack, choosing a start would take as long as the attack."""
 _PAINT_TRIAL_STEPS = 15
 _FAINT_TRIAL_SHARE_OF_STEPS = 1 / 15
 _FAINT_CONTRAST = 0.2
@@ -26,7 +26,7 @@ _TESTED_WINDOWS = 64
 
 def with_start_chosen(opponents: Opponents, attack: Attack, title: str) -> Attack:
     """The attack with `auto` replaced by noise or a paint, or with a stealthy start faded if that helps."""
-    worth_a_trial = attack.steps >= _FEWEST_STEPS
+    worth_a_trial = attack.steps >= FEWEST_STEPS
     if attack.start == AUTO:
         from_noise = attack.model_copy(update={"start": NOISE})
         # A search tries paints beside its start in any case.

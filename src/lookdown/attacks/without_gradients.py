@@ -15,8 +15,7 @@ _BLOCK_WINDOWS = 32
 _BLOCK_DRAWS = 5
 _START_DRAWS = 6
 _PAINTS_TRIED_AGAIN = 6
-_MOST_FURTHER_BATCHES = 3
-_STEPS_FOR_EACH_BATCH = 8
+_START_BATCHES = 4
 
 
 def painted(name: str, like: Tensor) -> Tensor:
@@ -51,7 +50,7 @@ def paint_to_start_from(opponents: Opponents, attack: Attack) -> str:
     like = torch.empty(3, 2, 2, device=opponents.sources[0].victim.device)
     totals = dict.fromkeys(PAINTS, 0.0)
     names = list(PAINTS)
-    for batch in range(1 + min(attack.steps // _STEPS_FOR_EACH_BATCH, _MOST_FURTHER_BATCHES)):
+    for batch in range(_START_BATCHES):
         textures = [painted(name, like) for name in names]
         losses = batch_losses(opponents, [attack] * len(names), textures, _START_DRAWS, batch)
         for name, loss in zip(names, losses, strict=True):
