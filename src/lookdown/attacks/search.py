@@ -75,13 +75,17 @@ def search(
     for number in finalists:
         candidates[number] = candidates[number].model_copy(update={"harm": validate(entries[number].texture)})
     chosen = _winner(candidates, finalists)
+    winner = entries[chosen].texture
+    if _is_plain(winner) and not _leads_in_training(opponents, attack, winner, entries[best].texture):
+        chosen = best
     gradient_free = next(each for each in candidates if each.maker is Maker.GRADIENT_FREE)
     record = Search(
         candidates=candidates,
         chosen=chosen,
         steps=max(descent.steps for descent in descents),
         converged=referee.converged,
-        gradient_misleading=gradient_free.harm is not None
+        gradient_misleading=chosen != best
+        and gradient_free.harm is not None
         and _mean_harm(gradient_free) > _mean_harm(candidates[best]) + _CLEARLY_MORE_HARM,
     )
     return Found(entries[chosen].texture, record, descents[best])
@@ -147,6 +151,17 @@ def _rivals(opponents: Opponents, attack: Attack, paint: str, test: QuickTest) -
         _Entry(texture, _candidate(maker, begun, 0, harm))
         for (maker, begun, texture), harm in zip(made, harms, strict=True)
     ]
+
+
+def _is_plain(texture: Tensor) -> bool:
+    return bool((texture == texture[:, :1, :1]).all())
+
+
+def _leads_in_training(opponents: Opponents, attack: Attack, paint: Tensor, pattern: Tensor) -> bool:
+    """Validation scenes are of few places, which may favour a paint by chance. So it must lead twice."""
+    test = QuickTest(opponents, "train", min(attack.steps, _VALIDATION_WINDOWS))
+    paint_harm, pattern_harm = test.harms([paint, pattern])
+    return paint_harm > pattern_harm
 
 
 def _candidate(maker: Maker, attack: Attack, steps: int, estimated_harm: float) -> Candidate:

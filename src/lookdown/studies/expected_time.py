@@ -45,8 +45,8 @@ _TESTS_A_SEARCH_STEP = 1.5
 """Images without gradients: for the referee, the paints, the search without gradients and the checks."""
 _FINALISTS = 3
 _SWEEP_IMAGES_USED = 240
-_SHARE_IN_ONE_PROCESS = 0.1
-"""Of the work: the start, the longest chain of tasks, and the closer look at the verdict's print."""
+_SHARE_IN_ONE_PROCESS = 0.05
+"""Of the work: the start, the longest chain of tasks, and the last passes over the verdict's print."""
 _TIMED_IMAGES = 8
 _SLOW_S = 1
 
