@@ -162,7 +162,7 @@ class AttackOptions(TypedDict, total=False):
     steps: Annotated[Count | None, COMMON]
     """Optimisation steps. A search may stop sooner."""
     start: str | None
-    """noise, a paint's name, a picture, auto to try noise and paints, or plain for no stealth at first."""
+    """noise, a paint, a picture, auto to try noise and paints, or plain for the patch without stealth."""
     search: Annotated[bool, COMMON]
     """Try several objectives, starts and plain paints, and stop when validation stalls."""
     placement: PlacementKind | None

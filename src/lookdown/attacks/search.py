@@ -79,14 +79,17 @@ def search(
     if _is_plain(winner) and not _leads_in_training(opponents, attack, winner, entries[best].texture):
         chosen = best
     gradient_free = next(each for each in candidates if each.maker is Maker.GRADIENT_FREE)
+    beats_the_descents = (
+        gradient_free.harm is not None
+        and _mean_harm(gradient_free) > _mean_harm(candidates[best]) + _CLEARLY_MORE_HARM
+    )
     record = Search(
         candidates=candidates,
         chosen=chosen,
         steps=max(descent.steps for descent in descents),
         converged=referee.converged,
-        gradient_misleading=chosen != best
-        and gradient_free.harm is not None
-        and _mean_harm(gradient_free) > _mean_harm(candidates[best]) + _CLEARLY_MORE_HARM,
+        # A lead on validation that training scenes overturned says nothing against the gradient.
+        gradient_misleading=beats_the_descents and chosen != best,
     )
     return Found(entries[chosen].texture, record, descents[best])
 
@@ -96,31 +99,41 @@ def _variants(opponents: Opponents, attack: Attack, worst_paint: str) -> list[At
     if attack.stealth_weight and attack.start != NOISE:
         # From noise or paint, a stealthy patch either goes unseen and does nothing, or works and is found.
         return [_on_scores(attack, objective, attack.start) for objective in ("margin", "count")]
-    ways: list[tuple[Objective, str]]
-    is_ensemble = len(opponents.sources) > 1
-    if attack.placement == "scene":
-        ways = [("margin", worst_paint)]
-    elif attack.placement == "ground":
-        ways = [("decoy", NOISE), ("decoy", worst_paint), ("margin", worst_paint)]
-    elif is_ensemble:
-        # Every step goes through each of an ensemble's detectors, so it tries fewer.
-        ways = [("count", worst_paint), ("margin", NOISE)]
-    else:
-        hiding_paint = worst_paint
-        if attack.steps >= FEWEST_STEPS:
-            hiding_paint = paint_to_start_from(opponents, _on_scores(attack, "margin", NOISE))
-        ways = [("score", hiding_paint), ("margin", hiding_paint), ("count", worst_paint), ("margin", NOISE)]
-        if len(set(opponents.sources[0].victim.setup.detector.labels.tolist())) > 1:
-            ways.append(("wrong-class", worst_paint))
+    pairs = _from_noise_and_paint(opponents, attack, worst_paint)
     if attack.start not in (NOISE, worst_paint):
-        if not is_ensemble:
-            ways.append(("margin" if attack.placement in ("scene", "ground") else "score", attack.start))
-        ways.append(("count", attack.start))
-    variants = [_on_scores(attack, objective, start) for objective, start in ways]
+        if len(opponents.sources) == 1:
+            pairs.append(("margin" if attack.placement in ("scene", "ground") else "score", attack.start))
+        pairs.append(("count", attack.start))
+    variants = [_on_scores(attack, objective, start) for objective, start in pairs]
     if attack.detector_loss_weight:
         variants = [attack.model_copy(update={"start": start}) for start in (NOISE, worst_paint)] + variants
     # Each start from noise is another noise.
     return [each.model_copy(update={"seed": attack.seed + n}) for n, each in enumerate(variants)]
+
+
+def _from_noise_and_paint(
+    opponents: Opponents, attack: Attack, worst_paint: str
+) -> list[tuple[Objective, str]]:
+    """Each objective with its start, for the descents that do not use the attack's own start."""
+    if attack.placement == "scene":
+        return [("margin", worst_paint)]
+    if attack.placement == "ground":
+        return [("decoy", NOISE), ("decoy", worst_paint), ("margin", worst_paint)]
+    if len(opponents.sources) > 1:
+        # Every step goes through each of an ensemble's detectors, so it tries fewer.
+        return [("count", worst_paint), ("margin", NOISE)]
+    hiding_paint = worst_paint
+    if attack.steps >= FEWEST_STEPS:
+        hiding_paint = paint_to_start_from(opponents, _on_scores(attack, "margin", NOISE))
+    pairs: list[tuple[Objective, str]] = [
+        ("score", hiding_paint),
+        ("margin", hiding_paint),
+        ("count", worst_paint),
+        ("margin", NOISE),
+    ]
+    if len(set(opponents.sources[0].victim.setup.detector.labels.tolist())) > 1:
+        pairs.append(("wrong-class", worst_paint))
+    return pairs
 
 
 def _on_scores(attack: Attack, objective: Objective, start: str) -> Attack:
@@ -158,7 +171,7 @@ def _is_plain(texture: Tensor) -> bool:
 
 
 def _leads_in_training(opponents: Opponents, attack: Attack, paint: Tensor, pattern: Tensor) -> bool:
-    """Validation scenes are of few places, which may favour a paint by chance. So it must lead twice."""
+    """Validation scenes are of few places, which may favour a paint by chance. Training must agree."""
     test = QuickTest(opponents, "train", min(attack.steps, _VALIDATION_WINDOWS))
     paint_harm, pattern_harm = test.harms([paint, pattern])
     return paint_harm > pattern_harm

@@ -101,8 +101,11 @@ class _OnOneDetector:
     def harms(self, textures: Tensor) -> list[float]:
         threshold = self._victim.setup.threshold
         was_found = self._clean.scores >= threshold
+        under_each: list[_Seen] = []
+        for some_textures in textures.split(self._textures_a_pass):
+            under_each += self._seen(some_textures)
         harms = []
-        for seen in (each for some in textures.split(self._textures_a_pass) for each in self._seen(some)):
+        for seen in under_each:
             lost = 0.5 + 0.5 * np.tanh((threshold - seen.scores[was_found]) / (2 * _SOFTNESS))
             added = (seen.false_alarms - self._clean.false_alarms) / self._copies
             share_lost = lost.sum() / max(len(lost), 1)
@@ -158,11 +161,11 @@ def _clip_count(source: PictureSource, scenes: Sequence[Scene], windows: int) ->
     else:
         count = source.clips_for(windows)
     grids = [framing.grid(scene) for scene in scenes]
-    in_the_scenes = sum(
+    clips_that_cover_the_scenes = sum(
         scene.width * scene.height // (grid.width * grid.height)
         for scene, grid in zip(scenes, grids, strict=True)
     )
-    return max(min(count, in_the_scenes), 1)
+    return max(min(count, clips_that_cover_the_scenes), 1)
 
 
 def _copies_found(picture: Picture, alarms: Detections) -> int:

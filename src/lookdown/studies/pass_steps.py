@@ -37,16 +37,16 @@ def fly(
     """A rival print is carried on against each target's best frame. It is flown if validation prefers it."""
     study, run = builder.study, builder.attacker.run
     assert study.passes is not None
-    over = partial(score_passes, setup, settings=study.passes)
-    rival = partial(builder.against_best_frames, name, study.best_frame_steps)
+    score = partial(score_passes, setup, settings=study.passes)
+    make_rival = partial(builder.against_best_frames, name, study.best_frame_steps)
 
     tasks: dict[str, Callable[[], Passes]] = {}
     if study.best_frame_steps and not study.patches[name].file:
-        tasks[_RIVAL_IN_VALIDATION] = lambda: over("validation", replace(printed, patch=rival().patch))
-        tasks[_PRINT_IN_VALIDATION] = partial(over, "validation", printed)
+        tasks[_RIVAL_IN_VALIDATION] = lambda: score("validation", replace(printed, patch=make_rival().patch))
+        tasks[_PRINT_IN_VALIDATION] = partial(score, "validation", printed)
     else:
-        tasks[PATCH] = partial(over, "test", printed)
-    tasks |= {cover_name: partial(over, "test", cover) for cover_name, cover in covers.items()}
+        tasks[PATCH] = partial(score, "test", printed)
+    tasks |= {cover_name: partial(score, "test", cover) for cover_name, cover in covers.items()}
     processes = process_count(builder.inputs)
     flown = do_all(dict.fromkeys(tasks, ()), lambda task: tasks[task](), run, processes, "Whole passes")
     if PATCH in flown:
@@ -55,7 +55,7 @@ def fly(
     other_print = None
     lost_to_rival = flown.pop(_RIVAL_IN_VALIDATION).lost_in_a_pass or 0
     if lost_to_rival > (flown.pop(_PRINT_IN_VALIDATION).lost_in_a_pass or 0):
-        better = rival()
+        better = make_rival()
         printed = replace(printed, patch=better.patch)
         other_print = better.file.relative_to(run.path).as_posix()
-    return Flown({PATCH: over("test", printed), **flown}, other_print)
+    return Flown({PATCH: score("test", printed), **flown}, other_print)

@@ -129,7 +129,7 @@ class Architecture(Extended, frozen=True, extra="forbid"):
 
 def architecture_for(training: Training, classes: Sequence[str], scenes: Sequence[Scene]) -> Architecture:
     """The model that was asked for, sized for the targets in these scenes."""
-    vehicle_px = _usual_diagonal_px(scenes)
+    vehicle_px = _median_target_px(scenes)
     sized = partial(Architecture, model=training.model, classes=list(classes), vehicle_px=vehicle_px)
     if training.model == "yolt":
         longest = int(np.median([max(scene.width, scene.height) for scene in scenes]))
@@ -152,7 +152,7 @@ def architecture_for(training: Training, classes: Sequence[str], scenes: Sequenc
     return sized(trunk=trunk, crop_px=training.crop_px or crop_px_for(scenes), scale=scale_for(vehicle_px))
 
 
-def _usual_diagonal_px(scenes: Sequence[Scene]) -> float:
+def _median_target_px(scenes: Sequence[Scene]) -> float:
     return round(float(np.median(np.concatenate([scene.truth.diagonals for scene in scenes]))), 1)
 
 
@@ -164,7 +164,7 @@ def _input_px_for(chip_px: int, vehicle_px: float) -> int:
 
 def crop_px_for(scenes: Sequence[Scene], over_target: float = CROP_OVER_TARGET) -> int:
     """A small model's crop, which holds a target and some ground, in whole cells of its coarser map."""
-    vehicle_px = _usual_diagonal_px(scenes)
+    vehicle_px = _median_target_px(scenes)
     scale = scale_for(vehicle_px)
     cells = max(round(over_target * vehicle_px * scale / _COARSE_STRIDE), 2)
     if scale != 1:
