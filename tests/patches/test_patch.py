@@ -69,3 +69,12 @@ def test_the_random_control_is_drawn_at_the_rendered_size():
     cars, placement = [scene("a", [[0, 0, 24, 32]])], Placement(kind="vehicle", size="25%")
     assert control("random", placement, cars, 0).pixels.shape == (10, 10, 3)
     assert control("random", placement, cars, 0, scale=0.5).pixels.shape == (5, 5, 3)
+
+
+def test_a_patch_of_one_colour_is_scored_as_that_control_and_one_odd_texel_is_not():
+    placement = Placement(kind="vehicle", size="1.22m")
+    paint = control("rose", placement, [], seed=0)
+    pixels = paint.pixels.repeat(8, 0).repeat(6, 1)
+    assert Patch(pixels, placement).key == paint.key
+    pixels[7, 5, 1] += 1
+    assert Patch(pixels, placement).key != paint.key

@@ -51,7 +51,10 @@ class Patch:
     @property
     def key(self) -> str:
         """Changes with the pixels and the placement, and not with the recipe."""
-        return key_of(hashlib.sha256(self.pixels.tobytes()).hexdigest(), self.pixels.shape, self.placement)
+        corner = self.pixels[:1, :1]
+        # A search that ends on plain paint then shares that control's scores.
+        pixels = corner if (self.pixels == corner).all() else self.pixels
+        return key_of(hashlib.sha256(pixels.tobytes()).hexdigest(), pixels.shape, self.placement)
 
     def save(self, path: Path) -> None:
         """Write a PNG that any viewer opens, and that `load` reads back whole."""
