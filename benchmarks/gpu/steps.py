@@ -15,7 +15,7 @@ from lookdown.api.loading import set_up
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
 from lookdown.attacks.framing import Framing, FramingKind
-from lookdown.attacks.loop import replaying, take_step
+from lookdown.attacks.loop import Race, replaying, take_step
 from lookdown.attacks.pictures import PictureSource
 from lookdown.attacks.settings import Attack
 from lookdown.attacks.victim import Victim
@@ -28,6 +28,7 @@ from tests.miniatures import write_coco
 _YOLO_N = (0.5, 0.25, 1024)
 """Ultralytics' depth, width and most channels for YOLO11n."""
 _STARTS = ("margin", "count", "margin", "score")
+_RUNGS = ("0.96x0.6m", "1.22m", "2.1x1.3m", "3.3x1.5m")
 
 
 def measure(check):
@@ -48,14 +49,19 @@ def _victim(detector, site, **options):
     )
 
 
-def _stepping(source, attacks):
+def _race(victim, attacks, framing):
+    descents = [Descent(attack, starting_texture(victim, attack)) for attack in attacks]
+    return Race(Opponents([PictureSource(victim, attacks[0], framing)]), descents)
+
+
+def _stepping(*races):
     """A function that takes the step of a given number, as the attack's loop does."""
-    descents = [Descent(attack, starting_texture(source.victim, attack)) for attack in attacks]
 
     def step(number):
-        take_step(Opponents([source]), descents, number)
-        for descent in descents:
-            descent.extend_curve()
+        take_step(races, number)
+        for race in races:
+            for descent in race.descents:
+                descent.extend_curve()
 
     return step
 
@@ -72,11 +78,13 @@ def _search_on_yolo(check, site, side_px):
     detector = write_ultralytics("yolo11n.yaml", check.folder, scale=_YOLO_N)
     victim = _victim(detector, site, imgsz=side_px, threshold=0.25)
     attacks = [Attack(method="robust", objective=objective) for objective in _STARTS]
-    source = PictureSource(victim, attacks[0], Framing(FramingKind.PACKED, min(96, side_px // 2)))
+    packed = Framing(FramingKind.PACKED, min(96, side_px // 2))
+    race = _race(victim, attacks, packed)
+    (source,) = race.opponents.sources
     calls, warm_up = (2, 6) if check.rehearsal else (100, 30)
-    step = _stepping(source, attacks)
+    step = _stepping(race)
     title = f"YOLO11n at {side_px} px, {len(attacks)} starts"
-    with replaying(Opponents([source])):
+    with replaying(race.opponents):
         check.row(f"{title}: a step with graphs", milliseconds_each(step, calls, warm_up), "ms")
     check.row(f"{title}: replayed, of {calls + warm_up} steps", victim.replayer.replays, "steps")
     check.row(f"{title}: a step without graphs", milliseconds_each(step, calls, 1), "ms")
@@ -84,8 +92,18 @@ def _search_on_yolo(check, site, side_px):
     check.row(f"{title}: the CPU's random draws in a step", drawing, "ms")
     bare = _bare_pass(victim, len(attacks), lambda model, images: model.candidates(images).scores.sum())
     check.row(f"{title}: the bare pass", milliseconds_each(bare, calls, 1), "ms")
+    _ladder(check, victim, packed, calls, warm_up)
     if victim.replayer.refusal:
         check.row(f"{title}: graphs were given up", victim.replayer.refusal)
+
+
+def _ladder(check, victim, framing, calls, warm_up):
+    rungs = [_race(victim, [Attack(method="robust", size=size)], framing) for size in _RUNGS]
+    with replaying(*(rung.opponents for rung in rungs)):
+        in_turn = sum(milliseconds_each(_stepping(rung), calls, warm_up) for rung in rungs)
+        side_by_side = milliseconds_each(_stepping(*rungs), calls, warm_up)
+    check.row(f"A step of each of {len(rungs)} rungs: in turn", in_turn, "ms")
+    check.row(f"A step of each of {len(rungs)} rungs: in one batch", side_by_side, "ms")
 
 
 def _lee_kolter_on_faster_rcnn(check, site, side_px):
@@ -99,7 +117,7 @@ def _lee_kolter_on_faster_rcnn(check, site, side_px):
     scores = np.sort(looking.clean_predictions(looking.scenes("train", None)[0]).scores)
     victim = _victim(looking.setup.opened, site, threshold=float(scores[-MOST_BOXES:][0]))
     attack = Attack(method="lee-kolter", size=f"{patch_px}px")
-    ours = milliseconds_each(_stepping(PictureSource(victim, attack, Framing()), [attack]), calls, warm_up)
+    ours = milliseconds_each(_stepping(_race(victim, [attack], Framing())), calls, warm_up)
     check.row(f"{title}: a step", ours, "ms")
     targets = [victim.clean_predictions(scene) for scene in victim.scenes("train", None)]
     bare = _bare_pass(victim, 1, lambda model, images: sum(model.losses(images, targets).values()))

@@ -12,7 +12,7 @@ from lookdown.api.loading import set_up
 from lookdown.attacks.batch import Opponents, batch_losses
 from lookdown.attacks.descent import Descent, starting_texture
 from lookdown.attacks.framing import Framing, FramingKind, Grid
-from lookdown.attacks.loop import take_step
+from lookdown.attacks.loop import Race, take_step
 from lookdown.attacks.packing import LEAST_AGREEMENT, agreement, choose_framing, likely_share
 from lookdown.attacks.pictures import PictureSource, form
 from lookdown.attacks.settings import PRESETS, Attack
@@ -196,7 +196,7 @@ def test_a_step_reads_nothing_back_from_the_device(method, dense, site):
     framing = Framing() if attack.placement == "scene" else PACKED
     opponents = Opponents([PictureSource(victim, attack, framing)], [Alarm(setup.opened, 0.5)])
     # Clean predictions are read back, once for each image.
-    take_step(opponents, [Descent(attack, texture)], 0)
+    take_step([Race(opponents, [Descent(attack, texture)])], 0)
     victim.device = torch.device("meta")
     victim.detector().model.to("meta")
     on_meta = texture.to("meta").requires_grad_()

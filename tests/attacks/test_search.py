@@ -11,6 +11,7 @@ from lookdown.attacks.descent import Descent
 from lookdown.attacks.objectives import Aims, target_losses
 from lookdown.attacks.referee import ValidationReferee
 from lookdown.attacks.settings import Attack
+from lookdown.attacks.trying import QuickTest
 from lookdown.results.search import Maker, Search
 from tests import toy_detectors
 from tests.toy_detectors import ROOF_SIZE, Toy, write_car_park
@@ -36,17 +37,27 @@ def test_it_finds_a_pattern_and_stops_before_its_limit(park, tmp_path):
     assert len({each.objective for each in descents}) == 3 and "noise" in {each.start for each in descents}
 
 
-@pytest.mark.parametrize(("packed", "steps_taken"), [(False, [40, 80, 40, 180]), (True, [20, 40, 20, 90])])
-def test_weak_descents_are_dropped_early_and_the_best_stops_once_it_stalls(packed, steps_taken):
+def steps_under_a_referee(harms, packed, pace=0):
+    """The steps that descents with these unchanging harms take, and whether they converged."""
     attack = Attack(method="camolo", steps=480)
-    descents = [Descent(attack, torch.full((3, 2, 2), harm)) for harm in (0.1, 0.3, 0.2, 0.4)]
+    descents = [Descent(attack, torch.full((3, 2, 2), harm)) for harm in harms]
     test = SimpleNamespace(harms=lambda textures: [texture.mean().item() for texture in textures])
-    referee = ValidationReferee(test, descents, packed)
+    referee = ValidationReferee(test, descents, packed, pace)
     while active := [each for each in descents if each.active]:
         for descent in active:
             descent.steps += 1
         referee.review(descents, active[0].steps)
-    assert [each.steps for each in descents] == steps_taken and referee.converged
+    return [each.steps for each in descents], referee.converged
+
+
+@pytest.mark.parametrize(("packed", "steps_taken"), [(False, [40, 80, 40, 180]), (True, [20, 40, 20, 90])])
+def test_weak_descents_are_dropped_early_and_the_best_stops_once_it_stalls(packed, steps_taken):
+    assert steps_under_a_referee((0.1, 0.3, 0.2, 0.4), packed) == (steps_taken, True)
+
+
+@pytest.mark.parametrize(("pace", "steps_taken"), [(0.5, [40, 40]), (0.35, [40, 90])])
+def test_a_later_race_goes_on_only_if_it_keeps_the_pace_of_the_head_start(pace, steps_taken):
+    assert steps_under_a_referee((0.3, 0.4), True, pace)[0] == steps_taken
 
 
 def test_a_search_that_runs_out_of_steps_says_so(park, tmp_path):
@@ -68,6 +79,27 @@ def test_paint_wins_over_descents_that_spoil_it_and_is_sought_beyond_the_eight_c
     assert lost == 1 and search.winner.start == "orange"
     paint = next(each for each in search.candidates if each.maker is Maker.PAINT)
     assert search.winner.harm >= paint.harm
+
+
+@pytest.mark.parametrize("also_in_training", [True, False])
+def test_plain_paint_that_leads_on_validation_must_lead_in_training_too(
+    also_in_training, park, tmp_path, monkeypatch
+):
+    def harms(test, textures):
+        favours_paint = test.part == "validation" or also_in_training
+        is_plain = [bool((texture == texture[:, :1, :1]).all()) for texture in textures]
+        return [0.9 if each == favours_paint else 0.1 for each in is_plain]
+
+    def new_test(test, opponents, part, windows):
+        test.part, test._tests = part, []
+
+    monkeypatch.setattr(QuickTest, "__init__", new_test)
+    monkeypatch.setattr(QuickTest, "harms", harms)
+    # A search without gradients that finds nothing ends on its paint, and so shares that paint's lead.
+    monkeypatch.setattr("lookdown.attacks.search.block_search", lambda opponents, start, tries: start)
+    search, _ = searched(toy_detectors.barely_weak(), park, tmp_path / "p.png", steps=3)
+    assert (search.winner.maker is not Maker.GRADIENT) == also_in_training
+    assert search.gradient_misleading == also_in_training
 
 
 class BendsToRose(Toy):

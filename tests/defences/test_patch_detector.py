@@ -12,7 +12,7 @@ from lookdown.api.loading import set_up
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
 from lookdown.attacks.framing import Framing
-from lookdown.attacks.loop import gradient_checks, probe, take_step
+from lookdown.attacks.loop import Race, gradient_checks, probe, take_step
 from lookdown.attacks.making import PatchMaker
 from lookdown.attacks.pictures import PictureSource
 from lookdown.attacks.settings import Attack
@@ -172,7 +172,7 @@ def test_the_gradient_through_a_guard_points_the_right_way_and_gets_past_it(dens
     before = probe(opponents, attack, descent.texture)["guard"]
     descent.rate_factor = 0.05
     for step in range(15):
-        take_step(opponents, [descent], step)
+        take_step([Race(opponents, [descent])], step)
     assert probe(opponents, attack, descent.texture)["guard"] < before / 2
 
 

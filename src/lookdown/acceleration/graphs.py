@@ -6,6 +6,7 @@ right only for work that never waits for the GPU, and whose changing numbers all
 """
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -76,8 +77,8 @@ class Replayer:
     def __init__(self, device: torch.device) -> None:
         self.active = False
         """Whether work should be handed to `run`: inside `replaying`, and while no check has failed."""
-        self.shapes = FixedShapes()
-        """What the work's inputs are to be padded with."""
+        self.shapes: dict[object, FixedShapes] = defaultdict(FixedShapes)
+        """What the work's inputs are to be padded with, for each source of them."""
         self.replays = 0
         """How many calls a graph has answered alone."""
         self.refusal: str | None = None
@@ -94,7 +95,7 @@ class Replayer:
             yield
         finally:
             self.active = False
-            self.shapes = FixedShapes()
+            self.shapes.clear()
             self._cases = []
 
     def run[Inputs, Outputs](self, work: Callable[[Inputs], Outputs], inputs: Inputs) -> Outputs:

@@ -4,23 +4,20 @@ Every texture is tried on the same pictures. Each clip has its own generator and
 so the result is the same however the batch is cut into passes through the detector, or shared among workers.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from lookdown.attacks.detector_pass import Counts, PassResult, gradient_of, run_pass, staged_pass
-from lookdown.attacks.framing import Grid
+from lookdown.attacks.detector_pass import PassResult, gradients_of
 from lookdown.attacks.objectives import Terms, texture_terms, weighted
-from lookdown.attacks.pictures import Clip, PictureSource
+from lookdown.attacks.pass_planning import Draw, results_of
+from lookdown.attacks.pictures import PictureSource
 from lookdown.attacks.regularisers import median_filtered
 from lookdown.attacks.settings import Attack
-from lookdown.attacks.victim import Alarm, Victim
+from lookdown.attacks.victim import Alarm
 from lookdown.runs import workers
-from lookdown.runs.seeding import seeded
 
 
 class Opponents(NamedTuple):
@@ -29,6 +26,14 @@ class Opponents(NamedTuple):
     sources: Sequence[PictureSource]
     """One for each detector. Several are an ensemble, whose losses are averaged."""
     alarms: Sequence[Alarm] = ()
+
+
+class Batch(NamedTuple):
+    """Textures of one size, each with its attack. The attacks may differ only in what they optimise."""
+
+    opponents: Opponents
+    attacks: Sequence[Attack]
+    textures: Sequence[Tensor]
 
 
 class Loss(NamedTuple):
@@ -40,108 +45,57 @@ class Loss(NamedTuple):
     """Of the total, with respect to the texture. Zero where gradients are off."""
 
 
-class _Part(NamedTuple):
-    """Some of a batch's textures on some of its clips, by number."""
-
-    textures: Sequence[int]
-    clips: Sequence[int]
-
-
 def batch_losses(
     opponents: Opponents, attacks: Sequence[Attack], textures: Sequence[Tensor], *seeds: int
 ) -> list[Loss]:
-    """The loss of each texture under its attack. The attacks may differ only in what they optimise."""
-    filtered = [
-        median_filtered(each, attack.median_px) for attack, each in zip(attacks, textures, strict=True)
-    ]
-    # The chain rule is split here. Each pass gives a gradient for `shown` and frees its graph, and the sum
-    # goes back through the median filter once.
-    shown = torch.stack(filtered).detach()
-    shown_grad = torch.zeros_like(shown)
-    terms: list[Terms] = [{} for _ in attacks]
-    for source in opponents.sources:
-        for numbers, result, counts in _passes(source, opponents.alarms, attacks, shown, seeds):
-            share = 1 / len(opponents.sources) if counts else 0.0
-            for number, part, gradient in zip(numbers, result.terms, share * result.gradients, strict=True):
-                shown_grad[number].add_(gradient)
-                for name, term in part.items():
-                    terms[number][name] = terms[number].get(name, 0) + share * term
-    workers.summed([shown_grad, *(term for each in terms for term in each.values())])
-
-    losses = []
-    for number, (attack, texture) in enumerate(zip(attacks, textures, strict=True)):
-        own = terms[number] | texture_terms(attack, texture)
-        total = weighted(attack, own)
-        gradient = gradient_of(total + (filtered[number] * shown_grad[number]).sum(), texture)
-        losses.append(Loss({name: term.detach() for name, term in own.items()}, total.detach(), gradient))
+    """The loss of each texture of one `Batch`."""
+    (losses,) = losses_side_by_side([Batch(opponents, attacks, textures)], *seeds)
     return losses
 
 
-def _passes(
-    source: PictureSource,
-    alarms: Sequence[Alarm],
-    attacks: Sequence[Attack],
-    shown: Tensor,
-    seeds: Sequence[int],
-) -> Iterator[tuple[Sequence[int], PassResult, bool]]:
-    """For each pass through the detector: which textures it shows, its result, and whether that counts."""
-    victim, drawing = source.victim, source.attack
-    detected = any(attack.detector_loss_weight for attack in attacks)
-    rngs = [np.random.default_rng((drawing.seed, *seeds, n)) for n in range(source.clips_for(drawing.batch))]
-    batch = [source.draw(rng, detected) for rng in rngs]
-    counts = Counts.of(batch, victim.device)
-
-    def result_of(part: _Part) -> PassResult:
-        chosen = [attacks[number] for number in part.textures]
-        clips = [batch[number] for number in part.clips]
-        inputs = victim, alarms, chosen, _rows(shown, part.textures), clips, counts
-        # A detector's training losses sort and match boxes, in shapes that follow the draw.
-        if victim.replayer and victim.replayer.active and not chosen[0].detector_loss_weight:
-            return victim.replayer.run(run_pass, staged_pass(*inputs, victim.replayer.shapes))
-        # Some detectors sample anchors in their losses, from torch's global generator.
-        with seeded(victim.device, drawing.seed, *seeds, part.clips[0]):
-            return run_pass(staged_pass(*inputs))
-
-    own = workers.own_share(range(len(batch)))
-    # A worker with no share learns the names of the terms from a clip that does not count.
-    waiting = list(_divided(victim, attacks, batch, _Part(range(len(attacks)), own or [0])))
-    while waiting:
-        part = waiting.pop(0)
-        try:
-            result = result_of(part)
-        except torch.OutOfMemoryError:
-            shown_clips = len(part.textures) * len(part.clips)
-            if shown_clips == 1:
-                raise
-            grid = batch[part.clips[0]][0].grid
-            victim.limit_passes(shown_clips * drawing.frames // 2, grid.width, grid.height)
-            waiting = [each for left in (part, *waiting) for each in _divided(victim, attacks, batch, left)]
-        else:
-            yield part.textures, result, bool(own)
+def losses_side_by_side(batches: Sequence[Batch], *seeds: int) -> list[list[Loss]]:
+    """Each batch's losses, as it would have them alone. Batches share passes where the device has room."""
+    tallies = [_Tally(batch) for batch in batches]
+    tally_of: dict[Draw, _Tally] = {}
+    for batch, tally in zip(batches, tallies, strict=True):
+        for source in batch.opponents.sources:
+            tally_of[Draw(source, batch.opponents.alarms, batch.attacks, tally.shown, seeds)] = tally
+    for part, result in results_of(list(tally_of)):
+        tally_of[part.draw].add(part.textures, result, part.draw.has_a_share)
+    return [tally.losses() for tally in tallies]
 
 
-def _rows(shown: Tensor, numbers: Sequence[int]) -> Tensor:
-    return shown if len(numbers) == len(shown) else torch.stack([shown[number] for number in numbers])
+class _Tally:
+    """Adds up what the passes find for one batch.
 
+    The chain rule is split here. Each pass gives a gradient for `shown` and frees its graph, and the sum goes
+    back through the median filter once.
+    """
 
-def _divided(
-    victim: Victim, attacks: Sequence[Attack], batch: Sequence[Clip], whole: _Part
-) -> Iterator[_Part]:
-    """The passes that a part of the batch takes."""
-    by_grid: dict[Grid, list[int]] = defaultdict(list)
-    for number in whole.clips:
-        by_grid[batch[number][0].grid].append(number)
-    on_losses = [number for number in whole.textures if attacks[number].detector_loss_weight]
-    on_scores = [number for number in whole.textures if not attacks[number].detector_loss_weight]
-    for grid, clips in by_grid.items():
-        room = max(victim.images_a_pass(grid) // len(batch[0]), 1)
-        for chosen in _chunks(clips, room):
-            yield from (_Part(numbers, chosen) for numbers in _chunks(on_scores, room // len(chosen)))
-        by_image = victim.detector(grid.share).traits.losses_by_image
-        # Most detectors divide their losses by a count over the batch, which ties its images together.
-        for chosen in _chunks(clips, room if by_image else 1):
-            yield from (_Part([number], chosen) for number in on_losses)
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        pairs = zip(batch.attacks, batch.textures, strict=True)
+        self._filtered = [median_filtered(texture, attack.median_px) for attack, texture in pairs]
+        self.shown = torch.stack(self._filtered).detach()
+        self._gradients = torch.zeros_like(self.shown)
+        self._terms: list[Terms] = [{} for _ in batch.attacks]
 
+    def add(self, textures: Sequence[int], result: PassResult, counts: bool) -> None:
+        share = 1 / len(self._batch.opponents.sources) if counts else 0.0
+        for number, terms, gradient in zip(textures, result.terms, share * result.gradients, strict=True):
+            self._gradients[number].add_(gradient)
+            for name, term in terms.items():
+                self._terms[number][name] = self._terms[number].get(name, 0) + share * term
 
-def _chunks(items: list[int], size: int) -> list[list[int]]:
-    return [items[first : first + size] for first in range(0, len(items), size)]
+    def losses(self) -> list[Loss]:
+        workers.summed([self._gradients, *(term for each in self._terms for term in each.values())])
+        losses = []
+        for number, attack in enumerate(self._batch.attacks):
+            texture = self._batch.textures[number]
+            terms = self._terms[number] | texture_terms(attack, texture)
+            total = weighted(attack, terms)
+            through_the_detector = (self._filtered[number] * self._gradients[number]).sum()
+            (gradient,) = gradients_of(total + through_the_detector, [texture])
+            detached = {name: term.detach() for name, term in terms.items()}
+            losses.append(Loss(detached, total.detach(), gradient))
+        return losses

@@ -1,6 +1,6 @@
 """One pass through the detector: some textures on some clips, with their loss terms and their gradient.
 
-`staged_pass` does the CPU's part, and sends its numbers to the device. `run_pass` then works on tensors and
+`staged_part` does the CPU's part, and sends its numbers to the device. `run_pass` then works on tensors and
 reads nothing back, so a GPU can replay it as a graph.
 """
 
@@ -46,8 +46,8 @@ class Counts(NamedTuple):
         return cls(len(batch), *to_device(np.array([targets, copies], np.float32), device))
 
 
-class Pass(NamedTuple):
-    """All that decides a pass's losses."""
+class PassPart(NamedTuple):
+    """All that decides one patch's losses in a pass. A pass has several parts when searches share it."""
 
     pictures: Staged
     textures: Tensor
@@ -79,7 +79,7 @@ class PassResult(NamedTuple):
     gradients: Tensor
 
 
-def staged_pass(
+def staged_part(
     victim: Victim,
     alarms: Sequence[Alarm],
     attacks: Sequence[Attack],
@@ -87,7 +87,7 @@ def staged_pass(
     clips: Sequence[Clip],
     counts: Counts,
     shapes: FixedShapes | None = None,
-) -> Pass:
+) -> PassPart:
     """With `shapes`, every tensor is padded to a shape that seldom changes from one step to the next."""
     pictures = [picture for clip in clips for picture in clip]
     first, matched, device = attacks[0], victim.setup.detector, victim.device
@@ -106,7 +106,7 @@ def staged_pass(
         own_labels = [truth.labels[:, None] == matched.labels for truth in truths]
         targets = aims_of([truth.boxes for truth in truths], own_labels)
     fixed_place = first.placement == "scene" and not first.translation and not first.conditions
-    return Pass(
+    return PassPart(
         pictures=unformed,
         textures=textures.detach(),
         counts=counts,
@@ -125,40 +125,58 @@ def _clean_predictions(victim: Victim, picture: Picture) -> Detections:
     return picture.placed([victim.clean_predictions(cell.scene) for cell in picture.cells])
 
 
-def run_pass(given: Pass) -> PassResult:
-    """Form the pictures, run the detector on them, and go back to the textures."""
-    textures = given.textures.detach().requires_grad_()
-    images = given.pictures.formed(textures)
-    terms = _detector_terms(given, images)
-    _add_evasion_terms(given, images, terms)
-    total = sum(weighted(attack, own) for attack, own in zip(given.attacks, terms, strict=True))
-    gradients = gradient_of(total, textures)
-    return PassResult([{name: term.detach() for name, term in own.items()} for own in terms], gradients)
+def run_pass(parts: Sequence[PassPart]) -> list[PassResult]:
+    """Form the pictures, run the detector on all of them at once, and go back to the textures."""
+    textures = [part.textures.detach().requires_grad_() for part in parts]
+    images = [part.pictures.formed(own) for part, own in zip(parts, textures, strict=True)]
+    terms = _detector_terms(parts, images)
+    totals: list[Tensor] = []
+    for part, its_images, its_terms in zip(parts, images, terms, strict=True):
+        _add_evasion_terms(part, its_images, its_terms)
+        totals += map(weighted, part.attacks, its_terms, strict=True)
+    return [
+        PassResult([{name: term.detach() for name, term in own.items()} for own in its_terms], gradients)
+        for its_terms, gradients in zip(terms, gradients_of(sum(totals), textures), strict=True)
+    ]
 
 
-def _detector_terms(given: Pass, images: Tensor) -> list[Terms]:
-    """Each texture's terms on the detector that is attacked."""
-    detector, counts = given.detector, given.counts
-    terms: list[Terms] = [{} for _ in given.attacks]
-    boxes = given.fixed_boxes
-    shortcut = nullcontext() if boxes is None else detector.gradient_within(images, boxes)
+def _detector_terms(parts: Sequence[PassPart], images: Sequence[Tensor]) -> list[list[Terms]]:
+    """For each part, each texture's terms on the detector that is attacked."""
+    first = parts[0]
+    detector = first.detector
+    terms: list[list[Terms]] = [[{} for _ in part.attacks] for part in parts]
+    together = images[0] if len(parts) == 1 else torch.cat(list(images))
+    boxes = first.fixed_boxes if len(parts) == 1 else None
+    shortcut = nullcontext() if boxes is None else detector.gradient_within(together, boxes)
     with detector.precision(), shortcut:
-        if given.clean is not None:
-            clips = len(given.clean) // given.attacks[0].frames
-            losses = detector.unguarded.losses(images, given.clean)
-            terms[0] = {DETECTOR_LOSS + name: loss * clips / counts.clips for name, loss in losses.items()}
-        if given.targets is None:
+        # A pass for the training losses has only one part, with one texture.
+        if first.clean is not None:
+            terms[0][0] = _loss_terms(first, detector.unguarded.losses(together, first.clean))
+        if first.targets is None:
             return terms
-        found = _by_texture(detector.unguarded.candidates(images), len(terms))
-    for attack, candidates, own in zip(given.attacks, found, terms, strict=True):
+        found = detector.unguarded.candidates(together)
+    by_part = _split(found, [len(each) for each in images])
+    for part, candidates, its_terms in zip(parts, by_part, terms, strict=True):
+        _add_score_terms(part, candidates, its_terms)
+    return terms
+
+
+def _loss_terms(given: PassPart, losses: dict[str, Tensor]) -> Terms:
+    clips = len(given.copies.boxes) // given.attacks[0].frames
+    return {DETECTOR_LOSS + name: loss * clips / given.counts.clips for name, loss in losses.items()}
+
+
+def _add_score_terms(given: PassPart, found: Candidates, terms: list[Terms]) -> None:
+    assert given.targets is not None
+    counts = given.counts
+    for attack, candidates, own in zip(given.attacks, _by_texture(found, len(terms)), terms, strict=True):
         on_copies = attack.objective == "decoy"
         aims, count = (given.copies, counts.copies) if on_copies else (given.targets, counts.targets)
         losses_by_aim = target_losses(attack, candidates, given.counted, given.victim.setup.threshold, aims)
         own["score"] = _part_of_mean(attack, losses_by_aim, aims, count, counts.clips)
-    return terms
 
 
-def _add_evasion_terms(given: Pass, images: Tensor, terms: list[Terms]) -> None:
+def _add_evasion_terms(given: PassPart, images: Tensor, terms: list[Terms]) -> None:
     """Each texture's terms on the detector's guards, and on the alarms that a stealthy patch must evade."""
     detector, attacks, copies, counts = given.detector, given.attacks, given.copies, given.counts
     for guard in detector.guards:
@@ -179,11 +197,14 @@ def _add_evasion_terms(given: Pass, images: Tensor, terms: list[Terms]) -> None:
 
 
 def _by_texture(found: Candidates, textures: int) -> list[Candidates]:
+    return _split(found, [len(found[0]) // textures] * textures)
+
+
+def _split(found: Candidates, images: list[int]) -> list[Candidates]:
+    """The candidates of each run of that many images."""
     boxes, class_scores, objectness = found
-    objectnesses = [None] * textures if objectness is None else objectness.chunk(textures)
-    return list(
-        map(Candidates, boxes.chunk(textures), class_scores.chunk(textures), objectnesses, strict=True)
-    )
+    objectnesses = [None] * len(images) if objectness is None else objectness.split(images)
+    return list(map(Candidates, boxes.split(images), class_scores.split(images), objectnesses, strict=True))
 
 
 def _part_of_mean(attack: Attack, losses: Tensor, aims: Aims, aim_count: Tensor, clip_count: int) -> Tensor:
@@ -193,10 +214,9 @@ def _part_of_mean(attack: Attack, losses: Tensor, aims: Aims, aim_count: Tensor,
     return (losses * aims.present).unflatten(0, (-1, attack.frames)).amax(1).sum() / aim_count
 
 
-def gradient_of(loss: Tensor | int, texture: Tensor, retain_graph: bool = False) -> Tensor:
-    """The gradient of a loss with respect to a texture, or zero if it has none."""
+def gradients_of(loss: Tensor | int, textures: Sequence[Tensor], retain_graph: bool = False) -> list[Tensor]:
+    """The gradient of a loss with respect to each texture, or zero where it has none."""
     # A detector that cuts its gradient leaves the patch as it was, and the objective then shows it.
     if not isinstance(loss, Tensor) or not loss.requires_grad:
-        return torch.zeros_like(texture)
-    (gradient,) = torch.autograd.grad(loss, texture, retain_graph=retain_graph, allow_unused=True)
-    return torch.zeros_like(texture) if gradient is None else gradient
+        return [torch.zeros_like(texture) for texture in textures]
+    return list(torch.autograd.grad(loss, textures, retain_graph=retain_graph, materialize_grads=True))

@@ -35,6 +35,11 @@ class Grid(NamedTuple):
         return self.columns * self.rows
 
     @property
+    def image(self) -> tuple[int, int, float]:
+        """Its width, height and share. Images that agree in these can go through the detector together."""
+        return self.width, self.height, self.share
+
+    @property
     def cell_size(self) -> tuple[int, int]:
         """A window's width and height."""
         return self.width // self.columns, self.height // self.rows

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from lookdown import progress
-from lookdown.attacks.batch import Opponents, batch_losses
+from lookdown.attacks.batch import Batch, Opponents, batch_losses, losses_side_by_side
 from lookdown.attacks.descent import Descent, mean_terms
+from lookdown.attacks.referee import ValidationReferee
 from lookdown.attacks.settings import Attack
 from lookdown.runs.checkpoints import Checkpoint, State
 
@@ -23,71 +24,82 @@ _STEP_DRAWS = 1
 _PROBE_DRAWS = 2
 
 
-class Referee(Protocol):
-    """Watches the descents, and may slow or stop any of them."""
+class Race(NamedTuple):
+    """Descents of one patch, which see the same pictures at every step."""
 
-    def review(self, descents: Sequence[Descent], steps_done: int) -> None:
-        """Called after every step."""
+    opponents: Opponents
+    descents: Sequence[Descent]
+    referee: ValidationReferee | None = None
+
+    @property
+    def budget(self) -> int:
+        """The most steps that it may take."""
+        return self.descents[0].attack.steps
+
+    @property
+    def running(self) -> list[Descent]:
+        """The descents that the referee has not stopped."""
+        return [descent for descent in self.descents if descent.active]
 
     def state(self) -> State:
         """All that is needed to carry on."""
+        descents = [descent.state() for descent in self.descents]
+        return {"descents": descents, "referee": self.referee and self.referee.state()}
 
     def restore(self, state: State) -> None:
         """Carry on from a `state`."""
-
-
-def optimise(
-    opponents: Opponents,
-    descents: Sequence[Descent],
-    checkpoint: Checkpoint,
-    title: str,
-    referee: Referee | None = None,
-) -> None:
-    """Step all the descents together, until the attack's steps are spent or the referee has stopped all."""
-    if saved := checkpoint.load():
-        for descent, its_state in zip(descents, saved["descents"], strict=True):
+        for descent, its_state in zip(self.descents, state["descents"], strict=True):
             descent.restore(its_state)
-        if referee:
-            referee.restore(saved["referee"])
-    steps = descents[0].attack.steps
+        if self.referee:
+            self.referee.restore(state["referee"])
+
+
+def optimise(races: Sequence[Race], checkpoint: Checkpoint, title: str) -> None:
+    """Step the races side by side, each until its steps are spent or its referee has stopped it."""
+    if saved := checkpoint.load():
+        for race, its_state in zip(races, saved["races"], strict=True):
+            race.restore(its_state)
+    descents = [descent for race in races for descent in race.descents]
+    steps = max(race.budget for race in races)
     done = max(descent.steps for descent in descents)
     if saved:
         progress.say(f"Resuming at step {done} of {steps}.")
-
-    def state() -> State:
-        return {"descents": [each.state() for each in descents], "referee": referee and referee.state()}
-
-    with replaying(opponents):
-        for step in progress.track(range(done, steps), title, steps, done, show_eta=referee is None):
-            active = [descent for descent in descents if descent.active]
-            if not active:
+    runs_to_the_end = all(race.referee is None for race in races)
+    with replaying(*(race.opponents for race in races)):
+        for step in progress.track(range(done, steps), title, steps, done, show_eta=runs_to_the_end):
+            unfinished = [race for race in races if race.running and step < race.budget]
+            if not unfinished:
                 break
-            take_step(opponents, active, step)
-            for descent in active:
-                descent.extend_curve()
-            if referee:
-                referee.review(descents, step + 1)
-            checkpoint.save_if_due(state)
+            take_step(unfinished, step)
+            for race in unfinished:
+                for descent in race.running:
+                    descent.extend_curve()
+                if race.referee:
+                    race.referee.review(race.descents, step + 1)
+            checkpoint.save_if_due(lambda: {"races": [race.state() for race in races]})
     for descent in descents:
         descent.extend_curve(finished=True)
 
 
 @contextmanager
-def replaying(opponents: Opponents) -> Iterator[None]:
+def replaying(*opponents: Opponents) -> Iterator[None]:
     """A block of steps, whose passes a GPU replays as CUDA graphs where the detector allows."""
     with ExitStack() as blocks:
-        for source in opponents.sources:
-            if source.victim.replayer:
-                blocks.enter_context(source.victim.replayer.replaying())
+        for victim in {source.victim for each in opponents for source in each.sources}:
+            if victim.replayer:
+                blocks.enter_context(victim.replayer.replaying())
         yield
 
 
-def take_step(opponents: Opponents, descents: Sequence[Descent], step: int) -> None:
-    """Draw one batch, and move every descent's texture down its gradient on it."""
-    attacks = [descent.attack for descent in descents]
-    losses = batch_losses(opponents, attacks, [each.texture for each in descents], _STEP_DRAWS, step)
-    for descent, loss in zip(descents, losses, strict=True):
-        descent.step(loss)
+def take_step(races: Sequence[Race], step: int) -> None:
+    """Draw one batch for each race, and move each of its running descents down its gradient on it."""
+    batches = [
+        Batch(race.opponents, [each.attack for each in race.running], [each.texture for each in race.running])
+        for race in races
+    ]
+    for race, losses in zip(races, losses_side_by_side(batches, _STEP_DRAWS, step), strict=True):
+        for descent, loss in zip(race.running, losses, strict=True):
+            descent.step(loss)
 
 
 def gradient_checks(opponents: Opponents, attack: Attack, texture: Tensor) -> list[bool]:

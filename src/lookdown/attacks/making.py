@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
-from lookdown.attacks.loop import gradient_checks, optimise, probe
+from lookdown.attacks.loop import Race, gradient_checks, optimise, probe
 from lookdown.attacks.packing import choose_framing
 from lookdown.attacks.pictures import PictureSource
+from lookdown.attacks.racing import new_race, race_to_the_end
 from lookdown.attacks.regularisers import median_filtered
-from lookdown.attacks.search import search
-from lookdown.attacks.settings import PLAIN, Attack, check_placement
+from lookdown.attacks.search import choose_winner
+from lookdown.attacks.settings import NOISE, PLAIN, Attack, check_placement
 from lookdown.attacks.starts import with_start_chosen
 from lookdown.attacks.trying import harm
 from lookdown.attacks.victim import Alarm, Victim
@@ -29,6 +31,13 @@ from lookdown.records import Json
 from lookdown.runs.atomic import remove
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.runs.keys import key_of
+
+
+class HeadStart(NamedTuple):
+    """A search's descents from noise and paint, which can be run before its own start is known."""
+
+    race: Race
+    worst_paint: str
 
 
 @dataclass(frozen=True)
@@ -57,9 +66,32 @@ class PatchMaker:
         conditions = attack.conditions and attack.conditions.key
         return key_of(settings, conditions, start, detectors, judges, alarms, self.victims[0].tuned)
 
-    def make(self, path: Path, title: str = "Attacking", paint: str | None = None) -> None:
+    @property
+    def takes_a_head_start(self) -> bool:
+        """Only a GPU has room for several searches in a pass, and only those on scores alone can share it."""
+        attack, victim = self.attack, self.victims[0]
+        on_scores = not (attack.detector_loss_weight or attack.stealth_weight)
+        return attack.search and on_scores and victim.tuned and victim.device.type == "cuda"
+
+    @property
+    def from_noise(self) -> PatchMaker:
+        """The same without its own start, which a head start does not depend on."""
+        return replace(self, attack=self.attack.model_copy(update={"start": NOISE}))
+
+    def new_head_start(self, paint: str | None) -> HeadStart:
+        """Its race is still to be run. `paint` is the worst, if that is known."""
+        attack = self.from_noise.attack
+        opponents = self.opponents(attack)
+        paint = paint or rank_paints(opponents)[0]
+        return HeadStart(new_race(opponents, attack, paint), paint)
+
+    def make(
+        self, path: Path, title: str = "Attacking", paint: str | None = None, head_start: Race | None = None
+    ) -> None:
         """Write the patch, resuming from any checkpoint beside it. `paint` is the worst, if that is known."""
-        checkpoint = Checkpoint(path.with_name(f".{path.name}.{self.key}.checkpoint"))
+        # After a head start fewer descents are left, so neither can resume from the other's checkpoint.
+        stage = ".own-start" if head_start else ""
+        checkpoint = Checkpoint(path.with_name(f".{path.name}.{self.key}{stage}.checkpoint"))
         twin = path.with_name(f".{path.name}.{self.key}.plain.png")
         attack = self.attack
         if attack.start == PLAIN:
@@ -70,13 +102,14 @@ class PatchMaker:
         attack = with_start_chosen(opponents, attack, title)
         if attack.search:
             paint = paint or rank_paints(opponents)[0]
-            found = search(opponents, attack, paint, self._validated_harm, checkpoint, title)
+            raced = race_to_the_end(opponents, attack, paint, checkpoint, title, head_start)
+            found = choose_winner(opponents, attack, paint, raced, self._validated_harm)
             recipe = self._recipe(opponents, found.best_descent, found.best_descent.average)
             recipe["search"] = found.record.as_json()
             texture = found.texture
         else:
             descent = Descent(attack, starting_texture(self.victims[0], attack))
-            optimise(opponents, [descent], checkpoint, title)
+            optimise([Race(opponents, [descent])], checkpoint, title)
             recipe = self._recipe(opponents, descent, descent.texture)
             texture = descent.texture
         self._patch(texture, recipe).save(path)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lookdown.attacks.descent import starting_texture
-from lookdown.attacks.detector_pass import gradient_of
+from lookdown.attacks.detector_pass import gradients_of
 from lookdown.attacks.framing import Framing, FramingKind
 from lookdown.attacks.objectives import Aims, target_losses
 from lookdown.attacks.pictures import Picture, PictureSource, form
@@ -209,4 +209,5 @@ def _gradient(source: PictureSource, images: Tensor, boxes: list[np.ndarray], te
     # At a threshold of 0 every target has some way to go, so each has its say in the gradient.
     margin = source.attack.model_copy(update={"objective": "margin"})
     loss = (target_losses(margin, found, counted, 0, aims) * aims.present).sum()
-    return gradient_of(loss, texture, retain_graph=True)
+    (gradient,) = gradients_of(loss, [texture], retain_graph=True)
+    return gradient

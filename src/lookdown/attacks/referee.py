@@ -20,6 +20,8 @@ _FEWEST_KEPT_AT_FIRST = 2
 _ALL_THE_HARM = 0.99
 _FIRST_TESTED_ROUND = 2
 """A start from noise needs this long to catch up with one from paint."""
+_PACE_ROUND = 4
+"""By this round only one descent is left, and so a later race must have overtaken it."""
 _LEAST_GAIN = 0.005
 _PATIENCE_ROUNDS = 3
 _SLOWING = 1 / 3
@@ -32,10 +34,15 @@ class ValidationReferee:
 
     Only the best third go on after rounds 2, 4, 8 and so on, until one is left. A round is a fixed share
     of the attack's steps, so a larger budget both waits longer and judges later.
+
+    `pace` is the `early_harm` of an earlier race for the same patch. This one stops early if it lags that.
     """
 
-    def __init__(self, test: QuickTest, descents: Sequence[Descent], packed: bool = False) -> None:
-        self._test = test
+    def __init__(
+        self, test: QuickTest, descents: Sequence[Descent], packed: bool = False, pace: float = -math.inf
+    ) -> None:
+        self.test = test
+        self._pace = pace
         self._steps = descents[0].attack.steps
         if packed:
             self._round_steps = max(
@@ -45,6 +52,8 @@ class ValidationReferee:
             self._round_steps = max(math.ceil(self._steps / _ROUNDS_IN_BUDGET), _LEAST_ROUND_STEPS)
         self.best_textures: list[Tensor] = [descent.average.clone() for descent in descents]
         self.best_harms = [-math.inf] * len(descents)
+        self.early_harm = -math.inf
+        """The most harm that any descent did in the first few rounds."""
         self.converged = False
         self._to_beat = -math.inf
         self._rounds_stalled = 0
@@ -56,16 +65,20 @@ class ValidationReferee:
         if (into_round or rounds < _FIRST_TESTED_ROUND) and steps_done < self._steps:
             return
         active = [number for number, descent in enumerate(descents) if descent.active]
-        harms = self._test.harms([descents[number].average for number in active])
+        harms = self.test.harms([descents[number].average for number in active])
         for number, harm in zip(active, harms, strict=True):
             if harm > self.best_harms[number]:
                 self.best_harms[number] = harm
                 self.best_textures[number] = descents[number].average.clone()
+        if rounds <= _PACE_ROUND:
+            self.early_harm = max(self.best_harms)
         if rounds.bit_count() == 1:
             ranked = sorted(active, key=lambda number: self.best_harms[number], reverse=True)
             kept = math.ceil(_KEPT_SHARE * len(ranked))
             if rounds == _FIRST_TESTED_ROUND:
                 kept = max(kept, _FEWEST_KEPT_AT_FIRST)
+            if rounds == _PACE_ROUND and self.early_harm < self._pace:
+                kept = 0
             for number in ranked[kept:]:
                 descents[number].active = False
         self._watch_for_stalling(descents)
@@ -98,6 +111,7 @@ class ValidationReferee:
         return {
             "best_textures": self.best_textures,
             "best_harms": self.best_harms,
+            "early_harm": self.early_harm,
             "converged": self.converged,
             "to_beat": self._to_beat,
             "rounds_stalled": self._rounds_stalled,
@@ -108,6 +122,7 @@ class ValidationReferee:
         """Carry on from a `state`."""
         self.best_textures = [texture.to(self.best_textures[0].device) for texture in state["best_textures"]]
         self.best_harms = state["best_harms"]
+        self.early_harm = state["early_harm"]
         self.converged = state["converged"]
         self._to_beat = state["to_beat"]
         self._rounds_stalled = state["rounds_stalled"]

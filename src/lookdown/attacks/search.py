@@ -12,23 +12,12 @@ from torch import Tensor
 
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
-from lookdown.attacks.framing import FramingKind
-from lookdown.attacks.loop import optimise
-from lookdown.attacks.referee import ValidationReferee
+from lookdown.attacks.racing import Raced, close_test
 from lookdown.attacks.settings import NOISE, Attack
-from lookdown.attacks.starts import FEWEST_STEPS
 from lookdown.attacks.trying import QuickTest
-from lookdown.attacks.without_gradients import block_search, paint_to_start_from, painted
-from lookdown.options import Objective
+from lookdown.attacks.without_gradients import block_search, painted
 from lookdown.results.search import Candidate, Maker, Search
-from lookdown.runs.checkpoints import Checkpoint
 
-_RATE_FROM_NOISE = {"printed": 0.3, "pasted": 2.0}
-"""A high rate flips texels between extremes, and so escapes poor minima. A camera's noise calls for less."""
-_RATE_FROM_A_START = {"printed": 0.15, "pasted": 0.6}
-"""From paint or a picture the rate is lower, to keep what the start had."""
-_STEALTHY_RATE = 0.05
-_VALIDATION_WINDOWS = 192
 _STEPS_FOR_EACH_BLOCK = 20
 _CLEARLY_MORE_HARM = 0.03
 _OUT_OF_REACH = 0.05
@@ -48,27 +37,16 @@ class _Entry(NamedTuple):
     candidate: Candidate
 
 
-def search(
-    opponents: Opponents,
-    attack: Attack,
-    paint: str,
-    validate: Callable[[Tensor], float],
-    checkpoint: Checkpoint,
-    title: str,
+def choose_winner(
+    opponents: Opponents, attack: Attack, paint: str, raced: Raced, validate: Callable[[Tensor], float]
 ) -> Found:
     """`paint` is the most harmful plain colour. `validate` measures a texture's harm on whole scenes."""
-    victim = opponents.sources[0].victim
-    descents = [Descent(each, starting_texture(victim, each)) for each in _variants(opponents, attack, paint)]
-    test = QuickTest(opponents, "validation", min(attack.steps, _VALIDATION_WINDOWS))
-    packed = all(source.framing.kind is FramingKind.PACKED for source in opponents.sources)
-    referee = ValidationReferee(test, descents, packed)
-    optimise(opponents, descents, checkpoint, title, referee)
-    entries = []
-    for descent, texture, harm in zip(descents, referee.best_textures, referee.best_harms, strict=True):
-        descent.average = texture
-        entries.append(_Entry(texture, _candidate(Maker.GRADIENT, descent.attack, descent.steps, harm)))
-    best = max(range(len(descents)), key=lambda number: referee.best_harms[number])
-    entries += _rivals(opponents, attack, paint, test)
+    entries = [
+        _Entry(descent.average, _candidate(Maker.GRADIENT, descent.attack, descent.steps, harm))
+        for descent, harm in zip(raced.descents, raced.harms, strict=True)
+    ]
+    entries += _rivals(opponents, attack, paint, raced.test)
+    best = raced.best
 
     candidates = [entry.candidate for entry in entries]
     finalists = _finalists(candidates, best)
@@ -76,7 +54,7 @@ def search(
         candidates[number] = candidates[number].model_copy(update={"harm": validate(entries[number].texture)})
     chosen = _winner(candidates, finalists)
     winner = entries[chosen].texture
-    if _is_plain(winner) and not _leads_in_training(opponents, attack, winner, entries[best].texture):
+    if _is_plain(winner) and not _leads_in_training(opponents, winner, entries[best].texture):
         chosen = best
     gradient_free = next(each for each in candidates if each.maker is Maker.GRADIENT_FREE)
     beats_the_descents = (
@@ -86,65 +64,12 @@ def search(
     record = Search(
         candidates=candidates,
         chosen=chosen,
-        steps=max(descent.steps for descent in descents),
-        converged=referee.converged,
+        steps=max(descent.steps for descent in raced.descents),
+        converged=raced.converged,
         # A lead on validation that training scenes overturned says nothing against the gradient.
         gradient_misleading=beats_the_descents and chosen != best,
     )
-    return Found(entries[chosen].texture, record, descents[best])
-
-
-def _variants(opponents: Opponents, attack: Attack, worst_paint: str) -> list[Attack]:
-    """The objectives and starts that suit the patch's place."""
-    if attack.stealth_weight and attack.start != NOISE:
-        # From noise or paint, a stealthy patch either goes unseen and does nothing, or works and is found.
-        return [_on_scores(attack, objective, attack.start) for objective in ("margin", "count")]
-    pairs = _from_noise_and_paint(opponents, attack, worst_paint)
-    if attack.start not in (NOISE, worst_paint):
-        if len(opponents.sources) == 1:
-            pairs.append(("margin" if attack.placement in ("scene", "ground") else "score", attack.start))
-        pairs.append(("count", attack.start))
-    variants = [_on_scores(attack, objective, start) for objective, start in pairs]
-    if attack.detector_loss_weight:
-        variants = [attack.model_copy(update={"start": start}) for start in (NOISE, worst_paint)] + variants
-    # Each start from noise is another noise.
-    return [each.model_copy(update={"seed": attack.seed + n}) for n, each in enumerate(variants)]
-
-
-def _from_noise_and_paint(
-    opponents: Opponents, attack: Attack, worst_paint: str
-) -> list[tuple[Objective, str]]:
-    """Each objective with its start, for the descents that do not use the attack's own start."""
-    if attack.placement == "scene":
-        return [("margin", worst_paint)]
-    if attack.placement == "ground":
-        return [("decoy", NOISE), ("decoy", worst_paint), ("margin", worst_paint)]
-    if len(opponents.sources) > 1:
-        # Every step goes through each of an ensemble's detectors, so it tries fewer.
-        return [("count", worst_paint), ("margin", NOISE)]
-    hiding_paint = worst_paint
-    if attack.steps >= FEWEST_STEPS:
-        hiding_paint = paint_to_start_from(opponents, _on_scores(attack, "margin", NOISE))
-    pairs: list[tuple[Objective, str]] = [
-        ("score", hiding_paint),
-        ("margin", hiding_paint),
-        ("count", worst_paint),
-        ("margin", NOISE),
-    ]
-    if len(set(opponents.sources[0].victim.setup.detector.labels.tolist())) > 1:
-        pairs.append(("wrong-class", worst_paint))
-    return pairs
-
-
-def _on_scores(attack: Attack, objective: Objective, start: str) -> Attack:
-    # The printer is simulated and the texture is no finer than the camera, so no regulariser is needed.
-    weights = {"score_weight": 1.0, "detector_loss_weight": 0.0, "nps_weight": 0.0, "tv_weight": 0.0}
-    kind = "printed" if attack.conditions else "pasted"
-    rate = _RATE_FROM_NOISE[kind]
-    if start != NOISE:
-        rate = _STEALTHY_RATE if attack.stealth_weight else _RATE_FROM_A_START[kind]
-    optimiser = {"update": "adam", "rate": rate, "schedule": "constant"}
-    return attack.model_copy(update={"objective": objective, "start": start, **weights, **optimiser})
+    return Found(entries[chosen].texture, record, raced.descents[best])
 
 
 def _rivals(opponents: Opponents, attack: Attack, paint: str, test: QuickTest) -> list[_Entry]:
@@ -170,9 +95,9 @@ def _is_plain(texture: Tensor) -> bool:
     return bool((texture == texture[:, :1, :1]).all())
 
 
-def _leads_in_training(opponents: Opponents, attack: Attack, paint: Tensor, pattern: Tensor) -> bool:
+def _leads_in_training(opponents: Opponents, paint: Tensor, pattern: Tensor) -> bool:
     """Validation scenes are of few places, which may favour a paint by chance. Training must agree."""
-    test = QuickTest(opponents, "train", min(attack.steps, _VALIDATION_WINDOWS))
+    test = close_test(opponents, "train")
     paint_harm, pattern_harm = test.harms([paint, pattern])
     return paint_harm > pattern_harm
 

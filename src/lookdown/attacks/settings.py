@@ -74,6 +74,8 @@ PRESETS: dict[str, Json] = {
 # From noise, a stealthy patch either goes unseen and does nothing, or works and is found. Small steps away
 # from a patch that already works get far more of both.
 PLAIN = "plain"
+NAMED_STARTS = (AUTO, NOISE, PLAIN, *PAINTS)
+"""Any other start is the path of a picture."""
 STEALTH = {"stealth_weight": 1.0, "stealth_margin": 0.8, "tv_weight": 0.0, "nps_weight": 0.0, "rate": 0.07}
 PRESETS["stealthy"] = PRESETS["camolo"] | STEALTH | {"start": PLAIN, "steps": 600}
 # The printer's gamut is simulated, so no palette is needed. Gradients through a camera are noisy, and a
@@ -196,7 +198,7 @@ class Attack(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @property
     def starts_from_a_picture(self) -> bool:
         """Whether `start` is a file, and not one of the named starts."""
-        return self.start not in (AUTO, NOISE, PLAIN, *PAINTS)
+        return self.start not in NAMED_STARTS
 
     @property
     def plain_twin(self) -> Attack:

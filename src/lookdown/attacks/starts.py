@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
-from lookdown.attacks.loop import optimise
+from lookdown.attacks.loop import Race, optimise
 from lookdown.attacks.settings import AUTO, NOISE, Attack
 from lookdown.attacks.trying import QuickTest
 from lookdown.attacks.without_gradients import paint_to_start_from, rank_paints
@@ -47,6 +47,6 @@ def _best(opponents: Opponents, attacks: Sequence[Attack], steps: int, title: st
     short = attacks[0].model_copy(update={"steps": steps})
     victim = opponents.sources[0].victim
     descents = [Descent(short, starting_texture(victim, each)) for each in attacks]
-    optimise(opponents, descents, Checkpoint(), f"{title}, trying {len(attacks)} starts")
+    optimise([Race(opponents, descents)], Checkpoint(), f"{title}, trying {len(attacks)} starts")
     harms = QuickTest(opponents, "train", _TESTED_WINDOWS).harms([each.texture for each in descents])
     return attacks[harms.index(max(harms))]

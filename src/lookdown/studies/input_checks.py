@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lookdown.attacks.settings import AUTO, NOISE, PLAIN, check_placement
+from lookdown.attacks.settings import NAMED_STARTS, check_placement
 from lookdown.defences.filtering import guard_of
 from lookdown.detectors.defended.bases import check_storable
 from lookdown.detectors.protocols import Differentiable
@@ -11,7 +11,6 @@ from lookdown.errors import LookdownError
 from lookdown.evaluation.setup import EvaluationSetup
 from lookdown.passes.planning import require_flight
 from lookdown.passes.tracker import require_tracker
-from lookdown.patches.controls import SOLIDS
 from lookdown.patches.patch import read_picture
 from lookdown.physics.conditions import Conditions
 from lookdown.scenes.scene import Scene
@@ -44,7 +43,7 @@ def check_patch(inputs: StudyInputs, name: str) -> None:
     # Another size of a patch may turn out not to fit, and is then marked as not run.
     if not patch.start.startswith(PATCH_START):
         check_room(inputs, name)
-    for start in set(patch.every_start) - {AUTO, NOISE, PLAIN, "colour", *SOLIDS}:
+    for start in set(patch.every_start) - {*NAMED_STARTS, "colour"}:
         if not start.startswith(PATCH_START):
             read_picture(Path(start))
     _check_guards(inputs, name)

@@ -1,11 +1,12 @@
 """Making a study's patches and patch detectors, each after those that it needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from lookdown.attacks.job import Attacker
+from lookdown.attacks.settings import Attack
 from lookdown.defences.filtering import guard_of
 from lookdown.defences.patch_detector import PatchDetectorTrainer
 from lookdown.defences.stealth import FIRST_ATTACKED, starter_patch_detectors
@@ -114,9 +115,7 @@ class PatchBuilder:
         entry = self.study.patches[name]
         if entry.file:
             return self._imported(name, entry.file)
-        try:
-            check_room(self.inputs, name)
-        except LookdownError:
+        if not self._has_room(name):
             # Only another size of an earlier patch gets this far. Its trials will be marked as not run.
             earlier = self.patches[entry.starting_patches[0]]
             return BuiltPatch(earlier.patch, earlier.file)
@@ -130,6 +129,22 @@ class PatchBuilder:
         chosen = self._strongest(name, records)
         others = [each.patch for each in tries if each is not tries[chosen]]
         return replace(tries[chosen], starts=records, chosen=chosen, others=others, colours=colours)
+
+    def _has_room(self, name: str) -> bool:
+        try:
+            check_room(self.inputs, name)
+        except LookdownError:
+            return False
+        return True
+
+    def _later_attacks(self, name: str) -> Iterator[Attack]:
+        """Those that are still to be made on the same detectors as this patch, each from one start."""
+        own = self.study.patches[name]
+        for other, entry in self.study.patches.items():
+            to_be_made = other != name and other not in self.patches and not entry.file and not entry.starts
+            same_detectors = (entry.detector, entry.ensemble) == (own.detector, own.ensemble)
+            if to_be_made and same_detectors and self._has_room(other):
+                yield entry.attack
 
     def _strongest(self, name: str, starts: Sequence[Start]) -> int:
         placement = self.study.patches[name].placed
@@ -159,7 +174,8 @@ class PatchBuilder:
         called = name if entry.search else f"{name} from {file_name(start)}"
         # Whoever attacks through a stand-in can still ask the detector which patch is best.
         asked = None if entry.ensemble or makers == [setup] else setup
-        file = self.attacker.patch_file(makers, attack, f"Making {called}", finders, judged_by=asked)
+        later = self._later_attacks(name)
+        file = self.attacker.patch_file(makers, attack, f"Making {called}", finders, asked, later)
         # From here on, the patch is what its 8-bit file holds.
         patch = Patch.load(file)
         record = Start(
