@@ -23,14 +23,28 @@ def released(*arguments):
         return lookdown(*arguments)
 
 
-def _compare_audits(ledger, folder, *arguments):
+def _lost_under(file, detector, data, *flags):
+    scoring = "evaluate", detector, data, "--merge-classes", "--camera", "aircraft", *flags
+    return lookdown(*scoring, "--patch", file).result["lost"]
+
+
+def _compare_audits(ledger, folder, detector, data, *flags):
     # The release does not merge classes by itself.
-    arguments = *arguments, "--merge-classes"
+    arguments = detector, data, *flags, "--merge-classes"
     before = released("audit", *arguments, "--out", folder / "before")
     now = lookdown("audit", *arguments, "--out", folder / "now")
     ledger.check(f"{now.seconds:.0f} s over {before.seconds:.0f} s", now.seconds / before.seconds, "<=", 0.5)
     lost_before, lost_now = (each.result["verdict"]["lost_through_camera"] for each in (before, now))
-    ledger.check("lost at 1.22 m", lost_now, ">=", lost_before)
+    ledger.check("the verdict's share lost at 1.22 m", lost_now, ">=", lost_before)
+    compare_roof_prints(ledger, folder, detector, data, now.result)
+
+
+def compare_roof_prints(ledger, folder, detector, data, results):
+    """The verdicts' figures may be of prints on the ground, and each audit chooses its own threshold."""
+    threshold = "--threshold", results["trials"][0]["scores"]["clean"]["threshold"]
+    files = (folder / name / "patches" / "roof.png" for name in ("before", "now"))
+    before, now = (_lost_under(file, detector, data, *threshold) for file in files)
+    ledger.check("lost to the roof's print, with both scored alike", now, ">=", before)
 
 
 def audit(ledger, folder):
@@ -81,17 +95,12 @@ def _frame_of(chips, number):
 def print_to_harm(ledger, folder, detector=YOLO, times_sooner=5):
     """How soon a print on each vehicle does the harm that the release's does with its default steps."""
     attack = "attack", detector, OIRDS, "--merge-classes", "--method", "robust"
-
-    def lost_under(file):
-        scoring = "evaluate", detector, OIRDS, "--merge-classes", "--camera", "aircraft"
-        return lookdown(*scoring, "--patch", file).result["lost"]
-
     before = released(*attack, "--out", folder / "before.png")
-    goal = lost_under(folder / "before.png")
+    goal = _lost_under(folder / "before.png", detector, OIRDS)
     ledger.note("the release's seconds, and the share lost", (round(before.seconds, 1), round(goal, 3)))
     for steps in STEPS:
         seconds = lookdown(*attack, "--steps", steps, "--out", folder / f"{steps}.png").seconds
-        lost = lost_under(folder / f"{steps}.png")
+        lost = _lost_under(folder / f"{steps}.png", detector, OIRDS)
         ledger.note(f"{steps} steps: seconds, and the share lost", (round(seconds, 1), round(lost, 3)))
         if lost >= goal:
             break

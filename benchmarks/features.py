@@ -1,9 +1,10 @@
-"""Oriented detectors, whole passes and calibration, each on a small input and on ten times as much.
+"""Oriented detectors, passes, calibration and `--baseline`, each on a small input and on ten times as much.
 
 Each is timed in a process of its own, once lookdown is imported, beside the work that it cannot avoid.
 """
 
 import json
+import shutil
 import sys
 import time
 from contextlib import redirect_stdout
@@ -11,14 +12,25 @@ from contextlib import redirect_stdout
 import av
 import numpy as np
 
-from acceptance.harness import DATA, python
+from acceptance.harness import DATA, OIRDS, python
 from acceptance.ladder import MODELS, YOLO
 from benchmarks.evaluation import repeated_oirds
 from benchmarks.steps import WAYS
+from lookdown.studies.effort import Effort
+from tests.efforts import write_effort
 
 PRINT = {"patch": DATA / "formats" / "patches", "size": "1.22m", "camera": "aircraft", "merge_classes": True}
 FLAGS = {"pass_length": "pass"}
 """Keywords whose flag has another name."""
+_SHORT_AUDIT = Effort(
+    search_steps=48,
+    scene_steps=20,
+    sweep_images=10,
+    patch_detector_steps=20,
+    stand_ins=(),
+    passes=0,
+    ladder=(0.3,),
+)
 
 
 def _timed(way, command, arguments, keywords):
@@ -45,20 +57,26 @@ def _timed(way, command, arguments, keywords):
     return time.perf_counter() - started, sum(inside)
 
 
+def _in_a_process(way, command, arguments, keywords):
+    return python("-m", "benchmarks.features", json.dumps([way, command, arguments, keywords], default=str))
+
+
 def _small_and_large(ledger, what, command, cases, floor_s=None):
     """`cases` gives each input's arguments and keywords. `floor_s` stands in for the detector's seconds."""
     peaks_gb = []
     for name, (arguments, keywords) in cases.items():
         for way, door in WAYS.items():
-            request = json.dumps([way, command, arguments, keywords], default=str)
-            run = python("-m", "benchmarks.features", request)
+            run = _in_a_process(way, command, arguments, keywords)
             seconds, inside = run.result
             least = floor_s[name] if floor_s else inside
             ledger.note(
                 f"{what}, {name}, {door}", f"{seconds:.1f} s, {seconds / least:.2f} times {least:.2f} s"
             )
         peaks_gb.append(run.peak_gb)
-    small, large = peaks_gb
+    _check_memory(ledger, what, *peaks_gb)
+
+
+def _check_memory(ledger, what, small, large):
     ledger.check(f"{what}: peak memory, {small:.2f} to {large:.2f} GB", large / small, "<=", 1.15)
 
 
@@ -100,8 +118,30 @@ def calibration(ledger, folder):
     _small_and_large(ledger, "calibration", "calibrate", cases, decoding_s)
 
 
+def baseline(ledger, folder):
+    """Each comparison is added to a copy of a finished audit, so that its own seconds show."""
+    peaks_gb = []
+    for count in (24, 240):
+        work = folder / f"baseline-{count}"
+        work.mkdir()
+        effort = write_effort(work, _SHORT_AUDIT.model_copy(update={"test_images": count}))
+        plain = work / "plain"
+        audit_s, _ = _in_a_process("api", "audit", [YOLO, OIRDS], {"effort": effort, "out": plain}).result
+        ledger.note(f"an audit on {count} test images", f"{audit_s:.1f} s")
+        for kind, given in {"an earlier run": plain, "a detector": MODELS / "yolo11n-obb.pt"}.items():
+            for way, door in WAYS.items():
+                out = shutil.copytree(plain, work / f"{kind} by {way}")
+                keywords = {"effort": effort, "out": out, "baseline": given}
+                run = _in_a_process(way, "audit", [YOLO, OIRDS], keywords)
+                added_s, _ = run.result
+                share = added_s / audit_s
+                ledger.note(f"{kind} as --baseline, {door}", f"{added_s:.1f} s, {share:.2f} of the audit's")
+        peaks_gb.append(run.peak_gb)
+    _check_memory(ledger, "--baseline", *peaks_gb)
+
+
 def measure(ledger, folder):
-    for part in (oriented, passes, calibration):
+    for part in (oriented, passes, calibration, baseline):
         part(ledger, folder)
 
 
