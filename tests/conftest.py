@@ -10,6 +10,7 @@ import lookdown
 from lookdown.cli import main
 from lookdown.runs.checkpoints import Checkpoint
 from lookdown.scenes.desert import desert_dataset
+from tests.efforts import ranking_few_paints
 from tests.miniatures import write_coco
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -64,10 +65,10 @@ def lite(tmp_path_factory, site):
     return _trained(tmp_path_factory, site, "faster-rcnn-lite", 250)
 
 
-@pytest.fixture
-def few_paints(monkeypatch):
-    """Studies rank only the eight corners of the colour cube. Ranking all takes a quarter of a tiny study."""
-    monkeypatch.setattr("lookdown.attacks.without_gradients._PAINT_ROUNDS", ((8, 16), (3, 128)))
+@pytest.fixture(scope="module")
+def few_paints():
+    with ranking_few_paints():
+        yield
 
 
 @pytest.fixture(scope="module")

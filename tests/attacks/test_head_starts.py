@@ -11,6 +11,8 @@ from lookdown.runs.folder import RunFolder
 from lookdown.scenes.selection import Selection
 from tests.toy_detectors import weak_to_a_spot, write_car_park
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 SEARCHES = [
     Attack(method="camolo", search=True, size=size, steps=steps, texture_px=10, batch=2)
     for size, steps in (("10px", 4), ("14px", 7))
@@ -27,7 +29,7 @@ def made(setup, folder):
 
 
 def test_each_search_keeps_its_own_budget_and_result_even_if_they_are_stopped(
-    few_paints, interrupt, monkeypatch, tmp_path
+    interrupt, monkeypatch, tmp_path
 ):
     def parts(data, _):
         return {"train": Selection.of(data.scenes[:6]), "validation": Selection.of(data.scenes[6:12])}

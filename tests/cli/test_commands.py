@@ -14,6 +14,8 @@ from lookdown.cli.dispatch import app
 from lookdown.runs.folder import reserved
 from tests.efforts import write_effort
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 
 def edit(path, change):
     document = json.loads(path.read_text())
@@ -114,7 +116,6 @@ def test_inspect_counts_real_imagery_and_draws_a_sheet(cli, real_data, tmp_path)
     assert code == 0 and "660" in out and Image.open(tmp_path / "sheet.png").width > 1000
 
 
-@pytest.mark.usefixtures("few_paints")
 def test_a_trained_yolo_is_audited_on_real_imagery_with_no_flag_about_classes(cli, real_data, tmp_path):
     detector, effort = real_data.parent / "models/yolo11n.pt", write_effort(tmp_path)
     code, out, error = cli(

@@ -15,6 +15,8 @@ from lookdown.patches.patch import Patch
 from tests.devices.steps import PACKED, Attacking, assert_same_losses
 from tests.foreign_models import DIFFERENTIABLE
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 SEARCH = [Attack(method="robust", objective=name, batch=8) for name in ("margin", "count", "decoy")]
 VARIED = {"scale_range": (0.5, 2.5), "rotation_deg": 30, "brightness": 0.1, "noise": 0.05, "median_px": 3}
 REPLAYED = {
@@ -132,7 +134,7 @@ def test_a_pass_that_rungs_share_is_replayed(dense, site, gpu, in_float32, said)
 
 
 def test_a_studys_searches_start_side_by_side_and_a_larger_one_still_tries_the_smaller(
-    dense, site, gpu, few_paints, monkeypatch, tmp_path
+    dense, site, gpu, monkeypatch, tmp_path
 ):
     search = 'detector = "dense"\nmethod = "robust"\nsearch = true\nsteps = 2\nbatch = 1\n'
     (tmp_path / "study.toml").write_text(

@@ -1,8 +1,12 @@
+import pytest
+
 from lookdown.conclusions.gates import regression_gate
 from tests.conclusions.made_up import CARS
 from tests.conclusions.test_comparison import compared, difference
 from tests.reports.browser import opened
 from tests.reports.test_in_a_browser import A4_INSIDE_MARGINS, STICKING_OUT, check_screens
+
+pytestmark = pytest.mark.usefixtures("few_paints")
 
 
 def test_a_comparison_and_its_gate_open_the_page_on_any_screen_and_on_paper(browser, study, redrawn):

@@ -1,7 +1,7 @@
 import pytest
 
 import lookdown
-from tests.efforts import tiny
+from tests.efforts import ranking_few_paints, tiny
 
 SMALL = {"merge_classes": True, "scene_size": "32px", "effort": tiny(test_images=24, training_steps=10)}
 
@@ -19,4 +19,5 @@ def audit(dense, lite, site, tmp_path_factory):
         best_frame_steps=2,
     )
     out = tmp_path_factory.mktemp("audit")
-    return lookdown.audit(dense, site, out=out, stand_in=[lite, dense], **SMALL | {"effort": effort})
+    with ranking_few_paints():
+        return lookdown.audit(dense, site, out=out, stand_in=[lite, dense], **SMALL | {"effort": effort})

@@ -12,6 +12,8 @@ from lookdown.scenes.selection import Selection
 from tests.efforts import write_effort
 from tests.studies.conftest import SMALL
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 
 def primary(run, patch):
     return next(trial for trial in run.results["trials"] if trial["primary"] and trial["patch"] == patch)

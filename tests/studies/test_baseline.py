@@ -10,6 +10,8 @@ from lookdown.studies.comparison_steps import comparison_figures
 from tests import graded_toys as toys
 from tests.efforts import tiny, write_effort
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 HOSTILE = "<img src=x> *a* _b_ [c](d) `e` | ~~f~~ &amp; $g$ \\ @team #12 :+1: www.example.org\n# h"
 
 

@@ -11,6 +11,8 @@ from lookdown.scenes.desert import desert_dataset
 from lookdown.studies.study_file import read_study
 from tests.miniatures import write_visdrone
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 STUDIES = Path(__file__).parents[2] / "studies"
 STUDY = """
 sections = ["findings", "waterfall", "envelope"]

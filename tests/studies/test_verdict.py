@@ -11,6 +11,8 @@ from lookdown import Detections
 from tests.efforts import tiny, write_effort
 from tests.toy_detectors import BOXES, ROOF_SIZE, write_car_park
 
+pytestmark = pytest.mark.usefixtures("few_paints")
+
 TOYS = Path(__file__).parents[1] / "toy_detectors.py"
 STUDY = f"""
 sections = ["verdict"]
