@@ -121,7 +121,7 @@ def calibration(ledger, folder):
 def baseline(ledger, folder):
     """Each comparison is added to a copy of a finished audit, so that its own seconds show."""
     peaks_gb = []
-    for count in (24, 240):
+    for count in (24, 238):
         work = folder / f"baseline-{count}"
         work.mkdir()
         effort = write_effort(work, _SHORT_AUDIT.model_copy(update={"test_images": count}))
