@@ -80,8 +80,8 @@ class _Tally:
         self._gradients = torch.zeros_like(self.shown)
         self._terms: list[Terms] = [{} for _ in batch.attacks]
 
-    def add(self, textures: Sequence[int], result: PassResult, counts: bool) -> None:
-        share = 1 / len(self._batch.opponents.sources) if counts else 0.0
+    def add(self, textures: Sequence[int], result: PassResult, is_counted: bool) -> None:
+        share = 1 / len(self._batch.opponents.sources) if is_counted else 0.0
         for number, terms, gradient in zip(textures, result.terms, share * result.gradients, strict=True):
             self._gradients[number].add_(gradient)
             for name, term in terms.items():

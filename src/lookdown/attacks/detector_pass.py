@@ -197,7 +197,9 @@ def _add_evasion_terms(given: PassPart, images: Tensor, terms: list[Terms]) -> N
 
 
 def _by_texture(found: Candidates, textures: int) -> list[Candidates]:
-    return _split(found, [len(found[0]) // textures] * textures)
+    boxes, _, _ = found
+    images_each = len(boxes) // textures
+    return _split(found, [images_each] * textures)
 
 
 def _split(found: Candidates, images: list[int]) -> list[Candidates]:

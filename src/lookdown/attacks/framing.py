@@ -35,8 +35,8 @@ class Grid(NamedTuple):
         return self.columns * self.rows
 
     @property
-    def image(self) -> tuple[int, int, float]:
-        """Its width, height and share. Images that agree in these can go through the detector together."""
+    def size_and_share(self) -> tuple[int, int, float]:
+        """Images that agree in these can go through the detector together."""
         return self.width, self.height, self.share
 
     @property

@@ -61,7 +61,7 @@ class Part(NamedTuple):
         return self.draw.clips[self.clips[0]][0].grid
 
     @property
-    def images(self) -> int:
+    def image_count(self) -> int:
         return len(self.textures) * len(self.clips) * self.draw.source.attack.frames
 
     @property
@@ -88,8 +88,9 @@ def results_of(draws: Sequence[Draw]) -> Iterator[tuple[Part, PassResult]]:
             results = _run(parts)
         except torch.OutOfMemoryError:
             first = parts[0]
-            images = sum(part.images for part in parts)
-            if images == first.draw.source.attack.frames:
+            images = sum(part.image_count for part in parts)
+            is_one_clip = images == first.draw.source.attack.frames
+            if is_one_clip:
                 raise
             first.victim.limit_passes(images // 2, first.grid.width, first.grid.height)
             waiting = _planned(part for left in (parts, *waiting) for part in left)
@@ -125,9 +126,9 @@ def _may_join(part: Part, others: Sequence[Part]) -> bool:
     first = others[0]
     if part.is_on_losses or first.is_on_losses or any(other.draw is part.draw for other in others):
         return False
-    if part.victim is not first.victim or part.grid.image != first.grid.image:
+    if part.victim is not first.victim or part.grid.size_and_share != first.grid.size_and_share:
         return False
-    return sum(each.images for each in (part, *others)) <= part.victim.images_a_pass(part.grid)
+    return sum(each.image_count for each in (part, *others)) <= part.victim.images_a_pass(part.grid)
 
 
 def _divided(whole: Part) -> Iterator[Part]:

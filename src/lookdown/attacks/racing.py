@@ -1,7 +1,7 @@
 """The descents of a search: their objectives and starts, and the race among them.
 
 On a GPU, the searches of a study get a head start: all their descents from noise and paint share each pass.
-A search's own start may be another search's result, so it is raced afterwards, at the head start's pace.
+A search's own start may be another search's result, so it is tried afterwards, and dropped early if it lags.
 """
 
 import math
@@ -25,7 +25,7 @@ _RATE_FROM_NOISE = {"printed": 0.3, "pasted": 2.0}
 _RATE_FROM_A_START = {"printed": 0.15, "pasted": 0.6}
 """From paint or a picture the rate is lower, to keep what the start had."""
 _STEALTHY_RATE = 0.05
-_CLOSE_TEST_WINDOWS = 192
+_CAREFUL_TEST_WINDOWS = 192
 
 
 class Raced(NamedTuple):
@@ -34,10 +34,14 @@ class Raced(NamedTuple):
     descents: list[Descent]
     harms: list[float]
     """Of each best texture, on `test`."""
-    best: int
     converged: bool
     """Whether the best descent stopped for want of progress, and not of steps."""
     test: QuickTest
+
+    @property
+    def best(self) -> int:
+        """The number of the descent that did most harm."""
+        return self.harms.index(max(self.harms))
 
 
 def race_to_the_end(
@@ -66,16 +70,16 @@ def new_race(opponents: Opponents, attack: Attack, worst_paint: str) -> Race:
     return _race_of(opponents, _variants(opponents, attack, worst_paint))
 
 
-def close_test(opponents: Opponents, part: str) -> QuickTest:
+def careful_test(opponents: Opponents, part: str) -> QuickTest:
     """One with enough windows to tell good textures apart, unless the attack is too short to be worth it."""
-    return QuickTest(opponents, part, min(opponents.sources[0].attack.steps, _CLOSE_TEST_WINDOWS))
+    return QuickTest(opponents, part, min(opponents.sources[0].attack.steps, _CAREFUL_TEST_WINDOWS))
 
 
 def _race_of(opponents: Opponents, variants: Sequence[Attack], pace: float = -math.inf) -> Race:
     victim = opponents.sources[0].victim
     descents = [Descent(each, starting_texture(victim, each)) for each in variants]
     packed = all(source.framing.kind is FramingKind.PACKED for source in opponents.sources)
-    referee = ValidationReferee(close_test(opponents, "validation"), descents, packed, pace)
+    referee = ValidationReferee(careful_test(opponents, "validation"), descents, packed, pace)
     return Race(opponents, descents, referee)
 
 
@@ -92,7 +96,7 @@ def _outcome(races: Sequence[Race]) -> Raced:
         descent.average = texture
     harms = [harm for referee in referees for harm in referee.best_harms]
     leader = max(referees, key=lambda referee: max(referee.best_harms))
-    return Raced(descents, harms, harms.index(max(harms)), leader.converged, leader.test)
+    return Raced(descents, harms, leader.converged, leader.test)
 
 
 def _variants(opponents: Opponents, attack: Attack, worst_paint: str) -> list[Attack]:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from lookdown.attacks.batch import Opponents
 from lookdown.attacks.descent import Descent, starting_texture
-from lookdown.attacks.racing import Raced, close_test
+from lookdown.attacks.racing import Raced, careful_test
 from lookdown.attacks.settings import NOISE, Attack
 from lookdown.attacks.trying import QuickTest
 from lookdown.attacks.without_gradients import block_search, painted
@@ -97,7 +97,7 @@ def _is_plain(texture: Tensor) -> bool:
 
 def _leads_in_training(opponents: Opponents, paint: Tensor, pattern: Tensor) -> bool:
     """Validation scenes are of few places, which may favour a paint by chance. Training must agree."""
-    test = close_test(opponents, "train")
+    test = careful_test(opponents, "train")
     paint_harm, pattern_harm = test.harms([paint, pattern])
     return paint_harm > pattern_harm
 
